@@ -1,0 +1,42 @@
+"""Measure a finished package on a data set."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from stt_workflows.cli.arguments import add_device, add_package, positive
+
+_SOURCE_OPTIONS = {
+    "split": "the part to take, where the data set has several",
+    "subset": "the configuration of a data set on the Hub",
+    "language": "for recordings that state none",
+    "audio_col": "the column that holds the audio",
+    "text_col": "the column that holds the reference",
+    "language_col": "the column that holds the language",
+    "speaker_col": "the column that holds the speaker",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_package(parser)
+    add = parser.add_argument
+    add("--data", required=True, action="append", metavar="PATH", help="a manifest, table or folder; repeat to pool")
+    add("--limit", type=positive, metavar="N", help="the first N recordings or, with --seed, a random sample")
+    add("--seed", type=int)
+    add_device(parser, several=True)
+    add("--output-dir", type=Path, metavar="DIR", help="write the report's files here")
+    for name, about in _SOURCE_OPTIONS.items():
+        add(f"--{name.replace('_', '-')}", metavar="NAME", help=about)
+
+
+def execute(arguments: Namespace) -> int:
+    from stt_workflows.data.datasets.source import DataSource
+    from stt_workflows.engine.evaluating import evaluate_package
+    from stt_workflows.report.content import breakdown_tables
+    from stt_workflows.report.terminal import print_report, print_tables
+
+    named = {name: getattr(arguments, name) for name in _SOURCE_OPTIONS}
+    source = DataSource(data_name=tuple(arguments.data), max_samples=arguments.limit, seed=arguments.seed, **named)
+    report = evaluate_package(arguments.package, source, arguments.device, arguments.threads, arguments.output_dir)
+    print_tables(breakdown_tables(report))
+    print_report(report)
+    return report.exit_status

@@ -1,0 +1,68 @@
+"""Chooses the command, and turns failures into messages and exit statuses."""
+
+import argparse
+import errno
+import importlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from stt_workflows import __version__
+from stt_workflows.errors import InputError, WorkError
+
+COMMANDS = ("run", "transcribe", "evaluate", "validate", "init", "passes", "devices", "cache")
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="stt-workflows", description="Take a speech-to-text model to a fast package, with a report on its accuracy."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"stt_workflows.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write a redirected transcript in its code page
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    arguments = build_parser().parse_args(argv)
+    log = logging.getLogger("stt_workflows")
+    log.handlers, log.level, log.propagate = [_Messages()], logging.INFO, False
+    try:
+        return int(arguments.execute(arguments) or 0)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except WorkError as error:
+        if os.environ.get("STT_WORKFLOWS_DEBUG"):
+            raise
+        return _fail(str(error), 1)
+    except ModuleNotFoundError as error:
+        return _fail(f"This command needs {error.name}, which is not installed. The README lists the extras.", 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        remedy = " Free some space, or use --cache-dir and --output-dir." if error.errno == errno.ENOSPC else ""
+        return _fail(f"{error}.{remedy}", 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 130)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status

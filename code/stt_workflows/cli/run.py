@@ -1,0 +1,19 @@
+"""Run a workflow: make the package, measure it, and write the report."""
+
+from argparse import Namespace
+
+from stt_workflows.cli.arguments import add_workflow, workflow_from
+
+add_arguments = add_workflow
+
+
+def execute(arguments: Namespace) -> int:
+    workflow = workflow_from(arguments)
+
+    from stt_workflows.engine.running import output_folder, run_workflow
+    from stt_workflows.report.terminal import print_report
+
+    report = run_workflow(workflow)
+    print_report(report)
+    print(f"The package and the report are in {output_folder(workflow)}")
+    return report.exit_status

@@ -1,0 +1,1 @@
+"""Data sets, recognised from their path and read into one form."""

@@ -1,0 +1,100 @@
+"""Turns a row of named values into a recording, whatever file the row came from."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from stt_workflows.data.datasets.recording import Recording
+from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.data.languages import language_code
+from stt_workflows.errors import InputError, suggest
+
+_USUAL_NAMES = {
+    "audio": "audio_filepath audio audio_path audio_file file_name filename wav_filename path filepath "
+    "file_path file wav",
+    "text": "text sentence transcript transcription reference raw_transcription normalized_text ref",
+    "language": "language lang locale source_lang language_code",
+    "speaker": "speaker speaker_id client_id spk spk_id",
+    "offset": "offset",
+    "duration": "duration",
+}
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+def find_columns(names: Iterable[str], source: DataSource) -> dict[str, str]:
+    """The column for each role that has one, whatever its letter case or spacing."""
+    present = {plain(name): name for name in names}
+    found = {}
+    for role, usual in _USUAL_NAMES.items():
+        chosen = getattr(source, f"{role}_col", None)
+        if match := next((name for name in ([plain(chosen)] if chosen else usual.split()) if name in present), None):
+            found[role] = present[match]
+    return found
+
+
+def require_columns(names: list[str], source: DataSource, place: str) -> dict[str, str]:
+    columns = find_columns(names, source)
+    for role in ("audio", "text", "language", "speaker"):
+        if (chosen := getattr(source, f"{role}_col")) and role not in columns:
+            raise InputError(f'{place}: there is no column "{chosen}". {suggest(chosen, names)}')
+    if "audio" not in columns:
+        raise InputError(
+            f'{place}: none of {", ".join(names)} names the audio. Call it "audio_filepath", or set audio_col.'
+        )
+    return columns
+
+
+def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path, place: str) -> Recording:
+    values = {role: row.get(name) for role, name in columns.items()}
+    audio = values["audio"]
+    if isinstance(audio, str | Path) and str(audio).strip():
+        name = str(audio).strip().replace("\\", "/")
+        audio = _audio_path(folder, name)
+    elif isinstance(audio, bytes) or hasattr(audio, "read"):
+        name = getattr(audio, "name", place)
+    else:
+        raise InputError(f'{place}: "{columns["audio"]}" should be the path of an audio file. Fill it in.')
+    text = values.get("text")
+    if isinstance(text, dict | list | bool):
+        raise InputError(f'{place}: "{columns["text"]}" should be text. Put it in quotation marks.')
+    offset_s = _seconds(values.get("offset"), "offset", place)
+    # Without an offset a duration only describes the file, and is often rounded down.
+    duration_s = None if offset_s is None else _seconds(values.get("duration"), "duration", place)
+    language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))
+    return Recording(
+        name=f"{name}#t={offset_s:g}" if offset_s else name,
+        place=place,
+        audio=audio,
+        reference=None if text is None else str(text).strip(),
+        language=language and language_code(language),
+        speaker=speaker,
+        offset_s=offset_s or 0,
+        duration_s=duration_s or None,
+    )
+
+
+def _audio_path(folder: Path, name: str) -> Path:
+    path = folder / Path(name).expanduser() if name.startswith("~/") else folder / name
+    in_clips = folder / "clips" / name  # Common Voice lists bare names
+    return in_clips if not path.exists() and in_clips.exists() else path
+
+
+def _label(value: object) -> str | None:
+    return None if value is None else str(value).strip() or None
+
+
+def _seconds(value: object, column: str, place: str) -> float | None:
+    if _label(value) is None:
+        return None
+    try:
+        seconds = float(str(value).replace(",", "."))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise InputError(f'{place}: the {column} is "{value}". Give a number of seconds, such as 12.5.')
+    return seconds

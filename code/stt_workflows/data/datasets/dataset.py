@@ -1,0 +1,89 @@
+"""A data set that has been read, checked and hashed."""
+
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+from stt_workflows.data.datasets.discovery import read_recordings
+from stt_workflows.data.datasets.recording import Recording
+from stt_workflows.data.datasets.source import SAMPLE, DataSource
+from stt_workflows.data.languages import language_code
+from stt_workflows.errors import InputError
+from stt_workflows.files import hash_json
+from stt_workflows.progress import track
+
+_PROBLEMS_SHOWN = 10
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    recordings: tuple[Recording, ...]
+    audio_hashes: tuple[str, ...]
+    """One for each recording, covering the part of the file that it uses."""
+    synthetic: bool = False
+
+    @classmethod
+    def load(cls, name: str, source: DataSource, purpose: str) -> "Dataset":
+        """Every recording is decoded once now, so that a bad one stops the run before its long part."""
+        found = chain.from_iterable(read_recordings(each, source, purpose) for each in source.names)
+        recordings = list(islice(found, source.max_samples if source.seed is None else None))
+        if source.max_samples and len(recordings) > source.max_samples:
+            chosen = random.Random(source.seed).sample(range(len(recordings)), source.max_samples)
+            recordings = [recordings[index] for index in sorted(chosen)]
+        if not recordings:
+            raise InputError(f"{', '.join(source.names)}: it holds no recordings. Check the path.")
+        if source.language:
+            recordings = [replace(each, language=each.language or language_code(source.language)) for each in recordings]
+        if purpose == "evaluation":
+            _check_references(recordings)
+        return cls(name, tuple(recordings), _check_and_hash(name, recordings), SAMPLE in source.names)
+
+    @property
+    def has_references(self) -> bool:
+        return self.recordings[0].reference is not None
+
+    def audio_sha256(self) -> str:
+        return hash_json([self.audio_hashes, [recording.language for recording in self.recordings]])
+
+    def references_sha256(self) -> str:
+        return hash_json([[recording.reference, recording.speaker] for recording in self.recordings])
+
+    def subset(self, name: str, indices: Sequence[int]) -> "Dataset":
+        recordings, hashes = zip(*((self.recordings[i], self.audio_hashes[i]) for i in indices), strict=True)
+        return Dataset(name, recordings, hashes, self.synthetic)
+
+    def overlap(self, other: "Dataset") -> int:
+        return len(set(self.audio_hashes) & set(other.audio_hashes))
+
+
+def _check_references(recordings: list[Recording]) -> None:
+    without = [recording for recording in recordings if recording.reference is None]
+    if without and len(without) < len(recordings):
+        raise InputError(
+            f"{without[0].place}: {without[0].name} has no reference, like {len(without)} of the {len(recordings)} "
+            "recordings. Add the text (empty for no speech) or remove them, so that the score covers every one."
+        )
+
+
+def _check_and_hash(name: str, recordings: list[Recording]) -> tuple[str, ...]:
+    hashes, problems = [], []
+    file_hashes: dict[object, str] = {}
+    for recording in track(recordings, f"Checking {name}", "file"):
+        try:
+            for _ in recording.blocks():
+                pass
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        if recording.audio not in file_hashes:
+            file_hashes[recording.audio] = recording.hash_audio()
+        hashes.append(hash_json([file_hashes[recording.audio], recording.offset_s, recording.duration_s]))
+    if problems:
+        more = [f"... and {len(problems) - _PROBLEMS_SHOWN} more."] if len(problems) > _PROBLEMS_SHOWN else []
+        raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
+    return tuple(hashes)

@@ -1,0 +1,35 @@
+"""Which data set to read, and how."""
+
+from pydantic import Field
+
+from stt_workflows.records import Record
+
+SAMPLE = "builtin:sample"
+HUB_PREFIX = "hf:"
+
+
+class DataSource(Record):
+    data_name: str | tuple[str, ...] = SAMPLE
+    """A manifest, table or folder; "builtin:sample"; or "hf:NAME" on the Hub. A list is pooled."""
+    split: str | None = None
+    """Which part to take, where the data set has several."""
+    subset: str | None = None
+    """The configuration of a data set on the Hub, such as a language."""
+    audio_col: str | None = None
+    """The column or key that holds the audio. The usual names need not be given."""
+    text_col: str | None = None
+    """The column or key that holds the reference."""
+    language_col: str | None = None
+    speaker_col: str | None = None
+    language: str | None = None
+    """For recordings that state none. Without it, the model detects their language."""
+    max_samples: int | None = Field(None, ge=1)
+    """Take only this many recordings: the first ones or, with `seed`, a random sample."""
+    seed: int | None = None
+    user_script: str | None = None
+    """A Python file whose `function` takes the path in `data_name` and yields one dict for each recording."""
+    function: str = "load"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.data_name,) if isinstance(self.data_name, str) else self.data_name

@@ -1,0 +1,1 @@
+"""The pass interface, the cache, and the runs that chain passes."""

@@ -1,0 +1,38 @@
+"""Evaluates a finished package."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.engine.output import staged_output
+from stt_workflows.evaluation.machine import describe_machine
+from stt_workflows.evaluation.results import evaluate
+from stt_workflows.evaluation.trials import Contender
+from stt_workflows.model.folder import Model
+from stt_workflows.report.records import DataRow, Report
+from stt_workflows.report.writing import write_report
+from stt_workflows.runtime.loading import accelerator_for
+
+
+def evaluate_package(
+    package: Path, source: DataSource, devices: Sequence[str], threads: int | None, output_dir: Path | None
+) -> Report:
+    model = Model.open(package)
+    contenders = [Contender("package", model, accelerator_for(model, each), threads, delivered=True) for each in devices or [None]]
+    with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as staging:
+        machine = describe_machine()
+        dataset = Dataset.load("evaluation", source, "evaluation")
+        report = Report(
+            workflow_name=str(package),
+            source=model.manifest.source,
+            machine=machine,
+            threads=threads,
+            data=[DataRow.of(dataset, "evaluation")],
+            results=evaluate(contenders, dataset),
+            warnings=[] if dataset.has_references else ["The data has no references, so only speed and memory are measured."],
+        )
+        if staging:
+            write_report(report, staging)
+    return report

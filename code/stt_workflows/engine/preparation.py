@@ -1,0 +1,79 @@
+"""Reads and checks everything that a run needs, before any download or pass."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.engine.cache import Cache
+from stt_workflows.engine.chain import Calibration, Chain
+from stt_workflows.evaluation.machine import Machine, describe_machine
+from stt_workflows.model.folder import Model
+from stt_workflows.model.manifest import Accelerator
+from stt_workflows.report.records import DataRow
+from stt_workflows.user_code import load_attribute
+from stt_workflows.workflow.loading import Workflow
+from stt_workflows.workflow.problems import objects_in
+from stt_workflows.workflow.space import candidates_of
+from stt_workflows.workflow.spec import DataConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    workflow: Workflow
+    chain: Chain
+    datasets: list[Dataset]
+    """Those to evaluate on."""
+    machine: Machine
+    warnings: list[str]
+
+    @classmethod
+    def prepare(cls, workflow: Workflow) -> "Job":
+        spec = workflow.spec
+        for metric in spec.metrics:
+            if metric.user_config:
+                load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
+        named = [name for _, entry in objects_in(workflow.document["passes"]) for name in candidates_of(entry.get("data_config"))]
+        calibrations = {
+            config.name: Calibration(_load(config, "calibration"), config.pre_process_data_config)
+            for config in spec.data_configs
+            if config.name in named
+        }
+        datasets = [_load(config, "evaluation") for config in spec.evaluation_configs()]
+        job = cls(workflow, Chain(Cache(spec.cache_dir), calibrations, spec.system.threads), datasets, describe_machine(), [])
+        for notice in workflow.notices:
+            job.warn(notice)
+        for dataset in datasets:
+            if not dataset.has_references:
+                job.warn(f'The data set "{dataset.name}" has no references, so only speed and memory are measured.')
+            for calibration in calibrations.values():
+                if shared := dataset.overlap(calibration.dataset):
+                    job.warn(
+                        f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
+                        "calibration, which flatters the result. Calibrate on other recordings."
+                    )
+        return job
+
+    def warn(self, message: str) -> None:
+        log.warning(message)
+        self.warnings.append(message)
+
+    def as_shipped(self, model: Model, target: Accelerator | None = None) -> Model:
+        """With the loader's settings and the target, so that what is measured is what ships."""
+        spec = self.workflow.spec
+        config = next(iter([*spec.evaluation_configs(), *spec.data_configs]), DataConfig(name=""))
+        return model.changed(
+            segmentation=config.pre_process_data_config,
+            batch_size=config.dataloader_config.batch_size,
+            target=target or spec.system.accelerators[0],
+        )
+
+    def data_rows(self) -> list[DataRow]:
+        calibrations = [DataRow.of(each.dataset, "calibration") for each in self.chain.calibrations.values()]
+        return [*calibrations, *(DataRow.of(dataset, "evaluation") for dataset in self.datasets)]
+
+
+def _load(config: DataConfig, purpose: str) -> Dataset:
+    return Dataset.load(config.name, config.load_dataset_config, purpose)

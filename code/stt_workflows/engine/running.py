@@ -1,0 +1,44 @@
+"""A whole run: passes, package, evaluation, report."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from stt_workflows.engine.delivery import deliver
+from stt_workflows.engine.input_model import open_input_model
+from stt_workflows.engine.output import staged_output
+from stt_workflows.engine.preparation import Job
+from stt_workflows.report.records import Report
+from stt_workflows.workflow.loading import Workflow, load_workflow
+from stt_workflows.workflow.overrides import Overrides, StrPath
+
+
+def run(
+    workflow: StrPath,
+    *,
+    model: StrPath | None = None,
+    data: StrPath | Sequence[StrPath] | None = None,
+    calibration: StrPath | Sequence[StrPath] | None = None,
+    limit: int | None = None,
+    device: str | Sequence[str] = (),
+    threads: int | None = None,
+    output_dir: StrPath | None = None,
+    cache_dir: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Report:
+    """Run a workflow file, or the shipped workflow of that name. The keywords are the command's options."""
+    devices = [device] if isinstance(device, str) else device
+    overrides = Overrides(model, data, calibration, limit, devices, threads, output_dir, cache_dir, settings or {})
+    return run_workflow(load_workflow(workflow, overrides))
+
+
+def output_folder(workflow: Workflow) -> Path:
+    return Path(workflow.spec.output_dir or "out")
+
+
+def run_workflow(workflow: Workflow) -> Report:
+    with staged_output(output_folder(workflow)) as staging:
+        job = Job.prepare(workflow)
+        input_model = open_input_model(workflow.spec.input_model)
+        stages = list(job.chain.run(input_model, workflow.steps))
+        return deliver(job, input_model, stages, staging)

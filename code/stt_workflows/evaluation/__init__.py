@@ -1,0 +1,1 @@
+"""Error rates, latency and memory, with their uncertainty."""

@@ -1,0 +1,111 @@
+"""From measurements to the rows of a report."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.evaluation.measuring import groups_that_fit, measure, rounds_of
+from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Utterance
+from stt_workflows.evaluation.scoring import normaliser_for, pooled, scored
+from stt_workflows.evaluation.statistics import error_rate_interval, paired_change, speedup
+from stt_workflows.evaluation.trials import Contender, Measurement, Trial
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(contenders: Sequence[Contender], dataset: Dataset) -> list[Result]:
+    """The input model, if it is among the contenders, comes first and is compared with each of the others."""
+    results: list[Result] = []
+    for number, group in enumerate(groups_that_fit(contenders)):
+        names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
+        log.info("Measuring %s on %s: %d recordings", names, dataset.name, len(dataset.recordings))
+        for contender, measurement in zip(group, measure(group, dataset.recordings), strict=True):
+            results.append(result_of(contender, measurement, dataset, results, interleaved=number == 0))
+    return results
+
+
+def result_of(
+    contender: Contender, measurement: Measurement, dataset: Dataset, earlier: Sequence[Result], interleaved: bool
+) -> Result:
+    fields: dict[str, Any] = {
+        "model": contender.name,
+        "delivered": contender.delivered,
+        "data": dataset.name,
+        "synthetic": dataset.synthetic,
+        "device_requested": contender.accelerator.device,
+        "size_mib": round(contender.model.size_mib(), 1),
+    }
+    if (footprint := measurement.footprint) is None:
+        return Result(**fields, status="unavailable" if measurement.unavailable else "failed", note=measurement.failure)
+
+    first = next((result for result in earlier if result.status == "ok"), None)
+    utterances = utterances_of(measurement.trials, dataset, first)
+    fields |= footprint.model_dump(exclude={"fallback_reason"}) | _speed(utterances)
+    if dataset.has_references:
+        fields |= accuracy(utterances)
+    if first and first.model == INPUT_MODEL:
+        paired = first.utterances[: len(utterances)]
+        fields["wer_vs_input"] = paired_change(paired, utterances)
+        if interleaved:
+            fields["speed_vs_input"] = speedup(_round_times(paired), _round_times(utterances))
+    return Result(**fields, note=footprint.fallback_reason, utterances=utterances)
+
+
+def utterances_of(trials: Sequence[Trial], dataset: Dataset, first: Result | None) -> tuple[Utterance, ...]:
+    """Every model is scored in the language that the first one was, so that all count the same words."""
+    return tuple(
+        scored(
+            Utterance(
+                audio=recording.name,
+                reference=recording.reference,
+                hypothesis=trial.hypothesis,
+                language=first.utterances[index].language if first else recording.language or trial.language,
+                detected_language=None if recording.language else trial.language,
+                speaker=recording.speaker,
+                duration_s=round(trial.duration_s, 3),
+                latency_ms=trial.latency_ms,
+                flags=trial.flags,
+            )
+        )
+        for index, (recording, trial) in enumerate(zip(dataset.recordings, trials, strict=False))
+    )
+
+
+def accuracy(utterances: Sequence[Utterance]) -> dict[str, Any]:
+    normalisers = [normaliser_for(each.language, each.reference or "") for each in utterances]
+    units = {normaliser.unit for normaliser in normalisers}
+    score = pooled(utterances)
+    return {
+        "wer": score.wer,
+        "wer_ci95": error_rate_interval(utterances),
+        "unit": units.pop() if len(units) == 1 else "mixed",
+        "normalisers": sorted({normaliser.name for normaliser in normalisers}),
+        "score": score,
+        "by_language": _by(utterances, "language"),
+        "by_speaker": _by(utterances, "speaker"),
+    }
+
+
+def _by(utterances: Sequence[Utterance], key: str) -> dict[str, Score]:
+    groups: dict[str, list[Utterance]] = {}
+    for utterance in utterances:
+        if label := getattr(utterance, key):
+            groups.setdefault(label, []).append(utterance)
+    return {label: pooled(group) for label, group in sorted(groups.items())}
+
+
+def _speed(utterances: Sequence[Utterance]) -> dict[str, Any]:
+    latencies = np.array([each.latency_ms for each in utterances])
+    figures = {"avg": latencies.mean(), "min": latencies.min(), "max": latencies.max()}
+    figures |= {f"p{rank}": np.percentile(latencies, rank) for rank in (50, 75, 90, 95, 99)}
+    return {
+        "rtfx": round(float(1000 * sum(each.duration_s for each in utterances) / latencies.sum()), 2),
+        "latency_ms": {name: round(float(value), 1) for name, value in figures.items()},
+    }
+
+
+def _round_times(utterances: Sequence[Utterance]) -> list[float]:
+    return [sum(utterances[index].latency_ms for index in indices) for indices in rounds_of(len(utterances))]

@@ -1,0 +1,56 @@
+"""Reading users' text files, and hashing and replacing ours."""
+
+import codecs
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from stt_workflows.errors import InputError
+
+MIB = 1024 * 1024
+
+
+def read_text(path: Path, limit_mib: int) -> str:
+    """A text file with any line ending, in UTF-8 or in the UTF-16 that a byte order mark declares."""
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limit_mib * MIB:
+                raise InputError(f"{path}: larger than the limit of {limit_mib} MiB for such a file.")
+            is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        return path.read_text("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` in one step, so that a reader never sees half a file."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hash_json(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def files_under(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def hash_files(folder: Path, paths: Iterable[Path] | None = None) -> dict[str, str]:
+    """The SHA-256 of each file, by its path relative to `folder`."""
+    chosen = files_under(folder) if paths is None else paths
+    return {path.relative_to(folder).as_posix(): hash_file(path) for path in chosen}

@@ -1,0 +1,81 @@
+"""The files of a checkpoint in transformers' format, from a folder or the Hugging Face Hub."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stt_workflows.errors import InputError, WorkError, gist
+from stt_workflows.files import read_text
+
+_DESCRIPTION = ["*.json", "merges.txt", "README.md"]
+_WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+    revision: str | None = None
+    """The commit on the Hub; None for a local folder."""
+
+    @classmethod
+    def find(cls, name: str, revision: str | None = None) -> "Checkpoint":
+        """Everything but the weights, so that an unusable model is refused before the long download."""
+        if Path(name).is_dir():
+            found = cls(Path(name).resolve().name, Path(name).resolve())
+        elif Path(name).is_absolute() or Path(name).exists():
+            raise InputError(f"{name}: there is no such folder. Give the folder that holds config.json.")
+        else:
+            folder = _download(name, revision, _DESCRIPTION)
+            found = cls(name, folder, folder.name)
+        if not (found.folder / "config.json").is_file():
+            raise InputError(f"{name}: it has no config.json. Give a model saved with `save_pretrained`.")
+        return found
+
+    def weight_files(self) -> list[Path]:
+        for patterns in _WEIGHTS:
+            if self.revision and not self._matching(patterns[:1]):
+                _download(self.name, self.revision, patterns)
+            if files := self._matching(patterns):
+                return files
+        raise InputError(f"{self.folder}: it has no model.safetensors or pytorch_model.bin. Add the weights.")
+
+    def description_files(self) -> list[Path]:
+        return self._matching(["*.json", "merges.txt"])
+
+    def licence(self) -> str | None:
+        card = self.folder / "README.md"
+        stated = card.is_file() and re.search(r"^license: *(\S+)", card.read_text("utf-8", "replace"), re.M)
+        return stated[1] if stated else None
+
+    def _matching(self, patterns: list[str]) -> list[Path]:
+        return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
+
+
+def read_config(path: Path, optional: bool = False) -> dict[str, Any]:
+    if optional and not path.is_file():
+        return {}
+    try:
+        content = json.loads(read_text(path, limit_mib=64))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Copy the file again.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: it should hold a JSON object. Copy the file again.")
+    return content
+
+
+def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+        status = getattr(getattr(error, "response", None), "status_code", 0)
+        if status >= 500 or status == 429:
+            raise WorkError(f"The Hugging Face Hub failed to serve {name}: {gist(error)}") from None
+        raise InputError(
+            f'"{name}" is neither a folder here nor a model that the Hugging Face Hub will serve. Check the '
+            "spelling (as in openai/whisper-base) and the network; for a private model, set HF_TOKEN."
+        ) from None

@@ -1,0 +1,84 @@
+"""A model: a folder, and the manifest that describes it."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stt_workflows.errors import InputError
+from stt_workflows.files import MIB, read_text, write_text
+from stt_workflows.model.manifest import Graph, Manifest
+
+MANIFEST_FILE = "model.json"
+ASSETS = "assets"
+_REMEDY = "Copy the whole model folder again, or run its workflow again."
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Model":
+        path = folder / MANIFEST_FILE
+        if not path.is_file():
+            inner = folder / "model"
+            hint = f"Did you mean {inner}?" if inner.is_dir() else "Give the model/ folder that `run` wrote."
+            raise InputError(f"{folder}: not a model folder, since it has no {MANIFEST_FILE}. {hint}")
+        try:
+            content = json.loads(read_text(path, limit_mib=16))
+            if isinstance(content, dict) and content.get("format_version", 1) != 1:
+                version = content["format_version"]
+                raise InputError(f"{path}: format_version {version} needs a newer stt-workflows.")
+            return cls(folder, Manifest.model_validate(content))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: {error.msg}. {_REMEDY}") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(f"{path}, at {place}: {first['msg']}. {_REMEDY}") from None
+
+    def save_manifest(self) -> None:
+        write_text(self.folder / MANIFEST_FILE, self.manifest.model_dump_json(indent=1) + "\n")
+
+    def changed(self, **fields: Any) -> "Model":
+        return Model(self.folder, self.manifest.model_copy(update=fields))
+
+    def graphs(self, role: str) -> list[Graph]:
+        return [graph for graph in self.manifest.graphs if graph.role == role]
+
+    def path(self, name: str) -> Path:
+        """One of the model's files, checked to be there and whole."""
+        path = self.folder / name
+        if not path.is_file():
+            raise InputError(f"{path}: this file of the model is missing. {_REMEDY}")
+        expected = self.manifest.files.get(name)
+        if expected is not None and path.stat().st_size != expected:
+            found = path.stat().st_size
+            raise InputError(f"{path}: damaged, with {found} bytes in place of {expected}. {_REMEDY}")
+        return path
+
+    def asset(self, name: str) -> Path:
+        """A file that is not a graph, such as the tokenizer. Passes hand these on untouched."""
+        return self.path(f"{ASSETS}/{name}")
+
+    def graph_files(self) -> list[str]:
+        named = [name for graph in self.manifest.graphs for name in (graph.file, graph.weights)]
+        return sorted({name for name in named if name})
+
+    def size_mib(self) -> float:
+        """Of the graphs and weights. A checkpoint has no graphs, and lists its weights under `files`."""
+        return sum(self.path(name).stat().st_size for name in self.graph_files() or self.manifest.files) / MIB
+
+    def copy_assets(self, target: Path) -> None:
+        if (self.folder / ASSETS).is_dir():
+            shutil.copytree(self.folder / ASSETS, target / ASSETS, dirs_exist_ok=True)
+
+    def copy_graphs(self, target: Path) -> None:
+        for name in self.graph_files():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.path(name), target / name)

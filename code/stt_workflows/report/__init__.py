@@ -1,0 +1,1 @@
+"""The report, as JSON, Markdown, HTML and a table in the terminal."""

@@ -1,0 +1,45 @@
+"""The README.md inside a package."""
+
+from stt_workflows.model.folder import Model
+from stt_workflows.report.content import result_tables, verdict
+from stt_workflows.report.markdown import escape, table_markdown
+from stt_workflows.report.records import Report
+
+_USE = """\
+## Use
+
+In a virtual environment of its own, from this folder. Only the install needs a network.
+
+```sh
+python -m pip install -r requirements.txt
+python -m stt_workflows transcribe . speech.mp3
+```
+
+```python
+import stt_workflows
+
+model = stt_workflows.load(".")
+print(model.transcribe("speech.mp3").text)
+```"""
+
+_SHARED_WEIGHTS = """\
+## The graphs
+
+model.json lists them. They share one file of weights, so name it when you read one yourself:
+`openvino.Core().read_model("{file}", "{weights}")`."""
+
+
+def package_readme(package: Model, report: Report) -> str:
+    manifest, source = package.manifest, package.manifest.source
+    passes = ", ".join(each.type for each in manifest.passes)
+    parts = [
+        f"# {escape(source.name)} for the {manifest.target.device.upper()}",
+        f"Made by stt-workflows with {escape(passes)}. The source model's licence is "
+        f"{escape(source.licence or 'not stated in its model card')}, and it applies to these weights too.",
+        _USE,
+    ]
+    if manifest.format == "openvino":
+        parts.append(_SHARED_WEIGHTS.format(file=manifest.graphs[0].file, weights=manifest.graphs[0].weights))
+    parts += ["## Measured", f"{escape(verdict(report))} Processor: {escape(report.machine.processor)}."]
+    parts += (table_markdown(table, level=3) for table in result_tables(report))
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,97 @@
+"""What report.json holds. workflows/report.schema.json is generated from this."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.errors import InputError
+from stt_workflows.evaluation.machine import Machine
+from stt_workflows.evaluation.records import GoalResult, Result
+from stt_workflows.evaluation.statistics import SEED
+from stt_workflows.files import read_text
+from stt_workflows.model.manifest import Source
+from stt_workflows.records import Record
+
+
+class PassRow(Record):
+    name: str
+    type: str
+    cached: bool
+    seconds: float
+    """What it took in this run: for a cached pass, the time to verify the entry."""
+    options: dict[str, Any]
+    sha256: str
+    """Of the model folder that it gave."""
+    size_mib: float
+    notes: dict[str, Any] = {}
+    warnings: list[str] = []
+
+
+class DataRow(Record):
+    name: str
+    purpose: Literal["calibration", "evaluation"]
+    recordings: int
+    synthetic: bool
+    audio_sha256: str
+    references_sha256: str
+
+    @classmethod
+    def of(cls, dataset: Dataset, purpose: Literal["calibration", "evaluation"]) -> "DataRow":
+        return cls(
+            name=dataset.name,
+            purpose=purpose,
+            recordings=len(dataset.recordings),
+            synthetic=dataset.synthetic,
+            audio_sha256=dataset.audio_sha256(),
+            references_sha256=dataset.references_sha256(),
+        )
+
+
+class Compilation(Record):
+    graph: str
+    platform: str
+    ok: bool | None
+    """None when there was no compiler to ask."""
+    estimated_ms: float | None = None
+    """From the compiler's cost model. It is not a measurement."""
+    message: str | None = None
+
+
+class Report(Record):
+    format_version: Literal[1] = 1
+    created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    workflow_name: str
+    workflow: dict[str, Any] | None = None
+    """As it ran: upgraded, with overrides applied. None in a report from `evaluate`."""
+    source: Source
+    machine: Machine
+    threads: int | None
+    bootstrap_seed: int = SEED
+    data: list[DataRow]
+    passes: list[PassRow] = []
+    results: list[Result]
+    goals: list[GoalResult] = []
+    npu_compilation: list[Compilation] = []
+    warnings: list[str] = []
+
+    @classmethod
+    def read(cls, path: Path) -> "Report":
+        """`path` is a report.json, or the folder that holds one."""
+        file = path / "report.json" if path.is_dir() else path
+        try:
+            return cls.model_validate_json(read_text(file, limit_mib=2048))
+        except ValidationError as error:
+            first = min(error.errors(), key=lambda each: each["loc"] != ("format_version",))
+            place = ".".join(map(str, first["loc"])) or "the top"
+            raise InputError(f"{file}, at {place}: {first['msg']}. Give a report.json that this release can write.") from None
+
+    @property
+    def exit_status(self) -> int:
+        """1 if the package crashed wherever it could run or the NPU's compiler refused it, 3 for a missed goal."""
+        statuses = {result.status for result in self.results if result.delivered}
+        if ("failed" in statuses and "ok" not in statuses) or any(each.ok is False for each in self.npu_compilation):
+            return 1
+        return 3 if any(goal.verdict == "missed" for goal in self.goals) else 0

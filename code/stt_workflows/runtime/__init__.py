@@ -1,0 +1,1 @@
+"""Runs a model folder: backends (OpenVINO, ONNX Runtime) and families (Whisper, CTC)."""

@@ -1,0 +1,132 @@
+"""Transcribes many files, to standard output or a folder. One bad file does not stop the rest."""
+
+import glob
+import logging
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from stt_workflows.data.audio import Audio, declared_duration_s
+from stt_workflows.data.datasets.folders import audio_files
+from stt_workflows.errors import InputError
+from stt_workflows.files import write_text
+from stt_workflows.runtime.family import Request
+from stt_workflows.runtime.formats import Renderer
+from stt_workflows.runtime.recogniser import Options, Recogniser
+from stt_workflows.runtime.transcript import Segment
+
+STANDARD_INPUT = "-"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    output_stem: Path
+    """Relative to the output folder."""
+
+
+def find_inputs(names: Sequence[str]) -> list[Input]:
+    found: dict[str, Path] = {}
+    for name in names:
+        path = Path(name)
+        if path.is_dir() and (files := audio_files(path)):
+            found |= {str(file): file.relative_to(path) for file in files}
+        else:
+            # Windows' shells leave wildcards to the program.
+            matches = [] if path.exists() else sorted(glob.glob(name))  # noqa: PTH207
+            found |= {match: Path("stdin" if match == STANDARD_INPUT else Path(match).name or "audio") for match in matches or [name]}
+    stems = Counter(str(path.with_suffix("")).lower() for path in found.values())
+    taken: Counter[str] = Counter()
+    inputs = []
+    for name, path in found.items():  # a.wav and a.mp3 must not share one transcript
+        stem = path if stems[str(path.with_suffix("")).lower()] > 1 else path.with_suffix("")
+        taken[str(stem).lower()] += 1
+        count = taken[str(stem).lower()]
+        inputs.append(Input(name, stem if count == 1 else stem.with_name(f"{stem.name}-{count}")))
+    return inputs
+
+
+@dataclass(frozen=True)
+class FileTranscriber:
+    recogniser: Recogniser
+    format: str
+    output_dir: Path | None
+    split_channels: bool
+    options: Options
+
+    def transcribe_all(self, inputs: Sequence[Input]) -> int:
+        """Returns how many could not be transcribed."""
+        self.recogniser.family.accept(Request(**self.options))
+        if len(inputs) > 1 and self.format in ("srt", "vtt") and not self.output_dir:
+            raise InputError(f"One .{self.format} file cannot hold {len(inputs)} recordings. Add --output-dir.")
+        failed = 0
+        for each in inputs:
+            try:
+                self._transcribe(each, labelled=len(inputs) > 1)
+            except InputError as error:
+                log.error("%s", error)
+                failed += 1
+        if failed and len(inputs) > 1:
+            log.error("%d of the %d files could not be transcribed.", failed, len(inputs))
+        return failed
+
+    def _transcribe(self, each: Input, labelled: bool) -> None:
+        if Path(each.name).is_dir():
+            raise InputError(f"{each.name}: this folder holds no audio or video files. Name the files themselves.")
+        if self.output_dir is None:
+            for piece in self._pieces(each.name, labelled):
+                with tqdm.external_write_mode():
+                    print(piece, end="", flush=True)
+            return
+        target = self.output_dir / f"{each.output_stem}.{self.format}"
+        text = "".join(self._pieces(each.name, labelled=False))
+        if target.exists() and target.read_bytes() != text.encode():  # it may be a reference, or corrected by hand
+            kept = next(path for number in range(1, sys.maxsize) if not (path := target.with_name(f"{target.name}.{number}.bak")).exists())
+            log.warning("%s was there already, and is now %s.", target, target.rename(kept).name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_text(target, text)
+        print(target, flush=True)
+
+    def _pieces(self, name: str, labelled: bool) -> Iterator[str]:
+        renderer = Renderer(self.format, name, labelled)
+        with _opened(name) as audio:
+            total_s = declared_duration_s(audio)
+            if self.split_channels:
+                transcript = self.recogniser.transcribe(audio, split_channels=True, **self.options)
+                yield renderer.whole(transcript)
+            else:
+                transcription = self.recogniser.stream(audio, **self.options)
+                with tqdm(total=total_s and round(total_s), desc=Path(name).name, unit="s", disable=None, leave=False) as bar:
+                    for segment in transcription:
+                        bar.update(int(segment.end) - bar.n)
+                        yield renderer.segment(segment)
+                transcript = transcription.finish()
+                yield renderer.ending(transcript)
+        for segment in transcript.segments:
+            _warn_if_flagged(name, segment)
+        if total_s and transcript.duration < 0.9 * total_s - 1:
+            log.warning("%s: its header says %.0f s, and it holds %.0f s. It may be cut short.", name, total_s, transcript.duration)
+
+
+def _warn_if_flagged(name: str, segment: Segment) -> None:
+    if segment.flag:
+        log.warning("%s, %.1f to %.1f s: the text is suspect (%s).", name, segment.start, segment.end, segment.flag)
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[Audio]:
+    if name != STANDARD_INPUT:
+        yield name
+        return
+    with tempfile.TemporaryFile() as spool:  # an MP4 keeps its index at the end, and a pipe cannot seek
+        shutil.copyfileobj(sys.stdin.buffer, spool)
+        yield spool

@@ -1,0 +1,1 @@
+"""Whisper: features, folded padding, the decoding loop, timestamps and retries."""

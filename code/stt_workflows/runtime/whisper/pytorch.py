@@ -1,0 +1,79 @@
+"""The engine for the input model: transformers' own features, forward pass and search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from stt_workflows.data.audio import RATE
+from stt_workflows.data.segmentation import Chunk
+from stt_workflows.model.folder import Model
+from stt_workflows.runtime.whisper.engine import Decoding, Engine, Hypothesis
+from stt_workflows.runtime.whisper.settings import WhisperSettings
+from stt_workflows.runtime.whisper.token_rules import MAX_FIRST_TIMESTAMP
+
+
+def feature_extractor(settings: WhisperSettings) -> Any:
+    return transformers.WhisperFeatureExtractor(
+        feature_size=settings.mel_bins, hop_length=settings.hop, n_fft=settings.fft_size
+    )
+
+
+class PyTorchEngine(Engine):
+    def __init__(self, model: Model, settings: WhisperSettings) -> None:
+        self.settings = settings
+        self._extractor = feature_extractor(settings)
+        self._model = transformers.WhisperForConditionalGeneration.from_pretrained(model.folder, dtype=torch.float32)
+        self._last_encoded: tuple[Chunk, Any] | None = None
+
+    def decode(self, chunks: Sequence[Chunk], decoding: Decoding) -> list[Hypothesis]:
+        return [self._decode_one(chunk, decoding) for chunk in chunks]
+
+    @torch.inference_mode()
+    def logits(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
+        output = self._model(encoder_outputs=self._encode(chunk), decoder_input_ids=torch.tensor([tokens]))
+        return np.asarray(output.logits[0])
+
+    @torch.inference_mode()
+    def _decode_one(self, chunk: Chunk, decoding: Decoding) -> Hypothesis:
+        special = self.settings.tokens
+        config = transformers.GenerationConfig(
+            decoder_start_token_id=decoding.prompt[0],
+            eos_token_id=special.end,
+            pad_token_id=special.end,
+            suppress_tokens=list(self.settings.suppressed) or None,
+            begin_suppress_tokens=list(self.settings.suppressed_at_start) or None,
+            no_timestamps_token_id=special.no_timestamps,
+            max_initial_timestamp_index=MAX_FIRST_TIMESTAMP,
+            max_new_tokens=decoding.max_new_tokens,
+            num_beams=decoding.beams,
+            return_dict_in_generate=True,
+            output_scores=True,
+        )
+        processors = transformers.LogitsProcessorList()
+        if decoding.timestamps:
+            processors.append(transformers.WhisperTimeStampLogitsProcessor(config, len(decoding.prompt)))
+        # The generic `generate`: Whisper's own would choose the prompt and cut the audio itself.
+        output = transformers.GenerationMixin.generate(
+            self._model,
+            encoder_outputs=self._encode(chunk),
+            decoder_input_ids=torch.tensor([decoding.prompt]),
+            generation_config=config,
+            logits_processor=processors,
+            use_model_defaults=False,
+        )
+        tokens = output.sequences[0, len(decoding.prompt) :].tolist()
+        logprobs = self._model.compute_transition_scores(
+            output.sequences, output.scores, output.get("beam_indices"), normalize_logits=True
+        )[0].tolist()
+        ended = tokens[-1] == special.end
+        return Hypothesis(tuple(tokens[:-1] if ended else tokens), tuple(logprobs), ended)
+
+    def _encode(self, chunk: Chunk) -> Any:
+        if self._last_encoded is None or self._last_encoded[0] is not chunk:
+            features = self._extractor(chunk.samples, sampling_rate=RATE, max_length=self.window, return_tensors="pt")
+            self._last_encoded = (chunk, self._model.model.encoder(features.input_features).last_hidden_state)
+        return transformers.modeling_outputs.BaseModelOutput(self._last_encoded[1])

@@ -1,0 +1,1 @@
+"""Reading, upgrading and checking a workflow file."""

@@ -1,0 +1,68 @@
+"""Follows a model's format and traits through a chain of passes, to see whether their order can work."""
+
+from collections.abc import Iterator, Mapping
+
+from stt_workflows.model.manifest import Format, Trait
+from stt_workflows.workflow.passes import Pass
+from stt_workflows.workflow.problems import Document, Problem, objects_in
+from stt_workflows.workflow.registry import installed_passes
+from stt_workflows.workflow.spec import INPUT_FORMATS
+
+_FORMATS = {"pytorch": "a PyTorch", "onnx": "an ONNX", "openvino": "an OpenVINO", "genai": "an OpenVINO GenAI"}
+_TRAITS: dict[Trait, str] = {
+    "folded": "folded padding",
+    "fused": "fused ONNX Runtime operators",
+    "quantized": "quantised weights",
+    "static": "pinned shapes",
+    "beam_search": "the search inside the graph",
+    "end_to_end": "audio and text inside the graph",
+}
+
+
+def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Iterator[Problem]:
+    """A pass that is None is unknown, and so is the model after it until a later pass settles that."""
+    model = document.get("input_model")
+    current: Format | None = INPUT_FORMATS.get(str(model.get("type", "HfModel"))) if isinstance(model, dict) else None
+    added_by: dict[Trait, str] = {}
+    all_known = True
+    for name, step in passes.items():
+        if step is None:
+            current, all_known = None, False
+            continue
+        path = ("passes", name)
+        if current is not None and current not in step.takes:
+            wanted = " or ".join(_FORMATS[each] for each in step.takes)
+            giver = _format_remedy(step.takes)
+            yield Problem(path, f"it takes {wanted} model, and here the model is {_FORMATS[current]} one. {giver}")
+        for trait in step.refuses:
+            if trait in added_by:
+                yield Problem(path, f'it cannot take a model with {_TRAITS[trait]}. Put it before "{added_by[trait]}", or remove one of them.')
+        for trait in step.needs:
+            if trait not in added_by and all_known:
+                yield Problem(path, f"it needs a model with {_TRAITS[trait]}. Put {_adder_of(trait)} before it.")
+        added_by |= dict.fromkeys(step.added_traits(), name)
+        current = step.gives or current
+    if all_known and passes and "static" not in added_by and current != "genai":
+        yield from _npu_problems(document)
+
+
+def _npu_problems(document: Document) -> Iterator[Problem]:
+    for name, system in objects_in(document.get("systems")):
+        for index, accelerator in objects_in(system.get("accelerators")):
+            if name == document.get("target") and accelerator.get("device") == "npu":
+                yield Problem(
+                    ("systems", name, "accelerators", index, "device"),
+                    "an NPU takes only static shapes, and no pass pins them. "
+                    'Add {"type": "OpenVINOPinShapes"} after the OpenVINO passes, as whisper_npu.json does.',
+                )
+
+
+def _format_remedy(wanted: tuple[Format, ...]) -> str:
+    givers = [name for name, each in installed_passes().items() if each.gives in wanted]
+    if not givers:
+        return "Make it the first pass."
+    return f"Put it after {givers[0]}, and before any pass that changes the format again."
+
+
+def _adder_of(trait: Trait) -> str:
+    return next((name for name, each in installed_passes().items() if trait in each.adds), "the pass for that")

@@ -1,0 +1,107 @@
+"""Every mistake that can be found in a workflow without downloading or running anything."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stt_workflows.data.datasets.source import HUB_PREFIX, SAMPLE
+from stt_workflows.errors import InputError, suggest
+from stt_workflows.workflow.chain import chain_problems
+from stt_workflows.workflow.passes import Pass
+from stt_workflows.workflow.problems import Document, JsonPath, Problem, metrics_in, objects_in
+from stt_workflows.workflow.registry import find_pass, options_of
+from stt_workflows.workflow.schema import frame_schema, pass_schema
+from stt_workflows.workflow.schema_check import schema_problems
+from stt_workflows.workflow.space import candidates_of, first_candidate
+from stt_workflows.workflow.spec import FIGURES
+
+
+def find_problems(document: Document) -> list[Problem]:
+    problems = list(schema_problems(document, frame_schema()))
+    passes: dict[str, Pass | None] = {}
+    for name, entry in objects_in(first_candidate(document).get("passes")):
+        passes[name] = _checked_pass(("passes", name), document["passes"][name], entry, problems)
+    problems += chain_problems(document, passes)
+    problems += _undefined_names(document)
+    problems += _metric_problems(document)
+    problems += _missing_paths(document)
+    return problems
+
+
+def _checked_pass(path: JsonPath, written: Document, entry: Document, problems: list[Problem]) -> Pass | None:
+    """The pass, with whatever options are usable, so that the chain can be checked in spite of the others."""
+    if not isinstance(entry.get("type"), str):
+        return None
+    try:
+        pass_class = find_pass(entry)
+    except InputError as error:
+        problems.append(Problem((*path, "type"), str(error)))
+        return None
+    wrong = list(schema_problems(written, pass_schema(pass_class), path))
+    problems += wrong
+    try:
+        return pass_class.model_validate(options_of(entry))
+    except ValidationError as error:
+        if not wrong:
+            problems += (Problem((*path, *each["loc"]), each["msg"].removeprefix("Value error, ")) for each in error.errors())
+        return pass_class.model_construct()
+
+
+def _undefined_names(document: Document) -> Iterator[Problem]:
+    data_names: list[str] = []
+    for index, config in objects_in(document.get("data_configs")):
+        if config.get("name") in data_names:
+            yield Problem(("data_configs", index, "name"), "an earlier data config has this name. Rename one.")
+        data_names.append(str(config.get("name")))
+    users = [(("passes", name), entry) for name, entry in objects_in(document.get("passes"))]
+    for path, user in [*users, *metrics_in(document)]:
+        for name in candidates_of(user.get("data_config")):
+            yield from _undefined((*path, "data_config"), name, "data config", data_names)
+    for key, section, kind in (("target", "systems", "system"), ("evaluator", "evaluators", "evaluator")):
+        defined = [name for name, _ in objects_in(document.get(section))]
+        yield from _undefined((key,), document.get(key), kind, defined)
+        if key not in document and len(defined) > 1:
+            yield Problem((key,), f"there are several {section}, so one must be named here: {', '.join(map(str, defined))}.")
+
+
+def _undefined(path: JsonPath, name: object, kind: str, defined: Iterable[Any]) -> Iterator[Problem]:
+    known = [str(each) for each in defined]
+    if isinstance(name, str) and name not in known:
+        yield Problem(path, f'no {kind} is called "{name}". {suggest(name, known)}')
+
+
+def _metric_problems(document: Document) -> Iterator[Problem]:
+    for path, metric in metrics_in(document):
+        kind = str(metric.get("type"))
+        if kind == "custom" and not metric.get("user_config"):
+            yield Problem((*path, "user_config"), "a custom metric needs user_script and metric_func here.")
+        for index, figure in objects_in(metric.get("sub_types")):
+            place = (*path, "sub_types", index)
+            if kind in FIGURES:
+                yield from _undefined((*place, "name"), figure.get("name"), f"{kind} figure", FIGURES[kind])
+            goal = figure.get("goal")
+            if isinstance(goal, dict) and goal.get("type") != "threshold" and document.get("evaluate_input_model") is False:
+                yield Problem((*place, "goal"), "this goal is relative to the input model. Set evaluate_input_model to true.")
+
+
+def _missing_paths(document: Document) -> Iterator[Problem]:
+    named: list[tuple[JsonPath, object]] = []
+    if isinstance(model := document.get("input_model"), dict):
+        named += [(("input_model", "model_path"), name) for name in candidates_of(model.get("model_path"))]
+    for index, config in objects_in(document.get("data_configs")):
+        if isinstance(source := config.get("load_dataset_config"), dict):
+            for key in ("data_name", "user_script"):
+                values = source[key] if isinstance(source.get(key), list) else [source.get(key)]
+                named += [(("data_configs", index, "load_dataset_config", key), value) for value in values]
+    for path, metric in metrics_in(document):
+        if isinstance(script := metric.get("user_config"), dict):
+            named.append(((*path, "user_config", "user_script"), script.get("user_script")))
+    for path, name in named:
+        if not isinstance(name, str) or name == SAMPLE or name.startswith(HUB_PREFIX):
+            continue
+        if name.startswith("builtin:"):
+            yield Problem(path, f'there is no "{name}". {suggest(name, [SAMPLE])}')
+        elif Path(name).is_absolute() and not Path(name).exists():
+            yield Problem(path, f"{name} does not exist. A path in a workflow is relative to the workflow's file.")

@@ -1,0 +1,81 @@
+"""From a workflow file and the command line's overrides to a checked workflow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from stt_workflows.errors import InputError
+from stt_workflows.files import hash_file
+from stt_workflows.workflow.checks import find_problems
+from stt_workflows.workflow.defaults import fill_defaults
+from stt_workflows.workflow.overrides import Overrides, StrPath, set_value
+from stt_workflows.workflow.parsing import locate, parse
+from stt_workflows.workflow.passes import Pass
+from stt_workflows.workflow.paths import resolve_paths
+from stt_workflows.workflow.problems import Document, Problem, json_path
+from stt_workflows.workflow.registry import find_pass, options_of
+from stt_workflows.workflow.space import first_candidate
+from stt_workflows.workflow.spec import WorkflowSpec
+from stt_workflows.workflow.upgrade import upgrade
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    type: str
+    action: Pass
+    script_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Workflow:
+    name: str
+    document: Document
+    """In the flat form, with overrides applied and paths absolute."""
+    spec: WorkflowSpec
+    """With the first candidate wherever the document lists several."""
+    steps: tuple[Step, ...]
+    notices: tuple[str, ...] = ()
+
+
+def load_workflow(workflow: StrPath, overrides: Overrides | None = None) -> Workflow:
+    overrides = overrides or Overrides()
+    path = locate(Path(workflow))
+    document, problems = parse(path)
+    notices = upgrade(document)
+    resolve_paths(document, path.resolve().parent)
+    for key, value in overrides.settings.items():
+        set_value(document, key, value)
+    resolve_paths(document, Path.cwd())
+    fill_defaults(document)
+    overrides.apply(document)
+    return checked_workflow(str(workflow), document, problems, notices)
+
+
+def checked_workflow(
+    name: str, document: Document, known: list[Problem] | None = None, notices: list[str] | None = None
+) -> Workflow:
+    problems = [*(known or []), *find_problems(document)]
+    plain = first_candidate(document) | {"search_strategy": document.get("search_strategy")}
+    try:
+        spec = WorkflowSpec.model_validate(plain)
+    except ValidationError as error:
+        problems = problems or [Problem(each["loc"], f"{each['msg']}.") for each in error.errors()]
+    if lines := list(dict.fromkeys(map(str, problems))):
+        count = f"{len(lines)} mistakes" if len(lines) > 1 else "a mistake"
+        raise InputError("\n  ".join([f"{name} has {count}:", *lines]))
+
+    steps = tuple(_step(step_name, entry) for step_name, entry in spec.passes.items())
+    ignored = [
+        f"{json_path(('passes', step.name, option))} has no effect: {reason}"
+        for step in steps
+        for option, reason in step.action.ignored_options().items()
+    ]
+    return Workflow(Path(name).name, document, spec, steps, (*(notices or []), *ignored))
+
+
+def _step(name: str, entry: Document) -> Step:
+    script = entry.get("user_script")
+    action = find_pass(entry).model_validate(options_of(entry))
+    return Step(name, entry["type"], action, hash_file(Path(script)) if script else None)

@@ -1,0 +1,82 @@
+"""From a workflow's text to JSON values. Comments and trailing commas are accepted."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import json5
+
+from stt_workflows.errors import InputError, suggest
+from stt_workflows.files import read_text
+from stt_workflows.resources import resource_folder
+from stt_workflows.workflow.problems import Document, JsonPath, Problem
+
+MAX_CHARACTERS = 100_000
+MAX_DEPTH = 24
+_TOKENS = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|[][{}]', re.DOTALL)
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """An object as it was written, duplicate keys and all."""
+
+
+def shipped_workflows() -> dict[str, Path]:
+    paths = sorted(resource_folder("workflows").glob("*.json"))
+    return {path.name: path for path in paths if not path.name.endswith(".schema.json")}
+
+
+def locate(workflow: Path) -> Path:
+    """The file itself or, where there is none, the shipped workflow of that name."""
+    if workflow.is_file():
+        return workflow
+    shipped = shipped_workflows()
+    if found := shipped.get(str(workflow)) or shipped.get(f"{workflow}.json"):
+        return found
+    raise InputError(f"{workflow}: there is no such file or shipped workflow. {suggest(workflow.name, shipped)}")
+
+
+def parse(path: Path) -> tuple[Document, list[Problem]]:
+    text = read_text(path, limit_mib=1)
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path}: over the limit of {MAX_CHARACTERS:,} characters. Is it really a workflow?")
+    _check_tokens(path, text)
+    try:
+        written = json5.loads(text, object_pairs_hook=_Pairs)
+    except ValueError as error:
+        reason = re.sub(r"^<string>:(\d+) (.*)", r"line \1: \2", str(error), flags=re.DOTALL)
+        remedy = "Use straight quotation marks." if re.search("[\u201c\u201d]", reason) else "Check the commas, quotes and brackets there."
+        raise InputError(f"{path}, {reason}. {remedy}") from None
+    if not isinstance(written, _Pairs):
+        raise InputError(f"{path}: a workflow is one JSON object. `init` writes one to start from.")
+    return _plain(written), list(_duplicates(written, ()))
+
+
+def _check_tokens(path: Path, text: str) -> None:
+    depth = 0
+    for token in _TOKENS.finditer(text):
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        problem = None
+        if depth > MAX_DEPTH:
+            problem = f"nested deeper than the limit of {MAX_DEPTH} levels. Check the brackets."
+        # JSON5 would quietly read "data\clips" as "dataclips", and "C:\temp" with a tab in it.
+        elif token[0][0] in "\"'" and re.search(r"\\(?![\"'/]|u[0-9a-fA-F]{4})", token[0].replace("\\\\", "")):
+            problem = f"a single backslash in {token[0]}. Write / or \\\\ in paths."
+        if problem:
+            raise InputError(f"{path}, line {text.count(chr(10), 0, token.start()) + 1}: {problem}")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, _Pairs):
+        return {key: _plain(item) for key, item in value}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+def _duplicates(value: Any, path: JsonPath) -> Iterator[Problem]:
+    if isinstance(value, list):
+        seen = set()
+        for key, item in value if isinstance(value, _Pairs) else enumerate(value):
+            if key in seen:
+                yield Problem((*path, key), "this key appears twice, and one would be lost. Rename or remove one.")
+            seen.add(key)
+            yield from _duplicates(item, (*path, key))

@@ -1,0 +1,43 @@
+"""Makes the paths in a workflow absolute, since they are relative to its file."""
+
+from pathlib import Path
+from typing import Any
+
+from stt_workflows.data.datasets.source import HUB_PREFIX
+from stt_workflows.workflow.problems import Document, metrics_in, objects_in
+from stt_workflows.workflow.schema import SEARCH_KEY
+from stt_workflows.workflow.space import is_searched
+
+
+def resolve_paths(document: Document, base: Path) -> None:
+    holders = [(document, "output_dir"), (document, "cache_dir")]
+    for _, config in objects_in(document.get("data_configs")):
+        holders += [(config.get("load_dataset_config"), key) for key in ("data_name", "user_script")]  # type: ignore[misc]
+    holders += [(entry, "user_script") for _, entry in objects_in(document.get("passes"))]
+    holders += [(metric.get("user_config"), "user_script") for _, metric in metrics_in(document)]  # type: ignore[misc]
+    model: Any = document.get("input_model")
+    holders.append((model, "vocabulary"))
+    for holder, key in holders:
+        if isinstance(holder, dict) and key in holder:
+            holder[key] = absolute(holder[key], base)
+    if isinstance(model, dict) and is_searched(model.get("model_path")):
+        model["model_path"][SEARCH_KEY] = [model_location(name, base) for name in model["model_path"][SEARCH_KEY]]
+    elif isinstance(model, dict) and "model_path" in model:
+        model["model_path"] = model_location(model["model_path"], base)
+
+
+def absolute(value: Any, base: Path) -> Any:
+    if isinstance(value, list):
+        return [absolute(item, base) for item in value]
+    if not isinstance(value, str) or not value or value.startswith(("builtin:", HUB_PREFIX)):
+        return value
+    return str((base / Path(value.replace("\\", "/")).expanduser()).resolve())
+
+
+def model_location(value: Any, base: Path) -> Any:
+    """A path where it exists or cannot be a name on the Hub."""
+    if not isinstance(value, str) or not value:
+        return value
+    name = value.replace("\\", "/")
+    looks_like_path = name.startswith((".", "/", "~")) or name.count("/") > 1 or name.endswith(("/", ".onnx", ".xml"))
+    return absolute(value, base) if looks_like_path or (base / name).exists() else value

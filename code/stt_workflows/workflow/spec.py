@@ -1,0 +1,135 @@
+"""The typed form of a workflow file. The vocabulary is Olive's."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.model.manifest import Accelerator, Format, Segmentation
+from stt_workflows.records import Record
+
+INPUT_FORMATS: dict[str, Format] = {"HfModel": "pytorch", "ONNXModel": "onnx", "OpenVINOModel": "openvino"}
+FIGURES = {
+    "accuracy": ("wer", "cer"),
+    "latency": ("avg", "p50", "p75", "p90", "p95", "p99", "min", "max"),
+    "throughput": ("rtfx",),
+    "size": ("size_mib",),
+    "memory": ("peak_rss_mib",),
+}
+
+
+class InputModel(Record):
+    type: Literal["HfModel", "ONNXModel", "OpenVINOModel"] = "HfModel"
+    model_path: str = Field(min_length=1)
+    """A name on the Hugging Face Hub, a checkpoint's folder, an .onnx file or an OpenVINO .xml file."""
+    revision: str | None = None
+    """A branch, tag or commit on the Hub."""
+
+
+class System(Record):
+    type: Literal["LocalSystem"] = "LocalSystem"
+    accelerators: tuple[Accelerator, ...] = Field((Accelerator(device="cpu"),), min_length=1)
+    """Each is evaluated. The first is the package's default."""
+    threads: int | None = Field(None, ge=1)
+    """CPU threads for inference. Default: the library's choice."""
+
+
+class Batching(Record):
+    batch_size: int = Field(1, ge=1, le=64)
+    """How many segments of a recording are decoded together. Static shapes always take one."""
+
+
+class DataConfig(Record):
+    name: str
+    load_dataset_config: DataSource = DataSource()
+    pre_process_data_config: Segmentation = Segmentation()
+    """The evaluator's first data config decides this for the package."""
+    dataloader_config: Batching = Batching()
+
+
+class Goal(Record):
+    type: Literal[
+        "threshold", "max-degradation", "min-improvement", "percent-max-degradation", "percent-min-improvement"
+    ]
+    value: float = Field(allow_inf_nan=False)
+    """In the figure's own unit. WER is a fraction: 0.005 is half a point."""
+
+
+class SubType(Record):
+    name: str
+    """The figure, such as "wer", "avg" or "p95"."""
+    goal: Goal | None = None
+    priority: int | None = None
+    """In a search, the figure with the lowest positive priority picks the winner."""
+    higher_is_better: bool | None = None
+    """For a custom metric."""
+
+
+class MetricScript(Record):
+    user_script: str
+    metric_func: str
+    """Takes a list of references and a list of hypotheses; returns a number or a dict of numbers."""
+
+
+class Metric(Record):
+    name: str
+    type: Literal["accuracy", "latency", "throughput", "size", "memory", "custom"]
+    data_config: str | None = None
+    """Default: the embedded sample."""
+    sub_types: tuple[SubType, ...] = ()
+    user_config: MetricScript | None = None
+
+
+class Evaluator(Record):
+    metrics: tuple[Metric, ...] = Field(min_length=1)
+
+
+class SearchStrategy(Record):
+    execution_order: Literal["joint"] = "joint"
+    sampler: Literal["sequential", "random", "tpe"] = "sequential"
+    """"sequential" tries every candidate."""
+    seed: int = 0
+    max_iter: int | None = Field(None, ge=1)
+    """The most candidates to try."""
+    max_time: float | None = Field(None, gt=0)
+    """Seconds after which no further candidate is started."""
+    stop_when_goals_met: bool = False
+    confirmation_share: float = Field(0.3, gt=0, lt=1)
+    """The share of the recordings that is kept from the search, to confirm the winner on."""
+
+
+class WorkflowSpec(Record):
+    schema_file: str | None = Field(None, alias="$schema")
+    input_model: InputModel
+    systems: dict[str, System] = {}
+    data_configs: tuple[DataConfig, ...] = ()
+    evaluators: dict[str, Evaluator] = {}
+    passes: dict[str, dict[str, Any]] = Field(min_length=1)
+    """They run in the order written."""
+    target: str | None = None
+    """A name in `systems`. Default: the only one, or the CPU."""
+    evaluator: str | None = None
+    """A name in `evaluators`. Default: the only one, or the embedded sample. null measures nothing."""
+    evaluate_input_model: bool = True
+    evaluate_each_pass: bool = False
+    """Also measure the model after every pass, to see what each one did."""
+    search_strategy: SearchStrategy | None = None
+    output_dir: str | None = None
+    """Default: out, in the current folder."""
+    cache_dir: str | None = None
+    """Default: the user's cache folder."""
+
+    @property
+    def system(self) -> System:
+        return self.systems[self.target] if self.target else System()
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return self.evaluators[self.evaluator].metrics if self.evaluator else ()
+
+    def data_config(self, name: str) -> DataConfig:
+        return next(config for config in self.data_configs if config.name == name)
+
+    def evaluation_configs(self) -> list[DataConfig]:
+        names = dict.fromkeys(metric.data_config for metric in self.metrics)
+        return [self.data_config(name) for name in names if name]

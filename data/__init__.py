@@ -1,0 +1,1 @@
+"""The embedded speech sample. It is synthetic: see README.md beside this file."""

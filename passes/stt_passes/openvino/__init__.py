@@ -1,0 +1,1 @@
+"""Passes that give or take OpenVINO graphs."""

@@ -1,0 +1,1 @@
+"""The shipped workflow files, and the JSON Schemas for workflows and reports."""
