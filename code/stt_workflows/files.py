@@ -7,9 +7,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import platformdirs
+
 from stt_workflows.errors import InputError
 
 MIB = 1024 * 1024
+
+
+def user_cache_folder() -> Path:
+    return Path(os.environ.get("STT_WORKFLOWS_CACHE_DIR") or platformdirs.user_cache_path("stt-workflows", False))
 
 
 def read_text(path: Path, limit_mib: int) -> str:

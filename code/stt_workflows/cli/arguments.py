@@ -25,7 +25,9 @@ def add_package(parser: ArgumentParser) -> None:
 
 def add_device(parser: ArgumentParser, several: bool = False) -> None:
     about = "where to run; default: the workflow's target" + "; may be repeated" * several
-    parser.add_argument("--device", type=str.lower, choices=DEVICES, action="append" if several else "store", help=about)
+    parser.add_argument(
+        "--device", type=str.lower, choices=DEVICES, action="append" if several else "store", help=about
+    )
     parser.add_argument("--threads", type=positive, metavar="N", help="CPU threads for inference")
 
 
@@ -75,5 +77,7 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, json.loads(value)
     except json.JSONDecodeError as error:
         if value.startswith(("[", "{")):
-            raise ArgumentTypeError(f"the value of {key} is not JSON ({error.msg}); check your shell's quoting") from None
+            raise ArgumentTypeError(
+                f"the value of {key} is not JSON ({error.msg}); check your shell's quoting"
+            ) from None
         return key, value  # the shell has taken the quotation marks off a string

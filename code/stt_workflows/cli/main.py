@@ -12,7 +12,20 @@ from collections.abc import Sequence
 from stt_workflows import __version__
 from stt_workflows.errors import InputError, WorkError
 
-COMMANDS = ("run", "transcribe", "evaluate", "validate", "init", "passes", "devices", "cache")
+COMMANDS = (
+    "run",
+    "transcribe",
+    "evaluate",
+    "serve",
+    "validate",
+    "inspect",
+    "compare",
+    "reproduce",
+    "init",
+    "passes",
+    "devices",
+    "cache",
+)
 
 
 class _Messages(logging.Handler):
@@ -25,7 +38,8 @@ class _Messages(logging.Handler):
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="stt-workflows", description="Take a speech-to-text model to a fast package, with a report on its accuracy."
+        prog="stt-workflows",
+        description="Take a speech-to-text model to a fast package, with a report on its accuracy.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

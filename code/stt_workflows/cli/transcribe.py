@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--language", metavar="CODE", help="such as en; default: detect it")
     add("--format", type=str.lower, choices=("txt", "json", "srt", "vtt"), default="txt")
     add("--output-dir", type=Path, metavar="DIR", help="write one file for each input here")
-    add("--task", choices=("transcribe", "translate"), default="transcribe", help="translate gives English")
+    add("--task", choices=("transcribe", "translate"), help="translate gives English")
     add("--prompt", metavar="TEXT", help="names and vocabulary to expect")
     add("--beams", type=positive, metavar="N", help="beam search in place of greedy decoding")
     add("--word-times", action="store_true", help="time every word, and cut cues by those times")
@@ -24,10 +24,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     from stt_workflows.runtime.files import FileTranscriber, find_inputs
-    from stt_workflows.runtime.loading import load
+    from stt_workflows.runtime.loading import load_recogniser
 
     transcriber = FileTranscriber(
-        load(arguments.package, arguments.device, arguments.threads),
+        load_recogniser(arguments.package, arguments.device, arguments.threads),
         arguments.format,
         arguments.output_dir,
         arguments.split_channels,

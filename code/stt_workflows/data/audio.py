@@ -35,10 +35,7 @@ def stream_audio(
     audio: Audio, *, channel: int | None = None, offset_s: float = 0, duration_s: float | None = None
 ) -> Iterator[Samples]:
     """Blocks of samples, with the channels mixed unless one is chosen."""
-    if isinstance(audio, np.ndarray):
-        blocks = _blocks_of_array(audio)
-    else:
-        blocks = _blocks_of_file(audio, channel, offset_s)
+    blocks = _blocks_of_array(audio) if isinstance(audio, np.ndarray) else _blocks_of_file(audio, channel, offset_s)
     to_skip = round(offset_s * RATE) if isinstance(audio, np.ndarray) else 0
     left = None if duration_s is None else round(duration_s * RATE)
     for whole_block in blocks:

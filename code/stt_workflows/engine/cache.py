@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from stt_workflows.errors import InputError
-from stt_workflows.files import MIB, files_under, hash_files, hash_json, write_text
+from stt_workflows.files import MIB, files_under, hash_files, hash_json, user_cache_folder, write_text
 from stt_workflows.model.folder import Model
 from stt_workflows.records import Record
 
@@ -52,7 +51,7 @@ class Entry:
 
 class Cache:
     def __init__(self, folder: str | Path | None = None) -> None:
-        self.folder = Path(folder) if folder else platformdirs.user_cache_path("stt-workflows", False)
+        self.folder = Path(folder) if folder else user_cache_folder()
         self._passes, self._locks = self.folder / "passes", self.folder / "locks"
         self._measurements = self.folder / "measurements"
 
@@ -80,6 +79,10 @@ class Cache:
         self._measurements.mkdir(parents=True, exist_ok=True)
         return self._measurements / f"{key[:_KEY_LENGTH]}.json"
 
+    def received_model(self, key: str) -> Path:
+        """Where a cluster's worker keeps a model that its host has sent."""
+        return self.folder / "received" / key[:_KEY_LENGTH]
+
     def entries(self) -> Iterator[Entry]:
         return filter(None, map(_read, self._own(self._passes)))
 
@@ -93,6 +96,8 @@ class Cache:
                     removed += not folder.suffix
             except Timeout:
                 log.warning("%s is in use by a run, and stays.", folder)
+        for folder in self._own(self.folder / "received"):
+            shutil.rmtree(folder)
         for file in [*self._own(self._measurements), *(self.folder / "compiled").glob("*.blob")]:
             file.unlink(missing_ok=True)
         return removed

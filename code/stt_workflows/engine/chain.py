@@ -13,6 +13,7 @@ from stt_workflows.engine.verification import verify_same_logits
 from stt_workflows.errors import InputError, WorkError, gist
 from stt_workflows.evaluation.machine import library_versions
 from stt_workflows.files import hash_json
+from stt_workflows.model.checkpoint import Checkpoint
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import AppliedPass, Segmentation
 from stt_workflows.report.records import PassRow
@@ -47,7 +48,8 @@ class Chain:
             if step.action.families is not None and model.manifest.family not in step.action.families:
                 raise InputError(
                     f"$.passes.{step.name}: {step.type} is for {' and '.join(step.action.families)} models, and "
-                    f"{model.manifest.source.name} is a {model.manifest.family} model. `init` writes a fitting workflow."
+                    f"{model.manifest.source.name} is a {model.manifest.family} model. `init` writes a fitting "
+                    "workflow."
                 )
         content = hash_json(model.manifest.model_dump(mode="json"))
         for number, step in enumerate(steps, 1):
@@ -79,7 +81,8 @@ class Chain:
                 "input": input_content,
                 "pass": [step.type, action.version, step.script_sha256, action.environment()],
                 "options": action.model_dump(mode="json"),
-                "data": data and [data.dataset.audio_sha256(), data.dataset.references_sha256(), data.segmentation.model_dump()],
+                "data": data
+                and [data.dataset.audio_sha256(), data.dataset.references_sha256(), data.segmentation.model_dump()],
                 "libraries": library_versions(("stt-workflows", "numpy", *action.libraries)),
             }
         )
@@ -98,11 +101,11 @@ class Chain:
                 traits=tuple(dict.fromkeys([*changed.manifest.traits, *action.added_traits()])),
                 passes=(*manifest.passes, AppliedPass(type=step.type, options=action.model_dump(mode="json"))),
                 segmentation=manifest.segmentation,
-                files={},
+                files=_weight_sizes(output) if (action.gives or manifest.format) == "pytorch" else {},
             )
             result.save_manifest()
             if action.preserves_output():
-                context.notes["difference_from_input"] = float(f"{verify_same_logits(model, result, self.threads):.2g}")
+                context.notes["difference_from_input"] = verify_same_logits(model, result, self.threads)
         except InputError as error:
             raise InputError(f"$.passes.{step.name}: {error}") from None
         except OSError:
@@ -113,3 +116,7 @@ class Chain:
         return PassRecord(
             type=step.type, source=manifest.source.name, seconds=seconds, notes=context.notes, warnings=context.warnings
         )
+
+
+def _weight_sizes(checkpoint: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in Checkpoint("", checkpoint).weight_files()}

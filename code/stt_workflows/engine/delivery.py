@@ -8,6 +8,7 @@ from stt_workflows.engine.goals import judge_goals, with_custom_metrics
 from stt_workflows.engine.output import PACKAGE
 from stt_workflows.engine.packaging import build_package, seal
 from stt_workflows.engine.preparation import Job
+from stt_workflows.evaluation.graphs import RANDOM_DATA, evaluate_graphs
 from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult, Result
 from stt_workflows.evaluation.results import evaluate
 from stt_workflows.evaluation.trials import Contender
@@ -25,7 +26,14 @@ def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path
     package = build_package(job.as_shipped(stages[-1].model), staging / PACKAGE)
     contenders = _contenders(job, input_model, stages, package)
     metrics = job.workflow.spec.metrics
-    results = [with_custom_metrics(result, metrics) for dataset in job.datasets for result in evaluate(contenders, dataset)]
+    results = [
+        with_custom_metrics(result, metrics)
+        for dataset in job.datasets
+        for result in evaluate(contenders, dataset, job.measure)
+    ]
+    if job.workflow.spec.is_plain_graph and metrics:
+        results = evaluate_graphs(contenders)
+        metrics = tuple(metric.model_copy(update={"data_config": RANDOM_DATA}) for metric in metrics)
     goals = [goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)]
     return publish(assemble_report(job, input_model, stages, results, goals), package, staging)
 
@@ -33,12 +41,17 @@ def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path
 def assemble_report(
     job: Job, input_model: Model, stages: Sequence[Stage], results: Sequence[Result], goals: Sequence[GoalResult]
 ) -> Report:
+    quantised = [stage.row.name for stage in stages if "quantized" in stage.model.manifest.traits]
     for result in results:
         speed = result.speed_vs_input
         if result.status == "failed":
             job.warn(f"{result.model} failed on the {result.device_requested.upper()}: {result.note}")
-        elif speed and speed.ratio < 1 and result.delivered:
-            job.warn(f"The delivered model is slower than its input on the {str(result.device).upper()}: {speed.ratio:.2f} times its speed.")
+        elif speed and speed.ratio < 1 and (result.delivered or result.model in quantised):
+            what = f'The {"quantised " * (result.model in quantised)}model from "{result.model}"'
+            job.warn(
+                f"{what} is slower than the input model on the {str(result.device).upper()}: {speed.ratio:.2f} times "
+                "its speed."
+            )
     for goal in goals:
         if goal.verdict == "undecided":
             job.warn(f'The goal "{goal.metric}" is undecided: {goal.explanation}')

@@ -20,7 +20,9 @@ def evaluate_package(
     package: Path, source: DataSource, devices: Sequence[str], threads: int | None, output_dir: Path | None
 ) -> Report:
     model = Model.open(package)
-    contenders = [Contender("package", model, accelerator_for(model, each), threads, delivered=True) for each in devices or [None]]
+    contenders = [
+        Contender("package", model, accelerator_for(model, each), threads, delivered=True) for each in devices or [None]
+    ]
     with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as staging:
         machine = describe_machine()
         dataset = Dataset.load("evaluation", source, "evaluation")
@@ -31,7 +33,9 @@ def evaluate_package(
             threads=threads,
             data=[DataRow.of(dataset, "evaluation")],
             results=evaluate(contenders, dataset),
-            warnings=[] if dataset.has_references else ["The data has no references, so only speed and memory are measured."],
+            warnings=[]
+            if dataset.has_references
+            else ["The data has no references, so only speed and memory are measured."],
         )
         if staging:
             write_report(report, staging)

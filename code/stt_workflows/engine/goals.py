@@ -17,9 +17,14 @@ def with_custom_metrics(result: Result, metrics: Sequence[Metric]) -> Result:
         if metric.user_config and metric.data_config == result.data and result.status == "ok":
             function = load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
             try:
-                value = function([each.reference for each in result.utterances], [each.hypothesis for each in result.utterances])
+                value = function(
+                    [each.reference for each in result.utterances], [each.hypothesis for each in result.utterances]
+                )
                 names = [figure.name for figure in metric.sub_types] or [metric.name]
-                figures |= {name: float(number) for name, number in (value if isinstance(value, dict) else {names[0]: value}).items()}
+                figures |= {
+                    name: float(number)
+                    for name, number in (value if isinstance(value, dict) else {names[0]: value}).items()
+                }
             except Exception as error:  # the user's code may raise anything
                 raise WorkError(f'The metric "{metric.name}" failed: {type(error).__name__}: {gist(error)}') from error
     return result.model_copy(update={"custom": figures})
@@ -38,7 +43,9 @@ def figure_of(result: Result | None, metric: Metric, figure: SubType) -> float |
         return None
     if metric.type == "custom":
         if figure.name not in result.custom:
-            raise InputError(f'The metric "{metric.name}" returned no "{figure.name}". {suggest(figure.name, result.custom)}')
+            raise InputError(
+                f'The metric "{metric.name}" returned no "{figure.name}". {suggest(figure.name, result.custom)}'
+            )
         return result.custom[figure.name]
     if metric.type == "latency":
         return (result.latency_ms or {})[figure.name]
@@ -51,7 +58,9 @@ def higher_is_better(metric: Metric, figure: SubType) -> bool:
 
 
 def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubType, goal: Goal) -> GoalResult:
-    def outcome(verdict: Literal["met", "missed", "undecided"], explanation: str, needed: int | None = None) -> GoalResult:
+    def outcome(
+        verdict: Literal["met", "missed", "undecided"], explanation: str, needed: int | None = None
+    ) -> GoalResult:
         return GoalResult(
             metric=metric.name,
             figure=figure.name,
@@ -60,10 +69,12 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
             device=result.device,
             goal=f"{goal.type} {goal.value:g}",
             verdict=verdict,
+            on_track=on_track,
             explanation=explanation,
             recordings_needed=needed,
         )
 
+    on_track = False
     value, base = figure_of(result, metric, figure), figure_of(baseline, metric, figure)
     if value is None or (base is None and goal.type != "threshold"):
         return outcome("undecided", f"{figure.name} was not measured.")
@@ -74,6 +85,7 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     allowed = goal.value * (abs(origin) / 100 if goal.type.startswith("percent") else 1)
     limit = (-allowed if "improvement" in goal.type else allowed) if is_relative else sign * allowed
     found = sign * (value - origin)
+    on_track = found <= limit
     interval = _interval(result, metric, value, origin, is_relative)
 
     scale, unit = (100, " points" if is_relative else "%") if metric.type == "accuracy" else (1, "")
@@ -100,7 +112,8 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
 
 def _interval(result: Result, metric: Metric, value: float, origin: float, is_relative: bool) -> Interval | None:
     if metric.type == "accuracy":
-        return (result.wer_vs_input and result.wer_vs_input.ci95) if is_relative else result.wer_ci95  # type: ignore[return-value]
+        change = result.wer_vs_input
+        return (change.ci95 if change else None) if is_relative else result.wer_ci95
     speed = result.speed_vs_input
     if metric.type in ("latency", "throughput") and is_relative and speed:
         power = -1 if metric.type == "latency" else 1

@@ -1,18 +1,24 @@
 """Describes the workflow's input as a model like any other, without copying it."""
 
 import importlib
+from pathlib import Path
 
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_files, hash_json
 from stt_workflows.model.checkpoint import Checkpoint, read_config
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Manifest, Source
-from stt_workflows.workflow.spec import InputModel
+from stt_workflows.workflow.spec import INPUT_FORMATS, InputModel
 
-_FAMILY_OF_ARCHITECTURE = {"whisper": "whisper"}
+_FAMILY_OF_ARCHITECTURE = {"whisper": "whisper", "wav2vec2": "ctc", "hubert": "ctc", "wavlm": "ctc"}
 
 
 def open_input_model(spec: InputModel) -> Model:
+    if spec.type != "HfModel":
+        from stt_workflows.engine.foreign_model import open_foreign_model
+
+        vocabulary = Path(spec.vocabulary) if spec.vocabulary else None
+        return open_foreign_model(Path(spec.model_path), INPUT_FORMATS[spec.type], vocabulary)
     checkpoint = Checkpoint.find(spec.model_path, spec.revision)
     config_file = checkpoint.folder / "config.json"
     architecture = read_config(config_file).get("model_type")

@@ -6,17 +6,26 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import get_args
 
 from filelock import FileLock, Timeout
 
 from stt_workflows.errors import InputError
 from stt_workflows.files import files_under, hash_json
 from stt_workflows.model.folder import MANIFEST_FILE, Model
+from stt_workflows.model.manifest import Device
 from stt_workflows.report.writing import REPORT_FILES
 
 PACKAGE = "model"
-WINNER_FILE = "best_workflow.json"
 _STAGING, _RETIRED = ".stt-workflows-new", ".stt-workflows-old"
+
+
+def winner_file(device: str | None) -> str:
+    """A search's best workflow: for the package's device, or for another one."""
+    return f"best_workflow_{device}.json" if device else "best_workflow.json"
+
+
+_WINNER_FILES = [winner_file(device) for device in (None, *get_args(Device))]
 
 
 @contextmanager
@@ -47,13 +56,15 @@ def staged_output(folder: Path, with_package: bool = True) -> Iterator[Path]:
 
 def _check_ownership(folder: Path, with_package: bool) -> None:
     package = folder / PACKAGE
-    if with_package and package.exists() and not _is_ours(package / MANIFEST_FILE, "family"):
-        if package.is_file() or any(package.iterdir()):
-            raise InputError(f"{package}: it was not written by a run, so it stays. Move it, or use --output-dir.")
+    is_occupied = package.is_file() or (package.is_dir() and any(package.iterdir()))
+    if with_package and is_occupied and not _is_ours(package / MANIFEST_FILE, "family"):
+        raise InputError(f"{package}: it was not written by a run, so it stays. Move it, or use --output-dir.")
     if not _is_ours(folder / REPORT_FILES[0], "results"):
-        for name in (*REPORT_FILES, WINNER_FILE):
+        for name in (*REPORT_FILES, *_WINNER_FILES):
             if (folder / name).exists():
-                raise InputError(f"{folder / name}: it was not written by a run, so it stays. Move it, or use --output-dir.")
+                raise InputError(
+                    f"{folder / name}: it was not written by a run, so it stays. Move it, or use --output-dir."
+                )
     elif not with_package and package.exists():
         raise InputError(f"{folder}: it holds a run's package and report. Give another folder to --output-dir.")
 
@@ -73,11 +84,13 @@ def _swap(staging: Path, folder: Path) -> None:
     if replaces_package and package.exists():
         _keep_users_files(package, staging / PACKAGE)
         package.rename(retired)  # first, since this is the step that fails while the package is in use
-    for name in (WINNER_FILE, *reversed(REPORT_FILES)):
+    for name in reversed(
+        REPORT_FILES
+    ):  # a winner's file stays until another search replaces it: it may be what is running
         (folder / name).unlink(missing_ok=True)
-    for name in (PACKAGE, *REPORT_FILES, WINNER_FILE):
+    for name in (PACKAGE, *REPORT_FILES, *_WINNER_FILES):
         if (staging / name).exists():
-            (staging / name).rename(folder / name)
+            (staging / name).replace(folder / name)
     shutil.rmtree(retired, ignore_errors=True)
 
 

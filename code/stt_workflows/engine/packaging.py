@@ -13,6 +13,7 @@ from stt_workflows.model.folder import MANIFEST_FILE, Model
 _RUNTIME_FOLDER = "runtime"
 _RUNTIME_NAME = "stt_workflows_runtime"
 _ALWAYS_NEEDED = ("av>=14", "numpy>=1.26", "platformdirs>=4", "pydantic>=2.7", "tqdm>=4.66")
+_NEEDED_TO_SERVE = ("fastapi>=0.115", "prometheus-client", "python-multipart", "tritonclient[grpc]", "uvicorn>=0.30")
 _NEEDED_FOR = {
     "whisper": ("tokenizers",),
     "openvino": ("openvino",),
@@ -22,10 +23,15 @@ _NEEDED_FOR = {
 }
 
 
-def build_package(model: Model, folder: Path) -> Model:
-    folder.mkdir()
+def copy_model(model: Model, folder: Path) -> Model:
+    folder.mkdir(parents=True, exist_ok=True)
     model.copy_assets(folder)
     model.copy_graphs(folder)
+    return Model(folder, model.manifest)
+
+
+def build_package(model: Model, folder: Path) -> Model:
+    package = copy_model(model, folder)
     wheel_version = _write_runtime_wheel(folder / _RUNTIME_FOLDER)
     lines = [
         "# The runtime comes from this folder: an index cannot serve a version with a + in it.",
@@ -34,7 +40,8 @@ def build_package(model: Model, folder: Path) -> Model:
         *_requirements(model),
     ]
     write_text(folder / "requirements.txt", "\n".join(lines) + "\n")
-    return seal(Model(folder, model.manifest))
+    write_text(folder / "requirements-serve.txt", "\n".join(["-r requirements.txt", *_NEEDED_TO_SERVE]) + "\n")
+    return seal(package)
 
 
 def seal(package: Model) -> Model:
@@ -53,10 +60,7 @@ def _requirements(model: Model) -> list[str]:
     return sorted(
         [
             *_ALWAYS_NEEDED,
-            *(
-                f"{name}{'-gpu' if name == 'onnxruntime' and on_cuda else ''}>={_release(name)}"
-                for name in names
-            ),
+            *(f"{name}{'-gpu' if name == 'onnxruntime' and on_cuda else ''}>={_release(name)}" for name in names),
         ]
     )
 
@@ -78,7 +82,9 @@ def _write_runtime_wheel(folder: Path) -> str:
         f"Metadata-Version: 2.1\nName: {_RUNTIME_NAME}\nVersion: {wheel_version}\n"
         "Summary: The runtime of an stt-workflows package\nLicense: MIT\nRequires-Python: >=3.11\n"
     ).encode()
-    members[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: stt-workflows\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    members[f"{info}/WHEEL"] = (
+        b"Wheel-Version: 1.0\nGenerator: stt-workflows\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    )
     record = [f"{name},sha256={_digest(content)},{len(content)}" for name, content in members.items()]
     members[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,\n"]).encode()
     folder.mkdir()

@@ -8,6 +8,7 @@ from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.engine.cache import Cache
 from stt_workflows.engine.chain import Calibration, Chain
 from stt_workflows.evaluation.machine import Machine, describe_machine
+from stt_workflows.evaluation.measuring import Measure, measure
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.report.records import DataRow
@@ -15,7 +16,7 @@ from stt_workflows.user_code import load_attribute
 from stt_workflows.workflow.loading import Workflow
 from stt_workflows.workflow.problems import objects_in
 from stt_workflows.workflow.space import candidates_of
-from stt_workflows.workflow.spec import DataConfig
+from stt_workflows.workflow.spec import DataConfig, System
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Job:
     """Those to evaluate on."""
     machine: Machine
     warnings: list[str]
+    measure: Measure
 
     @classmethod
     def prepare(cls, workflow: Workflow) -> "Job":
@@ -35,14 +37,25 @@ class Job:
         for metric in spec.metrics:
             if metric.user_config:
                 load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
-        named = [name for _, entry in objects_in(workflow.document["passes"]) for name in candidates_of(entry.get("data_config"))]
+        named = [
+            name
+            for _, entry in objects_in(workflow.document["passes"])
+            for name in candidates_of(entry.get("data_config"))
+        ]
         calibrations = {
             config.name: Calibration(_load(config, "calibration"), config.pre_process_data_config)
             for config in spec.data_configs
             if config.name in named
         }
-        datasets = [_load(config, "evaluation") for config in spec.evaluation_configs()]
-        job = cls(workflow, Chain(Cache(spec.cache_dir), calibrations, spec.system.threads), datasets, describe_machine(), [])
+        datasets = [_load(config, "evaluation") for config in spec.evaluation_configs() if not spec.is_plain_graph]
+        job = cls(
+            workflow,
+            Chain(Cache(spec.cache_dir), calibrations, spec.system.threads),
+            datasets,
+            describe_machine(),
+            [],
+            _measurer(spec.system),
+        )
         for notice in workflow.notices:
             job.warn(notice)
         for dataset in datasets:
@@ -73,6 +86,16 @@ class Job:
     def data_rows(self) -> list[DataRow]:
         calibrations = [DataRow.of(each.dataset, "calibration") for each in self.chain.calibrations.values()]
         return [*calibrations, *(DataRow.of(dataset, "evaluation") for dataset in self.datasets)]
+
+
+def _measurer(system: System) -> Measure:
+    if system.type == "LocalSystem":
+        return measure
+    from stt_workflows.engine.cluster.host_side import Cluster
+
+    cluster = Cluster(str(system.address))
+    cluster.connect().close()  # a wrong address should stop the run before its passes
+    return cluster.measure
 
 
 def _load(config: DataConfig, purpose: str) -> Dataset:

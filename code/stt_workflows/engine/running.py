@@ -8,9 +8,11 @@ from stt_workflows.engine.delivery import deliver
 from stt_workflows.engine.input_model import open_input_model
 from stt_workflows.engine.output import staged_output
 from stt_workflows.engine.preparation import Job
+from stt_workflows.engine.search.running import run_search
 from stt_workflows.report.records import Report
 from stt_workflows.workflow.loading import Workflow, load_workflow
 from stt_workflows.workflow.overrides import Overrides, StrPath
+from stt_workflows.workflow.space import choices_in
 
 
 def run(
@@ -39,6 +41,8 @@ def output_folder(workflow: Workflow) -> Path:
 def run_workflow(workflow: Workflow) -> Report:
     with staged_output(output_folder(workflow)) as staging:
         job = Job.prepare(workflow)
+        if choices_in(workflow.document):
+            return run_search(job, staging)
         input_model = open_input_model(workflow.spec.input_model)
         stages = list(job.chain.run(input_model, workflow.steps))
         return deliver(job, input_model, stages, staging)

@@ -6,34 +6,52 @@ from numpy.typing import NDArray
 from stt_workflows.data.audio import read_audio
 from stt_workflows.data.segmentation import Chunk
 from stt_workflows.errors import WorkError
+from stt_workflows.evaluation.agreement import random_feeds, relative_difference, trial_sizes
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.resources import resource_folder
+from stt_workflows.runtime.backends import open_backend
+from stt_workflows.runtime.graph.runner import GraphRunner
 from stt_workflows.runtime.loading import open_recogniser
 
-EXACT_TOLERANCE = 1e-3
-ROUNDED_TOLERANCE = 0.1
+_PROBE_SAMPLES = 15_000  # under a second, so that it fits any bucket and needs padding
+_EXACT_TOLERANCE = 1e-3
+_ROUNDED_TOLERANCE = 0.1
 """With 8-bit activations or 16-bit floats, another order of operations flips roundings."""
 
 
-def relative_difference(expected: NDArray[np.floating], found: NDArray[np.floating]) -> float:
-    """The root mean square of the difference, as a share of the expected values' own."""
-    if expected.shape != found.shape:
-        return np.inf
-    error, size = (float(np.sqrt(np.mean(np.square(x, dtype=np.float64)))) for x in (found - expected, expected))
-    return error / max(size, 1e-12) if np.isfinite(error) else np.inf
+def tolerance_for(model: Model) -> float:
+    return _ROUNDED_TOLERANCE if "quantized" in model.manifest.traits else _EXACT_TOLERANCE
 
 
-def verify_same_logits(before: Model, after: Model, threads: int | None) -> float:
-    difference = relative_difference(_probe(before, threads), _probe(after, threads))
-    tolerance = ROUNDED_TOLERANCE if "quantized" in after.manifest.traits else EXACT_TOLERANCE
-    if difference > tolerance:
+def logit_difference(before: Model, after: Model, threads: int | None) -> float | None:
+    """None for a plain graph that does not run at the size that we guess."""
+    try:
+        expected = _probe(before, threads)
+    except Exception:  # ONNX Runtime's exceptions have no common base
+        if before.manifest.family == "graph":
+            return None
+        raise
+    return float(f"{relative_difference(expected, _probe(after, threads)):.2g}")
+
+
+def verify_same_logits(before: Model, after: Model, threads: int | None) -> float | None:
+    difference = logit_difference(before, after, threads)
+    tolerance = tolerance_for(after)
+    if difference is not None and difference > tolerance:
         raise WorkError(f"its logits differ from its input's by {difference:.2%}, where {tolerance:.1%} is allowed")
     return difference
 
 
 def _probe(model: Model, threads: int | None) -> NDArray[np.floating]:
+    if model.manifest.family == "graph":
+        (graph,) = model.manifest.graphs
+        runner = GraphRunner(model, open_backend(model, Accelerator(device="cpu"), threads))
+        outputs = runner.run(random_feeds(graph, trial_sizes(graph, runner.settings)))
+        return np.concatenate([array.ravel() for array in outputs.values()])
     family = open_recogniser(model, Accelerator(device="cpu"), threads).family
-    samples = read_audio(min((resource_folder("sample") / "calibration").iterdir()))[: family.window]
+    samples = read_audio(min((resource_folder("sample") / "calibration").iterdir()))[
+        : min(family.window, _PROBE_SAMPLES)
+    ]
     everything = range(len(samples))
     return family.probe(Chunk(samples, 0, everything, everything)).copy()

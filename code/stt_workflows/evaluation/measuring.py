@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import psutil
 from tqdm import tqdm
@@ -15,6 +15,9 @@ from stt_workflows.errors import InputError, WorkError
 from stt_workflows.evaluation.trials import Contender, Measurement, Trial
 from stt_workflows.files import MIB
 from stt_workflows.runtime.backends import DeviceUnavailableError
+
+StopRule: TypeAlias = Callable[[Sequence[Trial]], bool]
+Measure: TypeAlias = Callable[[Sequence[Contender], Sequence[Recording], StopRule | None], list[Measurement]]
 
 _ROUNDS = 8
 _MEMORY_PER_SIZE, _MEMORY_BASE_MIB = 4, 400
@@ -32,15 +35,20 @@ class ModelProcess:
         self.trials: list[Trial] = []
 
     def run(self, recordings: Sequence[Recording]) -> None:
+        self.trials += self.ask(list(recordings)) or []
+
+    def ask(self, work: list[Any]) -> Any:
         if self._contender:
             self._ask(self._contender)
             self._contender = None
-        self.trials += self._ask(list(recordings)) or []
+        return self._ask(work)
 
     def measurement(self) -> Measurement:
         footprint = self._ask(None)
         if self._failure:
-            return Measurement(failure=str(self._failure), unavailable=isinstance(self._failure, DeviceUnavailableError))
+            return Measurement(
+                failure=str(self._failure), unavailable=isinstance(self._failure, DeviceUnavailableError)
+            )
         return Measurement(trials=tuple(self.trials), footprint=footprint)
 
     def close(self) -> None:
@@ -74,7 +82,7 @@ def rounds_of(count: int) -> list[range]:
 def measure(
     contenders: Sequence[Contender],
     recordings: Sequence[Recording],
-    should_stop: Callable[[Sequence[Trial]], bool] | None = None,
+    should_stop: StopRule | None = None,
 ) -> list[Measurement]:
     """`should_stop` sees the last contender's trials after each round."""
     with contextlib.ExitStack() as stack:

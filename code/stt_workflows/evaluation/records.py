@@ -73,6 +73,10 @@ class Result(Record):
     device: str | None = None
     """The device that really ran."""
     runtime: str | None = None
+    machine: str | None = None
+    """Where it ran, if that is not the report's own machine."""
+    timing_reused: bool = False
+    """True when a resumed search took this measurement from the cache."""
     wer: float | None = None
     """A fraction, pooled over the data set."""
     wer_ci95: Interval | None = None
@@ -83,6 +87,8 @@ class Result(Record):
     by_speaker: dict[str, Score] = {}
     wer_vs_input: Change | None = None
     speed_vs_input: Speedup | None = None
+    difference_from_input: float | None = None
+    """For a plain graph: the root mean square of the outputs' difference, as a share of their own."""
     rtfx: float | None = None
     """Seconds of audio for each second of work."""
     latency_ms: dict[str, float] | None = None
@@ -103,6 +109,8 @@ class GoalResult(Record):
     device: str | None
     goal: str
     verdict: Literal["met", "missed", "undecided"]
+    on_track: bool
+    """Whether the figure itself, whatever its interval, is within the goal."""
     explanation: str
     recordings_needed: int | None = None
     """About how many in all would decide an undecided goal, if they are like these."""

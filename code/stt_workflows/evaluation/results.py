@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.evaluation.measuring import groups_that_fit, measure, rounds_of
-from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Utterance
+from stt_workflows.evaluation.measuring import Measure, groups_that_fit, measure, rounds_of
+from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Speedup, Utterance
 from stt_workflows.evaluation.scoring import normaliser_for, pooled, scored
 from stt_workflows.evaluation.statistics import error_rate_interval, paired_change, speedup
 from stt_workflows.evaluation.trials import Contender, Measurement, Trial
@@ -16,13 +16,13 @@ from stt_workflows.evaluation.trials import Contender, Measurement, Trial
 log = logging.getLogger(__name__)
 
 
-def evaluate(contenders: Sequence[Contender], dataset: Dataset) -> list[Result]:
+def evaluate(contenders: Sequence[Contender], dataset: Dataset, measure_with: Measure = measure) -> list[Result]:
     """The input model, if it is among the contenders, comes first and is compared with each of the others."""
     results: list[Result] = []
     for number, group in enumerate(groups_that_fit(contenders)):
         names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
         log.info("Measuring %s on %s: %d recordings", names, dataset.name, len(dataset.recordings))
-        for contender, measurement in zip(group, measure(group, dataset.recordings), strict=True):
+        for contender, measurement in zip(group, measure_with(group, dataset.recordings, None), strict=True):
             results.append(result_of(contender, measurement, dataset, results, interleaved=number == 0))
     return results
 
@@ -30,28 +30,37 @@ def evaluate(contenders: Sequence[Contender], dataset: Dataset) -> list[Result]:
 def result_of(
     contender: Contender, measurement: Measurement, dataset: Dataset, earlier: Sequence[Result], interleaved: bool
 ) -> Result:
-    fields: dict[str, Any] = {
-        "model": contender.name,
-        "delivered": contender.delivered,
-        "data": dataset.name,
-        "synthetic": dataset.synthetic,
-        "device_requested": contender.accelerator.device,
-        "size_mib": round(contender.model.size_mib(), 1),
-    }
-    if (footprint := measurement.footprint) is None:
-        return Result(**fields, status="unavailable" if measurement.unavailable else "failed", note=measurement.failure)
+    fields = identity_of(contender, measurement, dataset.name) | {"synthetic": dataset.synthetic}
+    if measurement.footprint is None:
+        return Result(**fields)
 
     first = next((result for result in earlier if result.status == "ok"), None)
     utterances = utterances_of(measurement.trials, dataset, first)
-    fields |= footprint.model_dump(exclude={"fallback_reason"}) | _speed(utterances)
+    latencies = [each.latency_ms for each in utterances]
+    fields["latency_ms"] = latency_figures(latencies)
+    fields["rtfx"] = round(1000 * sum(each.duration_s for each in utterances) / sum(latencies), 2)
     if dataset.has_references:
         fields |= accuracy(utterances)
     if first and first.model == INPUT_MODEL:
         paired = first.utterances[: len(utterances)]
         fields["wer_vs_input"] = paired_change(paired, utterances)
-        if interleaved:
+        if interleaved and first.machine == fields["machine"]:
             fields["speed_vs_input"] = speedup(_round_times(paired), _round_times(utterances))
-    return Result(**fields, note=footprint.fallback_reason, utterances=utterances)
+    return Result(**fields, utterances=utterances)
+
+
+def identity_of(contender: Contender, measurement: Measurement, data: str) -> dict[str, Any]:
+    """The fields that say what ran where, or why it did not."""
+    fields: dict[str, Any] = {
+        "model": contender.name,
+        "delivered": contender.delivered,
+        "data": data,
+        "device_requested": contender.accelerator.device,
+        "size_mib": round(contender.model.size_mib(), 1),
+    }
+    if (footprint := measurement.footprint) is None:
+        return fields | {"status": "unavailable" if measurement.unavailable else "failed", "note": measurement.failure}
+    return fields | footprint.model_dump(exclude={"fallback_reason"}) | {"note": footprint.fallback_reason}
 
 
 def utterances_of(trials: Sequence[Trial], dataset: Dataset, first: Result | None) -> tuple[Utterance, ...]:
@@ -97,14 +106,15 @@ def _by(utterances: Sequence[Utterance], key: str) -> dict[str, Score]:
     return {label: pooled(group) for label, group in sorted(groups.items())}
 
 
-def _speed(utterances: Sequence[Utterance]) -> dict[str, Any]:
-    latencies = np.array([each.latency_ms for each in utterances])
-    figures = {"avg": latencies.mean(), "min": latencies.min(), "max": latencies.max()}
-    figures |= {f"p{rank}": np.percentile(latencies, rank) for rank in (50, 75, 90, 95, 99)}
-    return {
-        "rtfx": round(float(1000 * sum(each.duration_s for each in utterances) / latencies.sum()), 2),
-        "latency_ms": {name: round(float(value), 1) for name, value in figures.items()},
-    }
+def latency_figures(latencies_ms: Sequence[float]) -> dict[str, float]:
+    figures = {"avg": np.mean(latencies_ms), "min": min(latencies_ms), "max": max(latencies_ms)}
+    figures |= {f"p{rank}": np.percentile(latencies_ms, rank) for rank in (50, 75, 90, 95, 99)}
+    return {name: round(float(value), 2) for name, value in figures.items()}
+
+
+def speedup_between(before: Result, after: Result) -> Speedup:
+    """For two results whose models took turns."""
+    return speedup(_round_times(before.utterances), _round_times(after.utterances))
 
 
 def _round_times(utterances: Sequence[Utterance]) -> list[float]:

@@ -25,14 +25,18 @@ def paired_change(before: Sequence[Utterance], after: Sequence[Utterance]) -> Ch
         return None
     extra_errors = [new.errors - old.errors for old, new in zip(before, after, strict=True)]
     groups, unit = _groups(before)
-    return Change(delta=sum(extra_errors) / sum(words), ci95=ratio_interval(groups, extra_errors, words), resampled_by=unit)
+    return Change(
+        delta=sum(extra_errors) / sum(words), ci95=ratio_interval(groups, extra_errors, words), resampled_by=unit
+    )
 
 
 def speedup(before_ms: Sequence[float], after_ms: Sequence[float]) -> Speedup:
     """From the time that each of the two took in every round."""
     ratios = [old / new for old, new in zip(before_ms, after_ms, strict=True)]
     ratio = sum(before_ms) / sum(after_ms)
-    return Speedup(ratio=round(ratio, 3), lowest=round(min(ratios), 3), highest=round(max(ratios), 3), rounds=len(ratios))
+    return Speedup(
+        ratio=round(ratio, 3), lowest=round(min(ratios), 3), highest=round(max(ratios), 3), rounds=len(ratios)
+    )
 
 
 def ratio_interval(groups: NDArray[np.intp], counts: Sequence[int], words: Sequence[int]) -> Interval | None:

@@ -1,6 +1,9 @@
 """What passes between an evaluation and the process that runs one model for it."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
 
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
@@ -28,12 +31,21 @@ class Trial(Record):
     flags: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class GraphTrial:
+    """One set of inputs, run through a plain graph and timed."""
+
+    outputs: list[NDArray[Any]]
+    latency_ms: float
+
+
 class Footprint(Record):
     device: str
     runtime: str
     fallback_reason: str | None
     load_s: float
     peak_rss_mib: float
+    machine: str | None = None
 
 
 class Measurement(Record):

@@ -11,21 +11,28 @@ from stt_workflows.data.audio import Samples
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError, gist
 from stt_workflows.evaluation.machine import peak_rss_mib
-from stt_workflows.evaluation.trials import Contender, Footprint, Trial
-from stt_workflows.runtime.loading import open_recogniser
+from stt_workflows.evaluation.trials import Contender, Footprint, GraphTrial, Trial
+from stt_workflows.runtime.backends import open_backend
+from stt_workflows.runtime.family import Feeds, open_family
+from stt_workflows.runtime.graph.runner import GraphRunner
+from stt_workflows.runtime.recogniser import Recogniser
 
 
 class Stopwatch:
     def __init__(self, contender: Contender) -> None:
         started = time.perf_counter()
-        self._recogniser = open_recogniser(contender.model, contender.accelerator, contender.threads)
-        self._backend = self._recogniser.family.backend
+        model = contender.model
+        self._backend = open_backend(model, contender.accelerator, contender.threads)
+        if model.manifest.family == "graph":
+            self._runner = GraphRunner(model, self._backend)
+        else:
+            self._recogniser = Recogniser(open_family(model, self._backend))
         self._open_s = time.perf_counter() - started
         self._decoding_s = 0.0
         self._is_warm = False
 
-    def measure(self, recordings: Sequence[Recording]) -> list[Trial]:
-        return [self._warm_trial(recording) for recording in recordings]
+    def measure(self, work: Sequence[Recording | Feeds]) -> list[Trial | GraphTrial]:
+        return [self._warm_trial(each) if isinstance(each, Recording) else self._graph_trial(each) for each in work]
 
     def footprint(self) -> Footprint:
         return Footprint(
@@ -35,6 +42,12 @@ class Stopwatch:
             load_s=round(self._open_s + self._backend.compile_s, 2),
             peak_rss_mib=round(peak_rss_mib()),
         )
+
+    def _graph_trial(self, feeds: Feeds) -> GraphTrial:
+        self._runner.run(feeds)  # warm-up
+        started = time.perf_counter()
+        outputs = self._runner.run(feeds)
+        return GraphTrial(list(outputs.values()), 1000 * (time.perf_counter() - started))
 
     def _warm_trial(self, recording: Recording) -> Trial:
         """Graphs load on first use. A run that loaded one was a warm-up, and is made again."""

@@ -68,7 +68,7 @@ class Model:
 
     def graph_files(self) -> list[str]:
         named = [name for graph in self.manifest.graphs for name in (graph.file, graph.weights)]
-        return sorted({name for name in named if name})
+        return sorted({name for name in [*named, *self.manifest.companions] if name})
 
     def size_mib(self) -> float:
         """Of the graphs and weights. A checkpoint has no graphs, and lists its weights under `files`."""

@@ -79,6 +79,8 @@ class Manifest(Record):
     format: Format
     traits: tuple[Trait, ...] = ()
     graphs: tuple[Graph, ...] = ()
+    companions: tuple[str, ...] = ()
+    """Files that another runtime expects beside the graphs."""
     settings: dict[str, Any] = {}
     """The family's own: features, special tokens, decoding."""
     source: Source

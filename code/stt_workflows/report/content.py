@@ -1,9 +1,13 @@
 """The report's sentences and tables as plain text. Markdown, HTML and the terminal each lay them out."""
 
+import itertools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from stt_workflows.evaluation.records import Change, Result, Speedup
+from stt_workflows.evaluation.records import INPUT_MODEL, Change, Result, Speedup
+from stt_workflows.evaluation.results import speedup_between
+from stt_workflows.evaluation.statistics import paired_change
 from stt_workflows.report.records import Report
 
 NOTHING = "-"
@@ -26,13 +30,23 @@ def verdict(report: Report) -> str:
     if delivered.device != delivered.device_requested:
         where += f" (not the {delivered.device_requested.upper()}, which was asked for)"
     speed = delivered.speed_vs_input
-    told = f"{speed.ratio:.1f} times as fast as the input model" if speed else f"at {delivered.rtfx} times real time"
+    told = (
+        f"{speed.ratio:.1f} times as fast as the input model"
+        if speed
+        else f"at {delivered.rtfx} times real time"
+        if delivered.rtfx
+        else "without error"
+    )
     sentence = f"{where} the package runs {told}"
     if delivered.wer is not None:
         sentence += f", with {_rate_name(delivered)} {delivered.wer:.1%}"
         if delivered.wer_vs_input:
             sentence += f" ({100 * delivered.wer_vs_input.delta:+.2f} points)"
         sentence += " on synthetic speech" if delivered.synthetic else ""
+    if delivered.difference_from_input is not None:
+        sentence += f", and its outputs differ by {delivered.difference_from_input:.2g} of their size"
+    if report.search and not report.search.winners:
+        return f"{sentence}; no candidate meets the goals."
     verdicts = {goal.verdict for goal in report.goals}
     endings = {"missed": "a goal is missed", "undecided": "a goal is undecided", "met": "every goal is met"}
     return "; ".join([sentence, *[ending for word, ending in endings.items() if word in verdicts][:1]]) + "."
@@ -46,18 +60,81 @@ def result_tables(report: Report) -> Iterator[Table]:
         header = ["Model", "Device", f"{_rate_name(measured)} % (95%)", "Change, points", "RTFx", "Speed-up"]
         header += ["ms avg/p50/p95", "Load s", "Peak MiB", "Size MiB", *custom]
         notes = list(dict.fromkeys(f"{result.model}: {result.note}" for result in results if result.note))
-        if measured.synthetic:
+        if measured.synthetic and measured.utterances:
             notes.append("This speech is synthetic. Before you ship, measure on your own with --data.")
+        notes += dict.fromkeys(f"Measured on {result.machine}." for result in results if result.machine)
+        if report.search and data == report.results[0].data:
+            notes.append("These recordings were kept from the search, to confirm its winner.")
         if measured.normalisers:
             notes.append(f"Normaliser: {'; '.join(measured.normalisers)}.")
-        title = f"Results on {data}: {len(measured.utterances)} {'synthetic ' * measured.synthetic}recordings"
+        count = len(measured.utterances)
+        title = (
+            f"Results on {data}"
+            + f": {count} {'synthetic ' * measured.synthetic}recording{'s' * (count > 1)}" * bool(count)
+        )
         yield Table(title, header, [_result_row(result, custom) for result in results], notes)
 
 
 def goal_table(report: Report) -> Iterator[Table]:
-    rows = [[goal.metric, goal.device or goal.device_requested, goal.verdict, goal.explanation] for goal in report.goals]
+    rows = [
+        [goal.metric, goal.device or goal.device_requested, goal.verdict, goal.explanation] for goal in report.goals
+    ]
     if rows:
         yield Table("Goals", ["Metric", "Device", "Verdict", "Why"], rows)
+
+
+def search_table(report: Report) -> Iterator[Table]:
+    if not (search := report.search):
+        return
+    rows = []
+    for row in search.candidates:
+        result = row.result if row.result and row.result.status == "ok" else None
+        marks = ["winner"] * (search.winners.get(row.device_requested) == row.name) + ["front"] * row.on_front
+        verdicts = {goal.verdict for goal in row.goals}
+        goals = next((word for word in ("missed", "undecided", "met") if word in verdicts), NOTHING)
+        rows.append(
+            [
+                row.name + f" ({', '.join(marks)})" * bool(marks),
+                ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in row.picks.items()),
+                result.device or NOTHING if result else row.device_requested,
+                goals if row.status == "ok" else row.status,
+                _number(result.wer if result else None, ".2%"),
+                change_text(result.wer_vs_input if result else None),
+                _number(result.rtfx if result else None, ".1f") + " (reused)" * bool(result and result.timing_reused),
+                _number(result.size_mib if result else None, ".0f"),
+            ]
+        )
+    notes = [f"{row.name}: {row.note}" for row in search.candidates if row.status in ("failed", "unavailable")]
+    notes.append(
+        "A candidate that is shown to meet the goals beats a faster one that is undecided; more data may change the "
+        "winner."
+    )
+    notes.append("Candidates were timed one after another. Those that could win were timed again, taking turns.")
+    header = ["Candidate", "Choices", "Device", "Goals", "WER", "Change, points", "RTFx", "Size MiB"]
+    yield Table(f"Search on {search.recordings} recordings", header, rows, notes)
+
+
+def effect_tables(report: Report) -> Iterator[Table]:
+    """Each pass against the model before it, where the workflow had them all measured."""
+    names = [INPUT_MODEL, *(row.name for row in report.passes)]
+    for data in dict.fromkeys(result.data for result in report.results):
+        on_cpu = {each.model: each for each in report.results if each.data == data and each.device == "cpu"}
+        chain = [on_cpu[name] for name in names if name in on_cpu]
+        rows = [
+            [
+                after.model,
+                speedup_text(speedup_between(before, after) if after.speed_vs_input and after.utterances else None),
+                f"{after.size_mib - before.size_mib:+.0f}",
+                change_text(paired_change(before.utterances, after.utterances)),
+            ]
+            for before, after in itertools.pairwise(chain)
+        ]
+        if len(rows) > 1:
+            yield Table(
+                f"What each pass did, on {data} and the CPU",
+                ["Pass", "Speed-up", "Size, MiB", "Error rate, points"],
+                rows,
+            )
 
 
 def pass_table(report: Report) -> Iterator[Table]:
@@ -67,7 +144,11 @@ def pass_table(report: Report) -> Iterator[Table]:
             row.type,
             "cached" if row.cached else f"{row.seconds:.1f} s",
             f"{row.size_mib:.1f}",
-            "; ".join(f"{key.replace('_', ' ')}: {_note(value)}" for key, value in row.notes.items() if key != "npu_compilation"),
+            "; ".join(
+                f"{key.replace('_', ' ')}: {_note(value)}"
+                for key, value in row.notes.items()
+                if key != "npu_compilation"
+            ),
         ]
         for row in report.passes
     ]
@@ -83,7 +164,10 @@ def compilation_table(report: Report) -> Iterator[Table]:
     if any(each.estimated_ms for each in compilations):
         notes.append("Estimates come from the compiler's cost model. They are not measurements on an NPU.")
     if any(row.type == "FoldPadding" for row in report.passes) and any(each.ok for each in compilations):
-        notes.append("The number in a graph's name is its bucket. With 1500 positions nothing is folded: that is the unfolded model.")
+        notes.append(
+            "The number in a graph's name is its bucket. With 1500 positions nothing is folded: that is the unfolded "
+            "model."
+        )
     if rows:
         yield Table("NPU compilation", ["Graph", "Platform", "Compiler", "Estimated ms"], rows, notes)
 
@@ -97,10 +181,16 @@ def breakdown_tables(report: Report) -> Iterator[Table]:
             worst = sorted(scores.items(), key=lambda pair: -(pair[1].wer or 0))[:_GROUPS_SHOWN]
             groups |= {f"{kind} {label}": score for label, score in worst if len(scores) > 1}
         rows = [
-            [label, *map(str, (s.recordings, s.words, s.substitutions, s.deletions, s.insertions)), _number(s.wer, ".1%")]
+            [
+                label,
+                *map(str, (s.recordings, s.words, s.substitutions, s.deletions, s.insertions)),
+                _number(s.wer, ".1%"),
+            ]
             for label, s in groups.items()
         ]
-        cut = [f"The {_GROUPS_SHOWN} worst speakers are shown; report.json has all."] * (len(result.by_speaker) > _GROUPS_SHOWN)
+        cut = [f"The {_GROUPS_SHOWN} worst speakers are shown; report.json has all."] * (
+            len(result.by_speaker) > _GROUPS_SHOWN
+        )
         header = ["Group", "Recordings", "Words", "Substituted", "Deleted", "Inserted", "Error rate"]
         yield Table(f"Errors of {result.model} on {result.data} ({result.device})", header, rows, cut)
 
@@ -110,12 +200,18 @@ def provenance_table(report: Report) -> Iterator[Table]:
     rows = [
         ["Model", f"{source.name}, revision {source.revision or 'unknown'}, licence {source.licence or 'not stated'}"],
         ["Model SHA-256", source.sha256],
-        *([f"Data: {row.name}", f"{row.recordings} {'synthetic ' * row.synthetic}recordings for {row.purpose}"] for row in report.data),
+        *(
+            [f"Data: {row.name}", f"{row.recordings} {'synthetic ' * row.synthetic}recordings for {row.purpose}"]
+            for row in report.data
+        ),
         ["Machine", f"{machine.processor}, {machine.cores} cores, {machine.memory_gib} GiB, {machine.system}"],
         *([f"Driver: {name}", driver] for name, driver in machine.drivers.items()),
         ["Threads", str(report.threads or "each library's default")],
         ["Other load", f"{machine.cpu_busy_percent:.0f}% of the processor, just before the run"],
-        ["Libraries", ", ".join(f"{name} {release}" for name, release in {"Python": machine.python, **machine.libraries}.items())],
+        [
+            "Libraries",
+            ", ".join(f"{name} {release}" for name, release in {"Python": machine.python, **machine.libraries}.items()),
+        ],
         ["Made", report.created],
     ]
     method = (
@@ -126,17 +222,23 @@ def provenance_table(report: Report) -> Iterator[Table]:
 
 
 def summary_tables(report: Report) -> list[Table]:
-    return [*result_tables(report), *goal_table(report)]
+    return [*result_tables(report), *goal_table(report), *search_table(report), *effect_tables(report)]
 
 
 def detail_tables(report: Report) -> list[Table]:
-    return [table for section in (pass_table, compilation_table, breakdown_tables, provenance_table) for table in section(report)]
+    return [
+        table
+        for section in (pass_table, compilation_table, breakdown_tables, provenance_table)
+        for table in section(report)
+    ]
 
 
 def change_text(change: Change | None) -> str:
     if change is None:
         return NOTHING
-    return f"{100 * change.delta:+.2f}" + (" ({:+.2f} to {:+.2f})".format(*(100 * bound for bound in change.ci95)) if change.ci95 else "")
+    return f"{100 * change.delta:+.2f}" + (
+        " ({:+.2f} to {:+.2f})".format(*(100 * bound for bound in change.ci95)) if change.ci95 else ""
+    )
 
 
 def speedup_text(speed: Speedup | None) -> str:
@@ -160,7 +262,9 @@ def _result_row(result: Result, custom: Sequence[str]) -> list[str]:
         change_text(result.wer_vs_input),
         _number(result.rtfx, ".1f"),
         speedup_text(result.speed_vs_input),
-        " / ".join(f"{latency[name]:.0f}" for name in ("avg", "p50", "p95")) if latency else NOTHING,
+        " / ".join(f"{latency[name]:.{int(latency[name] < 10)}f}" for name in ("avg", "p50", "p95"))
+        if latency
+        else NOTHING,
         _number(result.load_s, ".1f"),
         _number(result.peak_rss_mib, ".0f"),
         _number(result.size_mib, ".0f"),

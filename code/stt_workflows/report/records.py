@@ -60,6 +60,28 @@ class Compilation(Record):
     message: str | None = None
 
 
+class CandidateRow(Record):
+    name: str
+    picks: dict[str, Any]
+    """The value of each option that was searched, and whether each optional pass ran."""
+    device_requested: str
+    status: Literal["ok", "stopped early", "unavailable", "failed"]
+    note: str | None = None
+    result: Result | None = None
+    """On the search's recordings, without the transcripts."""
+    goals: list[GoalResult] = []
+    on_front: bool = False
+
+
+class SearchSummary(Record):
+    recordings: int
+    """How many the search saw. The report's `results` are from the others."""
+    baseline: Result | None
+    candidates: list[CandidateRow]
+    winners: dict[str, str]
+    """The best candidate for each device that has one within the goals."""
+
+
 class Report(Record):
     format_version: Literal[1] = 1
     created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -75,6 +97,7 @@ class Report(Record):
     results: list[Result]
     goals: list[GoalResult] = []
     npu_compilation: list[Compilation] = []
+    search: SearchSummary | None = None
     warnings: list[str] = []
 
     @classmethod
@@ -86,7 +109,9 @@ class Report(Record):
         except ValidationError as error:
             first = min(error.errors(), key=lambda each: each["loc"] != ("format_version",))
             place = ".".join(map(str, first["loc"])) or "the top"
-            raise InputError(f"{file}, at {place}: {first['msg']}. Give a report.json that this release can write.") from None
+            raise InputError(
+                f"{file}, at {place}: {first['msg']}. Give a report.json that this release can write."
+            ) from None
 
     @property
     def exit_status(self) -> int:
@@ -94,4 +119,5 @@ class Report(Record):
         statuses = {result.status for result in self.results if result.delivered}
         if ("failed" in statuses and "ok" not in statuses) or any(each.ok is False for each in self.npu_compilation):
             return 1
-        return 3 if any(goal.verdict == "missed" for goal in self.goals) else 0
+        has_no_winner = self.search is not None and not self.search.winners
+        return 3 if has_no_winner or any(goal.verdict == "missed" for goal in self.goals) else 0

@@ -17,7 +17,11 @@ def print_report(report: Report) -> None:
     print_tables(summary_tables(report))
     for platform in dict.fromkeys(each.platform for each in report.npu_compilation):
         answers = [each.ok for each in report.npu_compilation if each.platform == platform]
-        state = "not compiled" if None in answers else f"the compiler accepts {answers.count(True)} of {len(answers)} graphs"
+        state = (
+            "not compiled"
+            if None in answers
+            else f"the compiler accepts {answers.count(True)} of {len(answers)} graphs"
+        )
         print(f"NPU {platform}: {state}.")
     print(verdict(report))
 

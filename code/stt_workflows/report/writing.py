@@ -4,6 +4,7 @@ from pathlib import Path
 
 from stt_workflows.files import write_text
 from stt_workflows.report.markdown import report_markdown
+from stt_workflows.report.page import report_html
 from stt_workflows.report.records import Report
 
 REPORT_FILES = ("report.json", "report.md", "report.html")
@@ -12,3 +13,4 @@ REPORT_FILES = ("report.json", "report.md", "report.html")
 def write_report(report: Report, folder: Path) -> None:
     write_text(folder / "report.json", report.model_dump_json(indent=1) + "\n")
     write_text(folder / "report.md", report_markdown(report))
+    write_text(folder / "report.html", report_html(report))

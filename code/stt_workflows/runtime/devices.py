@@ -33,4 +33,6 @@ def _onnxruntime(device: Device) -> Iterator[str]:
 
         from stt_workflows.runtime.backends.onnxruntime import PROVIDERS
 
-        yield from (f"ONNX Runtime ({name})" for name in PROVIDERS[device] if name in onnxruntime.get_available_providers())
+        yield from (
+            f"ONNX Runtime ({name})" for name in PROVIDERS[device] if name in onnxruntime.get_available_providers()
+        )

@@ -18,6 +18,7 @@ Feeds: TypeAlias = dict[str, NDArray[Any]]
 
 _FAMILIES = {
     "whisper": "stt_workflows.runtime.whisper.family:Whisper",
+    "ctc": "stt_workflows.runtime.ctc.family:Ctc",
 }
 
 
@@ -26,7 +27,7 @@ class Request:
     """What the caller asked of one transcription."""
 
     language: str | None = None
-    task: str = "transcribe"
+    task: str | None = None
     prompt: str | None = None
     beams: int | None = None
     timestamps: bool = False

@@ -43,7 +43,10 @@ def find_inputs(names: Sequence[str]) -> list[Input]:
         else:
             # Windows' shells leave wildcards to the program.
             matches = [] if path.exists() else sorted(glob.glob(name))  # noqa: PTH207
-            found |= {match: Path("stdin" if match == STANDARD_INPUT else Path(match).name or "audio") for match in matches or [name]}
+            found |= {
+                match: Path("stdin" if match == STANDARD_INPUT else Path(match).name or "audio")
+                for match in matches or [name]
+            }
     stems = Counter(str(path.with_suffix("")).lower() for path in found.values())
     taken: Counter[str] = Counter()
     inputs = []
@@ -90,7 +93,11 @@ class FileTranscriber:
         target = self.output_dir / f"{each.output_stem}.{self.format}"
         text = "".join(self._pieces(each.name, labelled=False))
         if target.exists() and target.read_bytes() != text.encode():  # it may be a reference, or corrected by hand
-            kept = next(path for number in range(1, sys.maxsize) if not (path := target.with_name(f"{target.name}.{number}.bak")).exists())
+            kept = next(
+                path
+                for number in range(1, sys.maxsize)
+                if not (path := target.with_name(f"{target.name}.{number}.bak")).exists()
+            )
             log.warning("%s was there already, and is now %s.", target, target.rename(kept).name)
         target.parent.mkdir(parents=True, exist_ok=True)
         write_text(target, text)
@@ -105,7 +112,9 @@ class FileTranscriber:
                 yield renderer.whole(transcript)
             else:
                 transcription = self.recogniser.stream(audio, **self.options)
-                with tqdm(total=total_s and round(total_s), desc=Path(name).name, unit="s", disable=None, leave=False) as bar:
+                with tqdm(
+                    total=total_s and round(total_s), desc=Path(name).name, unit="s", disable=None, leave=False
+                ) as bar:
                     for segment in transcription:
                         bar.update(int(segment.end) - bar.n)
                         yield renderer.segment(segment)
@@ -114,7 +123,12 @@ class FileTranscriber:
         for segment in transcript.segments:
             _warn_if_flagged(name, segment)
         if total_s and transcript.duration < 0.9 * total_s - 1:
-            log.warning("%s: its header says %.0f s, and it holds %.0f s. It may be cut short.", name, total_s, transcript.duration)
+            log.warning(
+                "%s: its header says %.0f s, and it holds %.0f s. It may be cut short.",
+                name,
+                total_s,
+                transcript.duration,
+            )
 
 
 def _warn_if_flagged(name: str, segment: Segment) -> None:

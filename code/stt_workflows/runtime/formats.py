@@ -78,7 +78,9 @@ def cues(segment: Segment) -> Iterator[Word]:
             if cost < best_cost:
                 best, best_cost = count, cost
         taken, words = words[:best], words[best:]
-        yield Word(taken[0].start, min(taken[-1].end, taken[0].start + _CUE_S), "".join(word.text for word in taken).strip())
+        yield Word(
+            taken[0].start, min(taken[-1].end, taken[0].start + _CUE_S), "".join(word.text for word in taken).strip()
+        )
 
 
 def _timed_words(segment: Segment) -> list[Word]:

@@ -71,14 +71,18 @@ def _find_compiler(other_python: str) -> Compiler | None:
         raise InputError(f"{PYTHON_VARIABLE} is {other_python}, which is not a program. Correct it or unset it.")
     output = _run(python, probe, _PROBE_LIMIT_S) or "it did not answer"
     if (version := _version_in(output)) is None:
-        raise InputError(f"{PYTHON_VARIABLE} is {python}, which cannot compile for an NPU ({_last_words(output)}). {HOW_TO_GET}")
+        raise InputError(
+            f"{PYTHON_VARIABLE} is {python}, which cannot compile for an NPU ({_last_words(output)}). {HOW_TO_GET}"
+        )
     return Compiler(python, version)
 
 
 def _run(python: str, arguments: Sequence[str], limit_s: float) -> str | None:
     """What it printed, or None if it ran out of time."""
     command = [python, str(_SCRIPT), *arguments]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
         try:
             return process.communicate(timeout=limit_s)[0].decode("utf-8", "replace")
         except subprocess.TimeoutExpired:
@@ -105,5 +109,9 @@ def _version_in(output: str) -> str | None:
 
 
 def _last_words(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines() if line.strip() and not re.search(r"\[INFO\]|^Exception from", line)]
+    lines = [
+        line.strip()
+        for line in output.splitlines()
+        if line.strip() and not re.search(r"\[INFO\]|^Exception from", line)
+    ]
     return " ".join(lines[-3:])[-400:] or "the compiler crashed"

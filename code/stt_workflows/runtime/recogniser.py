@@ -19,7 +19,7 @@ class Options(TypedDict, total=False):
     """The keyword arguments of `transcribe` and `stream`; docs/python.md describes them."""
 
     language: str | None
-    task: str
+    task: str | None
     prompt: str | None
     beams: int | None
     timestamps: bool
@@ -96,9 +96,7 @@ class Recogniser:
         """Why that is not the device that was asked for."""
         return self.family.backend.fallback_reason
 
-    def transcribe(
-        self, audio: Audio, *, split_channels: bool = False, **options: Unpack[Options]
-    ) -> Transcript:
+    def transcribe(self, audio: Audio, *, split_channels: bool = False, **options: Unpack[Options]) -> Transcript:
         """`audio` is a path, a file's bytes, an open binary file, or 16 kHz float samples."""
         if not split_channels:
             return self.stream(audio, **options).finish()
@@ -107,8 +105,7 @@ class Recogniser:
             for index in range(channel_count(audio))
         ]
         labelled = [
-            [replace(segment, channel=index) for segment in channel.segments]
-            for index, channel in enumerate(channels)
+            [replace(segment, channel=index) for segment in channel.segments] for index, channel in enumerate(channels)
         ]
         segments = tuple(heapq.merge(*labelled, key=lambda segment: segment.start))
         language = next((channel.language for channel in channels if channel.language), None)

@@ -36,7 +36,11 @@ def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
             yield Problem(path, f"it takes {wanted} model, and here the model is {_FORMATS[current]} one. {giver}")
         for trait in step.refuses:
             if trait in added_by:
-                yield Problem(path, f'it cannot take a model with {_TRAITS[trait]}. Put it before "{added_by[trait]}", or remove one of them.')
+                yield Problem(
+                    path,
+                    f'it cannot take a model with {_TRAITS[trait]}. Put it before "{added_by[trait]}", or remove one '
+                    "of them.",
+                )
         for trait in step.needs:
             if trait not in added_by and all_known:
                 yield Problem(path, f"it needs a model with {_TRAITS[trait]}. Put {_adder_of(trait)} before it.")

@@ -26,6 +26,11 @@ def find_problems(document: Document) -> list[Problem]:
     problems += chain_problems(document, passes)
     problems += _undefined_names(document)
     problems += _metric_problems(document)
+    problems += (
+        Problem(("systems", name, "address"), "a DaskSystem, and only that, needs the scheduler's address here.")
+        for name, system in objects_in(document.get("systems"))
+        if (system.get("type") == "DaskSystem") != ("address" in system)
+    )
     problems += _missing_paths(document)
     return problems
 
@@ -45,7 +50,9 @@ def _checked_pass(path: JsonPath, written: Document, entry: Document, problems: 
         return pass_class.model_validate(options_of(entry))
     except ValidationError as error:
         if not wrong:
-            problems += (Problem((*path, *each["loc"]), each["msg"].removeprefix("Value error, ")) for each in error.errors())
+            problems += (
+                Problem((*path, *each["loc"]), each["msg"].removeprefix("Value error, ")) for each in error.errors()
+            )
         return pass_class.model_construct()
 
 
@@ -63,7 +70,9 @@ def _undefined_names(document: Document) -> Iterator[Problem]:
         defined = [name for name, _ in objects_in(document.get(section))]
         yield from _undefined((key,), document.get(key), kind, defined)
         if key not in document and len(defined) > 1:
-            yield Problem((key,), f"there are several {section}, so one must be named here: {', '.join(map(str, defined))}.")
+            yield Problem(
+                (key,), f"there are several {section}, so one must be named here: {', '.join(map(str, defined))}."
+            )
 
 
 def _undefined(path: JsonPath, name: object, kind: str, defined: Iterable[Any]) -> Iterator[Problem]:
@@ -82,14 +91,21 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
             if kind in FIGURES:
                 yield from _undefined((*place, "name"), figure.get("name"), f"{kind} figure", FIGURES[kind])
             goal = figure.get("goal")
-            if isinstance(goal, dict) and goal.get("type") != "threshold" and document.get("evaluate_input_model") is False:
-                yield Problem((*place, "goal"), "this goal is relative to the input model. Set evaluate_input_model to true.")
+            if (
+                isinstance(goal, dict)
+                and goal.get("type") != "threshold"
+                and document.get("evaluate_input_model") is False
+            ):
+                yield Problem(
+                    (*place, "goal"), "this goal is relative to the input model. Set evaluate_input_model to true."
+                )
 
 
 def _missing_paths(document: Document) -> Iterator[Problem]:
     named: list[tuple[JsonPath, object]] = []
     if isinstance(model := document.get("input_model"), dict):
         named += [(("input_model", "model_path"), name) for name in candidates_of(model.get("model_path"))]
+        named.append((("input_model", "vocabulary"), model.get("vocabulary")))
     for index, config in objects_in(document.get("data_configs")):
         if isinstance(source := config.get("load_dataset_config"), dict):
             for key in ("data_name", "user_script"):

@@ -1,10 +1,21 @@
 """Writes out what a workflow leaves unsaid, so that later steps and the report see one form."""
 
+from pathlib import Path
+
 from stt_workflows.data.datasets.source import SAMPLE
 from stt_workflows.workflow.problems import Document, metrics_in, objects_in
 
+_TYPE_OF_SUFFIX = {".onnx": "ONNXModel", ".xml": "OpenVINOModel"}
+
 
 def fill_defaults(document: Document) -> None:
+    model = document.get("input_model")
+    if (
+        isinstance(model, dict)
+        and isinstance(path := model.get("model_path"), str)
+        and model.get("type", "HfModel") == "HfModel"
+    ):
+        model["type"] = _TYPE_OF_SUFFIX.get(Path(path).suffix.lower(), "HfModel")
     if "evaluator" not in document and "evaluators" not in document:
         document["evaluators"] = {"default": {"metrics": [{"name": "accuracy", "type": "accuracy"}]}}
     for key, section in (("target", "systems"), ("evaluator", "evaluators")):

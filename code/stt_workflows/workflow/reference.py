@@ -7,7 +7,6 @@ import textwrap
 from stt_workflows.workflow.passes import Pass
 from stt_workflows.workflow.registry import installed_passes, provided_passes
 
-
 DEFAULT = "default"
 
 
@@ -23,7 +22,12 @@ def pass_list() -> str:
 def pass_page(name: str, pass_class: type[Pass]) -> str:
     """In Markdown, which also reads well in a terminal."""
     facts = [f"Takes {' or '.join(pass_class.takes)}; gives {pass_class.gives or 'the same format'}."]
-    for label, values in (("Families", pass_class.families), ("Needs", pass_class.needs), ("Refuses", pass_class.refuses), ("Adds", pass_class.adds)):
+    for label, values in (
+        ("Families", pass_class.families),
+        ("Needs", pass_class.needs),
+        ("Refuses", pass_class.refuses),
+        ("Adds", pass_class.adds),
+    ):
         if values:
             facts.append(f"{label}: {', '.join(values)}.")
     options = [

@@ -15,6 +15,7 @@ FIGURES = {
     "throughput": ("rtfx",),
     "size": ("size_mib",),
     "memory": ("peak_rss_mib",),
+    "agreement": ("difference_from_input",),
 }
 
 
@@ -24,10 +25,14 @@ class InputModel(Record):
     """A name on the Hugging Face Hub, a checkpoint's folder, an .onnx file or an OpenVINO .xml file."""
     revision: str | None = None
     """A branch, tag or commit on the Hub."""
+    vocabulary: str | None = None
+    """A vocab.json, or its folder. With one, an ONNX or OpenVINO model is a CTC recogniser; else a plain graph."""
 
 
 class System(Record):
-    type: Literal["LocalSystem"] = "LocalSystem"
+    type: Literal["LocalSystem", "DaskSystem"] = "LocalSystem"
+    address: str | None = None
+    """For a DaskSystem: the scheduler, as in "tcp://host:8786"."""
     accelerators: tuple[Accelerator, ...] = Field((Accelerator(device="cpu"),), min_length=1)
     """Each is evaluated. The first is the package's default."""
     threads: int | None = Field(None, ge=1)
@@ -73,7 +78,7 @@ class MetricScript(Record):
 
 class Metric(Record):
     name: str
-    type: Literal["accuracy", "latency", "throughput", "size", "memory", "custom"]
+    type: Literal["accuracy", "latency", "throughput", "size", "memory", "agreement", "custom"]
     data_config: str | None = None
     """Default: the embedded sample."""
     sub_types: tuple[SubType, ...] = ()
@@ -118,6 +123,10 @@ class WorkflowSpec(Record):
     """Default: out, in the current folder."""
     cache_dir: str | None = None
     """Default: the user's cache folder."""
+
+    @property
+    def is_plain_graph(self) -> bool:
+        return self.input_model.type != "HfModel" and not self.input_model.vocabulary
 
     @property
     def system(self) -> System:

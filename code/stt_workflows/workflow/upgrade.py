@@ -23,7 +23,12 @@ _OLIVE_ONLY = {
     "search": "include_pass_params output_model_num",
 }
 _OLD_EXAMPLE_MODEL = ("model_script", "script_dir", "components")
-_MODEL_TYPES = {"hfmodel": "HfModel", "pytorchmodel": "HfModel", "onnxmodel": "ONNXModel", "openvinomodel": "OpenVINOModel"}
+_MODEL_TYPES = {
+    "hfmodel": "HfModel",
+    "pytorchmodel": "HfModel",
+    "onnxmodel": "ONNXModel",
+    "openvinomodel": "OpenVINOModel",
+}
 
 
 def upgrade(document: Document) -> list[str]:
@@ -102,7 +107,9 @@ class _Upgrader:
             self._drop(accelerator, (*path, "accelerators", index), "accelerator")
             providers = str(accelerator.get("execution_providers"))
             if "device" not in accelerator and "execution_providers" in accelerator:
-                accelerator["device"] = "gpu" if any(name in providers for name in ("CUDA", "Dml", "Tensorrt")) else "cpu"
+                accelerator["device"] = (
+                    "gpu" if any(name in providers for name in ("CUDA", "Dml", "Tensorrt")) else "cpu"
+                )
             for key in ("device", "fallback"):
                 if isinstance(accelerator.get(key), str):
                     accelerator[key] = accelerator[key].lower()

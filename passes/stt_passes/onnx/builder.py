@@ -7,19 +7,32 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-Operand: TypeAlias = ir.Value | NDArray[Any] | float | Sequence[int] | None
+Operand: TypeAlias = ir.Value | NDArray[Any] | float | int | Sequence[int] | None
 IR_VERSION = 10
 CONTRIB = "com.microsoft"
 FLOAT, INT32, INT64 = ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64
 
 
 class GraphBuilder:
-    def __init__(self, name: str, opset: int, weights: Mapping[str, NDArray[np.float32]] | None = None) -> None:
-        self.graph = ir.Graph([], [], nodes=[], opset_imports={"": opset}, name=name)
+    def __init__(
+        self,
+        name: str,
+        opset: int,
+        weights: Mapping[str, NDArray[np.float32]] | None = None,
+        graph: ir.Graph | None = None,
+    ) -> None:
+        """With `graph`, it adds to that one."""
+        self.graph = ir.Graph([], [], nodes=[], opset_imports={"": opset}) if graph is None else graph
+        self.graph.name = name
         self.weights = weights or {}
 
     def input(self, name: str, dtype: ir.DataType, *shape: int | str) -> ir.Value:
         value = ir.val(name, dtype, shape)
+        self.graph.inputs.append(value)
+        return value
+
+    def optional_input(self, name: str, default: NDArray[Any]) -> ir.Value:
+        value = self.constant(default, name)
         self.graph.inputs.append(value)
         return value
 
@@ -39,11 +52,18 @@ class GraphBuilder:
         return self.node(op_type, operands, attributes).outputs[0]
 
     def node(
-        self, op_type: str, operands: Sequence[Operand], attributes: Mapping[str, Any], domain: str = "", outputs: int = 1
+        self,
+        op_type: str,
+        operands: Sequence[Operand],
+        attributes: Mapping[str, Any],
+        domain: str = "",
+        outputs: int = 1,
     ) -> ir.Node:
         """A Python float becomes a float32 constant, and an int or a list an int64 one."""
         name = f"{self.graph.name}/{op_type}_{len(self.graph)}"
-        node = ir.node(op_type, [self._value(each) for each in operands], attributes, domain=domain, num_outputs=outputs, name=name)
+        node = ir.node(
+            op_type, [self._value(each) for each in operands], attributes, domain=domain, num_outputs=outputs, name=name
+        )
         for index, value in enumerate(node.outputs):
             value.name = f"{name}:{index}"
         self.graph.opset_imports.setdefault(domain, 1)
@@ -69,6 +89,7 @@ class GraphBuilder:
             node.name = f"{prefix}/{node.name}"
             for value in node.outputs:
                 value.name = value.name and f"{prefix}/{value.name}"
+                value.shape = None  # its dimensions' names mean other sizes here
             self.graph.append(node)
         return outputs
 

@@ -34,5 +34,6 @@ class OnnxConversion(Pass):
         from stt_passes.onnx.storage import save_graph
 
         exporter = importlib.import_module(f"stt_passes.{model.manifest.family}.export")
-        exported = exporter.export(model, context.output, max(17, self.target_opset))
-        return model.changed(graphs=tuple(save_graph(graph, context.output, role) for role, graph in exported))
+        exported, settings = exporter.export(model, context.output, max(17, self.target_opset))
+        graphs = tuple(save_graph(graph, context.output, role) for role, graph in exported)
+        return model.changed(graphs=graphs, settings=model.manifest.settings | settings)

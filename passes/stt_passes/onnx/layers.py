@@ -20,7 +20,9 @@ def load_checkpoint(model_class: Any, folder: Path) -> Any:
     try:
         model, info = model_class.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     except Exception as error:  # safetensors, pickle and transformers each raise their own
-        raise InputError(f"{folder}: the weights cannot be loaded ({gist(error)}). Copy or download them again.") from None
+        raise InputError(
+            f"{folder}: the weights cannot be loaded ({gist(error)}). Copy or download them again."
+        ) from None
     # transformers would fill these in at random. The mask embedding is used only in training.
     if missing := [key for key in info["missing_keys"] if "masked_spec_embed" not in key]:
         raise InputError(f"{folder}: the checkpoint has no {missing[0]}. Give a model that was trained to transcribe.")
@@ -46,7 +48,14 @@ class Layers(GraphBuilder):
         return self.op("Conv", x, self.weight(f"{name}.weight"), *bias, **attributes)
 
     def layer_norm(self, x: ir.Value, name: str, epsilon: float = 1e-5) -> ir.Value:
-        return self.op("LayerNormalization", x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), axis=-1, epsilon=epsilon)
+        return self.op(
+            "LayerNormalization",
+            x,
+            self.weight(f"{name}.weight"),
+            self.weight(f"{name}.bias"),
+            axis=-1,
+            epsilon=epsilon,
+        )
 
     def gelu(self, x: ir.Value) -> ir.Value:
         gate = self.op("Add", self.op("Erf", self.op("Div", x, math.sqrt(2))), 1.0)

@@ -1,4 +1,4 @@
-"""Finds the largest value that any node computes while the model transcribes the sample."""
+"""Finds the largest value that any node computes while the model transcribes the sample, or takes random inputs."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -11,26 +11,43 @@ from numpy.typing import NDArray
 
 from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
+from stt_workflows.evaluation.agreement import random_feeds
 from stt_workflows.model.manifest import Accelerator, Device
 from stt_workflows.plugin import Graph, Model
 from stt_workflows.runtime.backends import Session
 from stt_workflows.runtime.backends.openvino import OpenVINOBackend, read_graph
 from stt_workflows.runtime.family import open_family
+from stt_workflows.runtime.graph.runner import GraphRunner
 from stt_workflows.runtime.recogniser import Recogniser
 
 FP16_MAX = float(np.finfo(np.float16).max)
 _RECORDINGS = 3
 _PEAKS = "peaks"
 # Only these can give a larger value than they were given.
-_WATCHED = {"Parameter", "Add", "Subtract", "Multiply", "Divide", "Power", "MatMul", "Convolution", "GroupConvolution", "ReduceSum"}
+_WATCHED = {
+    "Parameter",
+    "Add",
+    "Subtract",
+    "Multiply",
+    "Divide",
+    "Power",
+    "MatMul",
+    "Convolution",
+    "GroupConvolution",
+    "ReduceSum",
+}
 
 
 def largest_activation(model: Model, threads: int | None) -> tuple[float, str]:
     """The magnitude, and the node that reached it."""
     backend = _WatchingBackend(model, Accelerator(device="cpu"), threads)
-    recogniser = Recogniser(open_family(model, backend))
-    for recording in islice(read_recordings(SAMPLE, DataSource(), "calibration"), _RECORDINGS):
-        recogniser.stream_samples(recording.blocks()).finish()
+    if model.manifest.family == "graph":
+        graph = model.manifest.graphs[0]
+        GraphRunner(model, backend).run(random_feeds(graph, graph.sizes))
+    else:
+        recogniser = Recogniser(open_family(model, backend))
+        for recording in islice(read_recordings(SAMPLE, DataSource(), "calibration"), _RECORDINGS):
+            recogniser.stream_samples(recording.blocks()).finish()
     return max(session.largest for session in backend.sessions.values() if isinstance(session, _WatchingSession))
 
 
@@ -44,7 +61,9 @@ class _WatchingSession:
         model = read_graph(backend.model, graph)
         varying, watched = set(), []
         for node in model.get_ordered_ops():
-            if node.get_type_name() == "Parameter" or any(port.get_node().get_name() in varying for port in node.input_values()):
+            if node.get_type_name() == "Parameter" or any(
+                port.get_node().get_name() in varying for port in node.input_values()
+            ):
                 varying.add(node.get_name())
                 if node.get_type_name() in _WATCHED and node.get_output_element_type(0).is_real():
                     watched.append(node)

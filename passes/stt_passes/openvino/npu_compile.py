@@ -61,7 +61,9 @@ class OpenVINONpuCompile(Pass):
         kept = sorted(model.manifest.graphs, key=_bucket)
         smallest = min(filter(None, map(_bucket, kept)), default=0)
         rows = []
-        for graph, platform in track([(graph, platform) for graph in kept for platform in self._platforms()], "Compiling", "graph"):
+        for graph, platform in track(
+            [(graph, platform) for graph in kept for platform in self._platforms()], "Compiling", "graph"
+        ):
             if graph not in kept:
                 continue
             files = [model.path(name) for name in (graph.file, graph.weights) if name]
@@ -72,7 +74,13 @@ class OpenVINONpuCompile(Pass):
             elif not verdict.ok:
                 context.warnings.append(f"The compiler for {platform} refused {verdict.message}")
             rows.append(
-                {"graph": graph.file, "platform": platform, "ok": verdict.ok, "estimated_ms": verdict.estimated_ms, "message": verdict.message}
+                {
+                    "graph": graph.file,
+                    "platform": platform,
+                    "ok": verdict.ok,
+                    "estimated_ms": verdict.estimated_ms,
+                    "message": verdict.message,
+                }
             )
         files_kept = {graph.file for graph in kept}
         return model.changed(graphs=tuple(kept)), [row for row in rows if row["graph"] in files_kept]

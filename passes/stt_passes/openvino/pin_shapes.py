@@ -23,7 +23,8 @@ class OpenVINOPinShapes(Pass):
 
     sizes: dict[str, Sizes] = {}
     """The sizes to build, by dimension. Whisper has `positions` (the buckets, 50 to a second), `slots` (each
-    bucket's cache of tokens) and `tokens` (taken in one step, for the prompt)."""
+    bucket's cache of tokens) and `tokens` (taken in one step, for the prompt). A CTC model has `seconds` or
+    `samples`. A plain graph has its own names, and `batch`; `inspect` lists them."""
 
     def run(self, model: Model, context: PassContext) -> Model:
         return pin(model, self.sizes, context)
@@ -38,15 +39,24 @@ def pin(model: Model, sizes: Mapping[str, Sequence[int]], context: PassContext) 
     from stt_passes.openvino.storage import save_graphs
     from stt_workflows.progress import track
 
-    planned: list[Graph] = list(family_pinning(model).plan(model, sizes))
+    family = family_pinning(model)
+    if not hasattr(family, "plan"):  # a graph that we did not export may need repairs, and has its own way
+        pinned: Model = family.pin(model, sizes, context)
+        return pinned
+    planned: list[Graph] = list(family.plan(model, sizes))
     maker = StaticGraphMaker(model, context.threads)
 
     def static_graphs() -> Iterator[tuple[Graph, Any]]:
         for graph in track(planned, "Pinning", "graph"):
             shapes = graph.shapes(graph.sizes)
-            inputs = {name: port.model_copy(update={"shape": tuple(shapes[name])}) for name, port in graph.inputs.items()}
+            inputs = {
+                name: port.model_copy(update={"shape": tuple(shapes[name])}) for name, port in graph.inputs.items()
+            }
             yield graph.model_copy(update={"inputs": inputs}), maker.make(graph)
 
     graphs = save_graphs(static_graphs(), context.output)
     context.notes |= {"graphs": len(graphs), "difference_from_input": float(f"{maker.largest_difference:.2g}")}
-    return model.changed(graphs=graphs)
+    pinned = model.changed(graphs=graphs)
+    if hasattr(family, "check_padding"):
+        family.check_padding(model, Model(context.output, pinned.manifest).changed(files={}), context)
+    return pinned

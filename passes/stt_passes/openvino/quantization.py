@@ -28,7 +28,7 @@ class OpenVINOQuantization(Pass):
     """For the graphs whose activations stay in floating point. Embeddings always keep 8."""
     subset_size: int = Field(64, ge=1)
     """The most segments to calibrate on."""
-    smooth_quant_alpha: float = Field(0.5, ge=0, le=1)
+    smooth_quant_alpha: float = Field(0.35, ge=0, le=1)
     """How much of the activations' outliers is moved into the weights."""
     float_share: float = Field(0.1, ge=0, le=1)
     """The share of the encoder's work that may stay in floating point, spent on the layers that suffer most."""
@@ -108,5 +108,7 @@ class OpenVINOQuantization(Pass):
             mode=nncf.CompressWeightsMode.INT4_SYM,
             group_size=64,
             backup_mode=nncf.BackupMode.INT8_SYM,
-            advanced_parameters=nncf.AdvancedCompressionParameters(group_size_fallback_mode=nncf.GroupSizeFallbackMode.IGNORE),
+            advanced_parameters=nncf.AdvancedCompressionParameters(
+                group_size_fallback_mode=nncf.GroupSizeFallbackMode.IGNORE
+            ),
         )

@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from stt_workflows.engine.verification import relative_difference
+from stt_workflows.evaluation.agreement import relative_difference
 from stt_workflows.progress import track
 from stt_workflows.runtime.backends.openvino import OpenVINOSession, core
 from stt_workflows.runtime.family import Feeds
@@ -70,12 +70,17 @@ def _harms(model: Any, feeds: Sequence[Feeds]) -> Any:
     session = OpenVINOSession(core().compile_model(trial, "CPU", properties))
 
     def outputs(each: Feeds, switched: Any) -> Any:
-        return np.concatenate([part.ravel() for part in session.run(each | {_SWITCHES: switched}, session.output_names)])
+        return np.concatenate(
+            [part.ravel() for part in session.run(each | {_SWITCHES: switched}, session.output_names)]
+        )
 
     expected = [outputs(each, np.zeros(len(quantisers), np.float32)) for each in feeds]
     return np.array(
         [
-            sum(relative_difference(exact, outputs(each, alone)) ** 2 for each, exact in zip(feeds, expected, strict=True))
+            sum(
+                relative_difference(exact, outputs(each, alone)) ** 2
+                for each, exact in zip(feeds, expected, strict=True)
+            )
             for alone in track(np.eye(len(quantisers), dtype=np.float32), "Finding sensitive layers", "layer")
         ]
     )

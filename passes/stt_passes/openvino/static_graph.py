@@ -2,21 +2,19 @@
 
 from typing import Any
 
-import numpy as np
-
-from stt_workflows.engine.verification import EXACT_TOLERANCE, ROUNDED_TOLERANCE, relative_difference
+from stt_workflows.engine.verification import tolerance_for
 from stt_workflows.errors import WorkError
+from stt_workflows.evaluation.agreement import random_feeds, relative_difference
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.plugin import Graph, Model
 from stt_workflows.runtime.backends.openvino import OpenVINOBackend, read_graph
-from stt_workflows.runtime.family import Feeds
 
 
 class StaticGraphMaker:
     def __init__(self, model: Model, threads: int | None) -> None:
         self._model = model
         self._backend = OpenVINOBackend(model, Accelerator(device="cpu"), threads)
-        self._tolerance = ROUNDED_TOLERANCE if "quantized" in model.manifest.traits else EXACT_TOLERANCE
+        self._tolerance = tolerance_for(model)
         self.largest_difference = 0.0
 
     def make(self, planned: Graph) -> Any:
@@ -26,7 +24,7 @@ class StaticGraphMaker:
         if dynamic := [node.get_friendly_name() for node in static.get_ordered_ops() if _is_dynamic(node)]:
             raise WorkError(f"in {planned.file}, the shape of {dynamic[0]} depends on the data, so it cannot be pinned")
 
-        feeds = random_feeds(planned)
+        feeds = random_feeds(planned, planned.sizes)
         reference = self._backend.session(original)
         pinned = self._backend.compile_read(static.clone(), planned)
         outputs = (session.run(feeds, reference.output_names) for session in (reference, pinned))
@@ -35,15 +33,6 @@ class StaticGraphMaker:
             raise WorkError(f"{planned.file} differs from the original by {difference:.2%}")
         self.largest_difference = max(self.largest_difference, difference)
         return static
-
-
-def random_feeds(graph: Graph) -> Feeds:
-    """Floats between 0 and 1, which also serve as masks; integers are 0 or 1, which any table has."""
-    generator = np.random.default_rng(0)
-    return {
-        name: (generator.random(shape) if "float" in (dtype := graph.inputs[name].dtype) else generator.integers(2, size=shape)).astype(dtype)
-        for name, shape in graph.shapes(graph.sizes).items()
-    }
 
 
 def _is_dynamic(node: Any) -> bool:

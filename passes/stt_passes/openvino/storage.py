@@ -1,6 +1,8 @@
 """Writes OpenVINO graphs with one file of weights between them, each distinct tensor stored once."""
 
 import hashlib
+import itertools
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +15,7 @@ from stt_workflows.plugin import Graph
 
 WEIGHTS_FILE = "weights.bin"
 _ALIGNMENT = 64
+_GENERATED_NAME = re.compile(r"^([A-Z][A-Za-z0-9]*)_\d+")
 
 
 def save_graphs(graphs: Iterable[tuple[Graph, Any]], folder: Path) -> tuple[Graph, ...]:
@@ -29,6 +32,7 @@ def save_graphs(graphs: Iterable[tuple[Graph, Any]], folder: Path) -> tuple[Grap
                     raise OSError(f"{folder}: OpenVINO could not write {graph.file}. Is the disk full?") from None
                 raise
             tree = ElementTree.parse(alone)
+            _make_reproducible(tree.getroot())
             with alone.with_suffix(".bin").open("rb") as own:
                 for data in tree.iterfind(".//layer[@type='Const']/data"):
                     data.set("offset", str(_store(_read(own, data), shared, offsets)))
@@ -37,6 +41,21 @@ def save_graphs(graphs: Iterable[tuple[Graph, Any]], folder: Path) -> tuple[Grap
             saved.append(graph.model_copy(update={"file": file, "weights": WEIGHTS_FILE}))
         shared.write(bytes(_ALIGNMENT))  # OpenVINO refuses an empty file, even for a graph without weights
     return tuple(saved)
+
+
+def _make_reproducible(net: ElementTree.Element) -> None:
+    """OpenVINO names new nodes by a counter that runs through the process, so the same graph gets other bytes."""
+    net.set("name", "graph")
+    layers = list(net.iter("layer"))
+    taken = {layer.attrib["name"] for layer in layers}
+    numbers = itertools.count()
+    for layer in layers:
+        if _GENERATED_NAME.match(name := layer.attrib["name"]) and layer.get("type") != "Parameter":
+            renamed = (_GENERATED_NAME.sub(rf"\1.{number}", name) for number in numbers)
+            layer.set("name", next(each for each in renamed if each not in taken))
+    for info in net.iter("rt_info"):
+        for attribute in info.findall("attribute[@name='fused_names']"):
+            info.remove(attribute)
 
 
 def _read(own: BinaryIO, data: ElementTree.Element) -> bytes:

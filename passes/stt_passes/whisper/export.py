@@ -22,7 +22,8 @@ from stt_workflows.runtime.whisper.pytorch import feature_extractor
 from stt_workflows.runtime.whisper.settings import MEL_FILTERS_FILE, TOKENIZER_FILE, WhisperSettings
 
 
-def export(model: Model, output: Path, opset: int) -> Iterator[tuple[str, ir.Model]]:
+def export(model: Model, output: Path, opset: int) -> tuple[Iterator[tuple[str, ir.Model]], dict[str, Any]]:
+    """The graphs by role, and the settings that the export adds."""
     settings = WhisperSettings.model_validate(model.manifest.settings)
     checkpoint = load_checkpoint(transformers.WhisperForConditionalGeneration, model.folder)
     if checkpoint.config.activation_function != "gelu":
@@ -31,6 +32,10 @@ def export(model: Model, output: Path, opset: int) -> Iterator[tuple[str, ir.Mod
     assets.mkdir()
     (assets / TOKENIZER_FILE).write_bytes(load_tokenizer(model.folder).to_str().encode())
     np.save(assets / MEL_FILTERS_FILE, np.ascontiguousarray(feature_extractor(settings).mel_filters.T, np.float32))
+    return _graphs(checkpoint, settings, opset), {}
+
+
+def _graphs(checkpoint: Any, settings: WhisperSettings, opset: int) -> Iterator[tuple[str, ir.Model]]:
     for role, build in (("encoder", _encoder), ("decoder", _decoder), ("head", _head)):
         layers = Layers(role, opset, weights_of(checkpoint))
         build(layers, settings, checkpoint.config)

@@ -38,7 +38,9 @@ class Dataset:
         if not recordings:
             raise InputError(f"{', '.join(source.names)}: it holds no recordings. Check the path.")
         if source.language:
-            recordings = [replace(each, language=each.language or language_code(source.language)) for each in recordings]
+            recordings = [
+                replace(each, language=each.language or language_code(source.language)) for each in recordings
+            ]
         if purpose == "evaluation":
             _check_references(recordings)
         return cls(name, tuple(recordings), _check_and_hash(name, recordings), SAMPLE in source.names)

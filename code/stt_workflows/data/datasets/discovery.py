@@ -59,7 +59,9 @@ def _read_folder(folder: Path, source: DataSource) -> Iterator[Recording]:
         folder, split = folder / split, None
     names = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
     lists = [path for path in names.values() if path.suffix.lower() in (".csv", ".tsv", ".jsonl")]
-    wanted = [f"{split}{suffix}" for suffix in (".tsv", ".csv", ".jsonl")] if split else _INDEX_FILES + _COMMON_VOICE_FILES
+    wanted = (
+        [f"{split}{suffix}" for suffix in (".tsv", ".csv", ".jsonl")] if split else _INDEX_FILES + _COMMON_VOICE_FILES
+    )
     if index := next((names[name] for name in wanted if name in names), None):
         yield from _read_file(index, source)
     elif parquet := _parquet_files(folder, split):
@@ -93,7 +95,9 @@ def _parquet_files(folder: Path, split: str | None) -> list[Path]:
     """One split's files. The Hub names them like data/test-00000-of-00002.parquet or test/0000.parquet."""
     by_split: dict[str, list[Path]] = {}
     for path in sorted(folder.rglob("*.parquet")):
-        named = re.search(r"(?:^|[/_.-])(train|validation|valid|dev|test)(?=[/_.-])", path.relative_to(folder).as_posix())
+        named = re.search(
+            r"(?:^|[/_.-])(train|validation|valid|dev|test)(?=[/_.-])", path.relative_to(folder).as_posix()
+        )
         by_split.setdefault(named[1] if named else "", []).append(path)
     if split or len(by_split) > 1:
         if (split or "test") not in by_split and by_split:

@@ -68,7 +68,9 @@ def _segment(place: str, rest: str) -> tuple[str, float, float | None]:
 
 def _kaldi_path(folder: Path, place: str, entry: str) -> Path:
     if entry.endswith("|"):
-        raise InputError(f"{place}: this is a command, and none is ever run. Give the audio file's path; any format works.")
+        raise InputError(
+            f"{place}: this is a command, and none is ever run. Give the audio file's path; any format works."
+        )
     name = entry.replace("\\", "/")
     # Kaldi's paths are relative to the recipe, which is usually two folders up.
     candidates = [base / name for base in (folder, *folder.resolve().parents[:2], Path.cwd())]

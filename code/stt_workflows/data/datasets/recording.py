@@ -40,5 +40,9 @@ class Recording:
         file = self._file()
         return hash_file(file) if isinstance(file, Path) else hashlib.sha256(file).hexdigest()
 
+    def file_bytes(self) -> bytes:
+        file = self._file()
+        return file.read_bytes() if isinstance(file, Path) else file
+
     def _file(self) -> Path | bytes:
         return self.audio if isinstance(self.audio, Path | bytes) else self.audio.read()

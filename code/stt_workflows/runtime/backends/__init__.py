@@ -16,6 +16,7 @@ from stt_workflows.model.manifest import Accelerator, Device, Graph
 _BACKENDS = {
     "openvino": "openvino:OpenVINOBackend",
     "onnx": "onnxruntime:OnnxRuntimeBackend",
+    "genai": "genai:GenAIBackend",
     "pytorch": "pytorch:PyTorchBackend",
 }
 

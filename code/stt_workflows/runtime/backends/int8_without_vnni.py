@@ -21,7 +21,9 @@ def sums_saturate(core: Any) -> bool:
     low, high = (ops.constant(np.float32(bound)) for bound in (0, 255))
     weights = ops.convert(ops.constant(np.full((_PROBE_WIDTH, _PROBE_WIDTH, 1, 1), 127, np.int8)), "f32")
     scaled = ops.multiply(weights, ops.constant(np.full((_PROBE_WIDTH, 1, 1, 1), 0.5, np.float32)))
-    layer = ops.convolution(ops.fake_quantize(source, low, high, low, high, 256), scaled, [1, 1], [0, 0], [0, 0], [1, 1])
+    layer = ops.convolution(
+        ops.fake_quantize(source, low, high, low, high, 256), scaled, [1, 1], [0, 0], [0, 0], [1, 1]
+    )
     compiled = core.compile_model(ov.Model([layer], [source]), "CPU", {"INFERENCE_NUM_THREADS": 1})
     found = compiled(np.full(source.shape, 255, np.float32))[0]
     return not np.allclose(found, 255 * 127 * 0.5 * _PROBE_WIDTH, rtol=1e-3)

@@ -25,7 +25,7 @@ def extensions_library() -> Path:
     spec = importlib.util.find_spec("onnxruntime_extensions")
     if spec is None or spec.origin is None:
         raise InputError("This model needs onnxruntime-extensions. Install its requirements.txt.")
-    return next(Path(spec.origin).parent.glob("_extensions_pydll*"))
+    return next(path for path in Path(spec.origin).parent.glob("_extensions_pydll*") if path.suffix in (".so", ".pyd"))
 
 
 class OnnxRuntimeBackend(Backend):
@@ -47,7 +47,14 @@ class OnnxRuntimeBackend(Backend):
         return [name for name in self._wanted(device) if name in ort.get_available_providers()]
 
     def obstacle(self, device: Device) -> str | None:
-        return None if self._usable(device) else f"This ONNX Runtime has no {' or '.join(self._wanted(device))}."
+        if self._usable(device):
+            return None
+        missing = f"This ONNX Runtime has no {' or '.join(self._wanted(device))}."
+        return (
+            f"{missing} For an Intel NPU, convert the model and pin its shapes; `inspect` shows how."
+            if device == "npu"
+            else missing
+        )
 
     def compile(self, graph: Graph, device: Device) -> Session:
         options = ort.SessionOptions()

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import openvino as ov
-import platformdirs
 from numpy.typing import NDArray
 
 from stt_workflows.errors import InputError, gist
+from stt_workflows.files import user_cache_folder
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Device, Graph
 from stt_workflows.runtime.backends import Backend, Session, int8_without_vnni
@@ -28,8 +28,13 @@ def core() -> Any:
 
 
 @functools.cache
-def _sums_saturate() -> bool:
+def cpu_sums_saturate() -> bool:
     return int8_without_vnni.sums_saturate(core())
+
+
+def blob_cache() -> dict[str, Any]:
+    """Compiling for an NPU or a GPU takes seconds to minutes, so the blobs are kept for the next start."""
+    return {"CACHE_DIR": str(user_cache_folder() / "compiled")}
 
 
 def is_present(device: str) -> bool:
@@ -69,15 +74,15 @@ class OpenVINOBackend(Backend):
 
     def compile_read(self, read: Any, graph: Graph) -> "OpenVINOSession":
         """`read` is the `openvino.Model`, which this may change."""
-        if self.device == "cpu" and int8_without_vnni.quantised_layers(read) and _sums_saturate():
+        if self.device == "cpu" and int8_without_vnni.quantised_layers(read) and cpu_sums_saturate():
             int8_without_vnni.adapt(read)
         return OpenVINOSession(core().compile_model(read, self._device.upper(), self.properties(graph)))
 
     def properties(self, graph: Graph) -> dict[str, Any]:
         if self._npu_is_simulated:
             return dict(_NPU_ON_CPU_PROPERTIES)
-        if self._device != "cpu":  # compiling for these takes seconds to minutes, so the blobs are kept
-            return {"CACHE_DIR": str(platformdirs.user_cache_path("stt-workflows", False) / "compiled")}
+        if self._device != "cpu":
+            return blob_cache()
         # Quantising activations on the fly is no faster here, and would make results depend on the CPU.
         properties: dict[str, Any] = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
         if graph.role == "decoder":  # the fused attention kernel repacks the caches at every token

@@ -41,7 +41,9 @@ def read_settings(folder: Path) -> WhisperSettings:
     size = config["vocab_size"]
     special = _special_tokens(folder, generation.get("is_multilingual", size >= _MULTILINGUAL_VOCABULARY))
     # Distilled checkpoints keep their teacher's list, which names layers that they do not have.
-    listed = [(layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers and head < heads]
+    listed = [
+        (layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers and head < heads
+    ]
     later_layers = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
     return WhisperSettings(
         mel_bins=config["num_mel_bins"],

@@ -15,6 +15,8 @@ from stt_workflows.runtime.backends import Backend
 from stt_workflows.runtime.family import Family, Feeds, Request
 from stt_workflows.runtime.transcript import Segment
 from stt_workflows.runtime.whisper.engine import Decoding, Engine
+from stt_workflows.runtime.whisper.genai import GenAIEngine
+from stt_workflows.runtime.whisper.in_graph import InGraphEngine
 from stt_workflows.runtime.whisper.retries import RobustDecoder
 from stt_workflows.runtime.whisper.segments import SegmentBuilder
 from stt_workflows.runtime.whisper.settings import TOKENIZER_FILE, WhisperSettings
@@ -42,7 +44,12 @@ class Whisper(Family):
             self.engine = PyTorchEngine(model, self.settings)
         else:
             self.vocabulary = Vocabulary.read(model.asset(TOKENIZER_FILE), self.settings.tokens)
-            self.engine = StepwiseEngine(model, backend, self.settings)
+            if model.manifest.format == "genai":
+                self.engine = GenAIEngine(model, backend, self.settings, self.vocabulary)
+            elif "beam_search" in model.manifest.traits:
+                self.engine = InGraphEngine(model, backend, self.settings)
+            else:
+                self.engine = StepwiseEngine(model, backend, self.settings)
         self.window = self.engine.window
 
     def accept(self, request: Request) -> Request:
@@ -51,15 +58,15 @@ class Whisper(Family):
         language = language_code(request.language) if request.language else self.settings.language
         if language is not None and language not in languages:
             raise InputError(f'This model has no language "{request.language}". {suggest(language, languages)}')
-        if request.task not in tasks:
-            raise InputError(f'This model has no task "{request.task}". {suggest(request.task, tasks)}')
+        if (task := request.task or self.settings.search.task) not in tasks:
+            raise InputError(f'This model has no task "{task}". {suggest(task, tasks)}')
         if request.beams is not None and not 1 <= request.beams <= MAX_BEAMS:
             raise InputError(f"The number of beams is {request.beams}. Give 1 to {MAX_BEAMS}.")
         if request.max_new_tokens is not None and request.max_new_tokens < 1:
             raise InputError(f"The token limit is {request.max_new_tokens}. Give 1 or more.")
         if request.word_times and not self.engine.gives_word_times:
             raise InputError("This package gives no word times. One from whisper_cpu.json does.")
-        return replace(request, language=language if special.languages else "en")
+        return replace(request, task=task, language=language if special.languages else "en")
 
     def detect_language(self, chunks: Sequence[Chunk]) -> str:
         """Chunks that hold no speech, such as an opening jingle, put little weight on any language."""

@@ -44,8 +44,12 @@ class SegmentBuilder:
                 start, end = words[0].start, words[-1].end
             done += len(said)
             confidence = _geometric_mean([logprobs[index] for index in phrase.indices]) if logprobs else None
-            if text := self.vocabulary.text(said).strip():
+            if text := self._text(said):
                 yield Segment(start, end, text, confidence, words, piece.flag)
+
+    def _text(self, tokens: list[int]) -> str:
+        """The model now and then emits bytes that make no character."""
+        return self.vocabulary.text(tokens).replace("\N{REPLACEMENT CHARACTER}", "").strip()
 
     def _phrases(self, piece: Piece) -> Iterator[_Phrase]:
         settings = self.engine.settings
@@ -83,7 +87,7 @@ class SegmentBuilder:
         return tuple(
             Word(self._seconds(piece, starts[span.start]), self._seconds(piece, starts[span.stop]), text)
             for span in word_spans(tokens, self.vocabulary.text, spaced)
-            if (text := self.vocabulary.text(tokens[span.start : span.stop]).strip())
+            if (text := self._text(tokens[span.start : span.stop]))
         )
 
 

@@ -26,8 +26,7 @@ class Folding(Record):
 
 class SearchDefaults(Record):
     beams: int = 1
-    length_penalty: float = 1.0
-    repetition_penalty: float = 1.0
+    task: str = "transcribe"
 
 
 class WhisperSettings(Record):

@@ -60,7 +60,8 @@ class StepwiseEngine(Engine):
         state = DecoderState(self._backend, settings, bucket, encoded)
         outputs = state.advance(np.array([tokens], np.int32), [f"query_{layer}" for layer in layers])
         queries = {
-            layer: output.reshape(len(tokens), settings.heads, -1) for layer, output in zip(layers, outputs, strict=True)
+            layer: output.reshape(len(tokens), settings.heads, -1)
+            for layer, output in zip(layers, outputs, strict=True)
         }
         heard = -(-len(chunk.samples) // settings.samples_per_position)
         return np.stack(

@@ -34,7 +34,7 @@ class Vocabulary:
         tokens = [special.previous, *hint] if hint and special.previous is not None else []
         tokens.append(special.start)
         if special.languages and request.language:
-            tokens += [special.languages[request.language], special.tasks[request.task]]
+            tokens += [special.languages[request.language], special.tasks[request.task or "transcribe"]]
         if not request.timestamps:
             tokens.append(special.no_timestamps)
         return tuple(tokens)

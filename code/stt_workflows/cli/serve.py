@@ -1,0 +1,45 @@
+"""Serve a package: OpenAI's audio API and KServe v2 over HTTP, and KServe v2 over gRPC."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from stt_workflows.cli.arguments import add_device, add_package, positive
+from stt_workflows.errors import InputError
+
+_KEY_VARIABLE = "STT_WORKFLOWS_API_KEY"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_package(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="default: only this machine")
+    add("--port", type=int, default=8000, metavar="N", help="for HTTP; default: 8000; 0 takes a free one")
+    add("--grpc-port", type=int, metavar="N", help="default: the next after --port")
+    add("--name", help="the model's name in both protocols; default: the source model's, without its owner")
+    add("--api-key", metavar="KEY", help=f"require this key; {_KEY_VARIABLE} keeps it out of the process list")
+    add("--max-upload-mib", type=positive, default=200, metavar="N", help="default: 200")
+    add("--max-audio-minutes", type=positive, default=240, metavar="N", help="default: 240")
+    add("--max-queue", type=positive, default=16, metavar="N", help="requests in work at once; default: 16")
+    add_device(parser)
+
+
+def execute(arguments: Namespace) -> None:
+    from stt_workflows.runtime.loading import load_recogniser
+
+    try:
+        from stt_workflows.serve.server import model_name, serve
+        from stt_workflows.serve.service import Limits
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'Serving needs {error.name}. Install the extra with pip install ".[serve]" or, for a package on its own, '
+            "its requirements-serve.txt."
+        ) from None
+
+    recogniser = load_recogniser(arguments.package, arguments.device, arguments.threads)
+    ports = (
+        arguments.port,
+        (arguments.port and arguments.port + 1) if arguments.grpc_port is None else arguments.grpc_port,
+    )
+    limits = Limits(arguments.max_upload_mib, arguments.max_audio_minutes, arguments.max_queue)
+    key = arguments.api_key or os.environ.get(_KEY_VARIABLE)
+    serve(recogniser, model_name(recogniser, arguments.name), arguments.host, ports, limits, key)

@@ -1,0 +1,1 @@
+"""Tries a workflow's candidates, and delivers the best one that meets the goals."""

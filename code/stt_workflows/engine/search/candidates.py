@@ -1,0 +1,121 @@
+"""Builds and measures one candidate. Finished measurements are kept, so an interrupted search resumes."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.engine.chain import Stage
+from stt_workflows.engine.delivery import CPU
+from stt_workflows.engine.goals import judge_goals, with_custom_metrics
+from stt_workflows.engine.input_model import open_input_model
+from stt_workflows.engine.preparation import Job
+from stt_workflows.errors import InputError, WorkError
+from stt_workflows.evaluation.records import INPUT_MODEL, Result
+from stt_workflows.evaluation.results import result_of
+from stt_workflows.evaluation.trials import Contender, Footprint, Measurement, Trial
+from stt_workflows.files import hash_json, write_text
+from stt_workflows.model.folder import Model
+from stt_workflows.report.records import CandidateRow
+from stt_workflows.workflow.loading import Workflow, checked_workflow
+from stt_workflows.workflow.problems import Document
+from stt_workflows.workflow.spec import InputModel
+
+_FEWEST_TO_STOP = 16
+_PARTIAL = Footprint(device="", runtime="", fallback_reason=None, load_s=0, peak_rss_mib=0)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rows: list[CandidateRow]
+    """One for each device."""
+    workflow: Workflow | None = None
+    stages: Sequence[Stage] = ()
+
+
+@dataclass
+class Bench:
+    job: Job
+    dataset: Dataset
+    """The recordings that the search may see."""
+    _inputs: dict[InputModel, Model] = field(default_factory=dict)
+    _baseline: list[Result] = field(default_factory=list)
+
+    def input_model(self, spec: InputModel | None = None) -> Model:
+        """By default the first candidate's, which all goals are relative to."""
+        spec = spec or self.job.workflow.spec.input_model
+        if spec not in self._inputs:
+            self._inputs[spec] = open_input_model(spec)
+        return self._inputs[spec]
+
+    def measure_baseline(self) -> Result | None:
+        spec = self.job.workflow.spec
+        if spec.evaluate_input_model:
+            contender = Contender(INPUT_MODEL, self.job.as_shipped(self.input_model()), CPU, spec.system.threads)
+            log.info("Measuring the input model on %d recordings", len(self.dataset.recordings))
+            self._baseline = [self._measure(contender, self.input_model().manifest.source.sha256)]
+        return next(iter(self._baseline), None)
+
+    def try_candidate(self, name: str, picks: dict[str, Any], document: Document) -> Candidate:
+        system = self.job.workflow.spec.system
+        try:
+            workflow = checked_workflow(self.job.workflow.name, document)
+            stages = list(self.job.chain.run(self.input_model(workflow.spec.input_model), workflow.steps))
+        except (InputError, WorkError) as error:
+            log.warning("%s failed: %s", name, error)
+            return Candidate(
+                [
+                    CandidateRow(name=name, picks=picks, device_requested=each.device, status="failed", note=str(error))
+                    for each in system.accelerators
+                ]
+            )
+        rows = []
+        for accelerator in system.accelerators:
+            contender = Contender(name, self.job.as_shipped(stages[-1].model), accelerator, system.threads)
+            result = self._measure(contender, stages[-1].row.sha256)
+            is_cut_short = result.status == "ok" and len(result.utterances) < len(self.dataset.recordings)
+            rows.append(
+                CandidateRow(
+                    name=name,
+                    picks=picks,
+                    device_requested=accelerator.device,
+                    status="stopped early" if is_cut_short else result.status,
+                    note=result.note,
+                    result=result.model_copy(update={"utterances": (), "by_speaker": {}}),
+                    goals=list(judge_goals(result, self._baseline, self.job.workflow.spec.metrics)),
+                )
+            )
+        return Candidate(rows, workflow, stages)
+
+    def _measure(self, contender: Contender, content: str) -> Result:
+        machine, metrics = self.job.machine, self.job.workflow.spec.metrics
+        about = [content, contender.model.manifest.model_dump(mode="json"), contender.accelerator.model_dump()]
+        data = [self.dataset.audio_sha256(), self.dataset.references_sha256(), [each.model_dump() for each in metrics]]
+        where = [self.job.workflow.spec.system.model_dump(), machine.processor, machine.libraries, machine.drivers]
+        file = self.job.chain.cache.measurement_file(
+            hash_json([about, data, where, self.input_model().manifest.source.sha256])
+        )
+        try:
+            measurement, reused = Measurement.model_validate_json(file.read_bytes()), True
+            log.info("      measured before; its timing is reused")
+        except (OSError, ValidationError):
+            stop = None if contender.name == INPUT_MODEL else lambda trials: self._is_clear_loser(contender, trials)
+            (measurement,), reused = self.job.measure([contender], self.dataset.recordings, stop), False
+            if measurement.footprint:
+                write_text(file, measurement.model_dump_json())
+        result = result_of(contender, measurement, self.dataset, self._baseline, interleaved=False)
+        return with_custom_metrics(result.model_copy(update={"timing_reused": reused}), metrics)
+
+    def _is_clear_loser(self, contender: Contender, trials: Sequence[Trial]) -> bool:
+        if len(trials) < _FEWEST_TO_STOP:
+            return False
+        so_far = result_of(
+            contender, Measurement(trials=tuple(trials), footprint=_PARTIAL), self.dataset, self._baseline, False
+        )
+        accuracy = [metric for metric in self.job.workflow.spec.metrics if metric.type == "accuracy"]
+        return any(goal.verdict == "missed" for goal in judge_goals(so_far, self._baseline, accuracy))

@@ -1,0 +1,1 @@
+"""Plain graphs: arrays in, arrays out."""

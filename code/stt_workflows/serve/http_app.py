@@ -1,0 +1,106 @@
+"""The HTTP application, and the gate that a request passes before any of its body is read."""
+
+import asyncio
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stt_workflows.errors import gist
+from stt_workflows.serve import kserve_rest, openai_api
+from stt_workflows.serve.service import CLIENT_LEFT, RefusalError, Service
+
+_OPEN_PATHS = ("/", "/health", "/v2/health/live", "/v2/health/ready")
+_STALLED_UPLOAD_S = 60
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
+
+log = logging.getLogger(__name__)
+
+
+def create_app(service: Service) -> ASGIApp:
+    app = FastAPI(title="stt-workflows", openapi_url=None)  # the generated pages would load scripts from the internet
+    app.include_router(openai_api.router(service))
+    app.include_router(kserve_rest.router(service))
+    page = Path(__file__).with_name("page.html").read_text("utf-8")
+
+    @app.get("/")
+    async def index() -> Response:
+        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    @app.get("/health")
+    async def health() -> Response:
+        return JSONResponse({"status": "ok", "device": service.recogniser.device})
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(service.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def on_error(request: Request, error: Exception) -> Response:
+        return error_response(request.url.path, error)
+
+    for kind in (RefusalError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, on_error)
+    return _Gate(app, service)
+
+
+def error_response(path: str, error: Exception) -> Response:
+    if isinstance(error, RefusalError):
+        status, message = error.status, str(error)
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, error.detail
+    else:
+        status, message = (
+            (CLIENT_LEFT, "The client has left.") if isinstance(error, ClientDisconnect) else (500, gist(error))
+        )
+    body = {"error": message} if path.startswith("/v2") else openai_api.error_body(status, message)
+    return JSONResponse(body, status, {429: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status))
+
+
+class _Gate:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        service, headers, is_work = self._service, Headers(scope=scope), scope["method"] == "POST"
+
+        async def counting_send(message: Message) -> None:
+            if is_work and message["type"] == "http.response.start":
+                service.requests.labels("http", str(message["status"])).inc()
+            await send(message)
+
+        try:
+            if scope["path"] not in _OPEN_PATHS:
+                service.check_key(headers.get("authorization"))
+            if int(headers.get("content-length", 0)) > service.limits.upload_bytes:
+                raise service.limits.oversize()
+            with service.admission() if is_work else nullcontext():
+                return await self._app(scope, self._limited(receive), counting_send)
+        except RefusalError as refusal:
+            return await error_response(scope["path"], refusal)(scope, receive, counting_send)
+
+    def _limited(self, receive: Receive) -> Receive:
+        """For a body that declares no length, or never arrives."""
+        limits, received, is_complete = self._service.limits, 0, False
+
+        async def limited_receive() -> Message:
+            nonlocal received, is_complete
+            try:
+                async with asyncio.timeout(None if is_complete else _STALLED_UPLOAD_S):
+                    message = await receive()
+            except TimeoutError:
+                raise RefusalError(408, f"The upload stalled for {_STALLED_UPLOAD_S} s.") from None
+            received, is_complete = received + len(message.get("body", b"")), not message.get("more_body")
+            if received > limits.upload_bytes:
+                raise limits.oversize()
+            return message
+
+        return limited_receive

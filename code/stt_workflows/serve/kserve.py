@@ -1,0 +1,71 @@
+"""What KServe v2 says of the model, over REST and gRPC alike: one audio file in, one text out."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stt_workflows import __version__
+from stt_workflows.runtime.recogniser import Options
+from stt_workflows.serve.service import RefusalError, Service
+
+INPUT, OUTPUT, VERSION = "audio", "text", "1"
+SERVER_METADATA: dict[str, Any] = {
+    "name": "stt-workflows",
+    "version": __version__,
+    "extensions": ["binary_tensor_data"],
+}
+_LENGTH = struct.Struct("<I")
+
+
+def tensor(name: str) -> dict[str, Any]:
+    return {"name": name, "datatype": "BYTES", "shape": [1]}
+
+
+def model_metadata(service: Service) -> dict[str, Any]:
+    return {
+        "name": service.name,
+        "versions": [VERSION],
+        "platform": "stt-workflows",
+        "inputs": [tensor(INPUT)],
+        "outputs": [tensor(OUTPUT)],
+    }
+
+
+def check_model(service: Service, name: str, version: str) -> None:
+    if name != service.name or version not in ("", VERSION):
+        raise RefusalError(
+            404,
+            f'There is no model "{name}"{f" in version {version}" * bool(version)}. This server has "{service.name}".',
+        )
+
+
+def check_tensors(inputs: Sequence[tuple[Any, Any, Sequence[Any]]], outputs: Sequence[Any]) -> None:
+    """`inputs` holds the name, type and shape of each."""
+    if [(name, kind) for name, kind, _ in inputs] != [(INPUT, "BYTES")] or any(size != 1 for size in inputs[0][2]):
+        got = ", ".join(f"{name} ({kind} {list(shape)})" for name, kind, shape in inputs[:5]) or "none"
+        raise RefusalError(
+            400,
+            f'The model takes one input: "{INPUT}", of type BYTES and shape [1], holding an audio file. It got: {got}.',
+        )
+    if any(name != OUTPUT for name in outputs):
+        raise RefusalError(400, f'The model has one output: "{OUTPUT}".')
+
+
+def options_from(parameters: Mapping[str, Any]) -> Options:
+    for name in ("language", "prompt", "task"):
+        if not isinstance(parameters.get(name, ""), str):
+            raise RefusalError(400, f"The parameter {name} should be a string.")
+    return {"language": parameters.get("language"), "prompt": parameters.get("prompt"), "task": parameters.get("task")}
+
+
+def unpack(raw: bytes) -> bytes:
+    """A raw BYTES element is its length and then its content."""
+    if len(raw) < _LENGTH.size or _LENGTH.unpack_from(raw)[0] != len(raw) - _LENGTH.size:
+        raise RefusalError(
+            400, f'The data of "{INPUT}" should be the file\'s length as 4 little-endian bytes, then the file.'
+        )
+    return raw[_LENGTH.size :]
+
+
+def pack(text: str) -> bytes:
+    return _LENGTH.pack(len(text.encode())) + text.encode()

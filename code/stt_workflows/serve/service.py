@@ -1,0 +1,126 @@
+"""What both protocols share: the model, the key, the limits, and the taking of turns."""
+
+import asyncio
+import hmac
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from stt_workflows.data.audio import RATE, Samples, declared_duration_s, stream_audio
+from stt_workflows.errors import InputError
+from stt_workflows.files import MIB
+from stt_workflows.runtime.recogniser import Options, Recogniser, Transcription
+from stt_workflows.runtime.transcript import Segment, Transcript
+
+MAX_PROMPT_CHARACTERS = 4000
+CLIENT_LEFT = 499
+
+
+class RefusalError(Exception):
+    """A request that is not served, with the HTTP status that says why."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Limits:
+    upload_mib: int
+    audio_minutes: int
+    queue: int
+
+    @property
+    def upload_bytes(self) -> int:
+        return self.upload_mib * MIB
+
+    def oversize(self) -> RefusalError:
+        return RefusalError(413, f"The upload is over the limit of {self.upload_mib} MiB. Compress or split the audio.")
+
+    def overlong(self) -> RefusalError:
+        return RefusalError(413, f"The audio is over the limit of {self.audio_minutes} minutes. Split it.")
+
+
+class Service:
+    def __init__(self, recogniser: Recogniser, name: str, limits: Limits, api_key: str | None) -> None:
+        self.recogniser, self.name, self.limits, self._api_key = recogniser, name, limits, api_key
+        # One thread with a first-in, first-out queue. A request queues one step at a time, so all take turns.
+        self._thread = ThreadPoolExecutor(1, "inference")
+        self._accepted = 0
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.requests = Counter(
+            "stt_requests", "Requests for a transcript", ["protocol", "status"], registry=self.registry
+        )
+        self._audio_s = Counter("stt_audio_seconds", "Audio that was transcribed to its end", registry=self.registry)
+        buckets = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+        self._request_s = Histogram(
+            "stt_request_seconds", "From acceptance to answer", buckets=buckets, registry=self.registry
+        )
+        Gauge("stt_requests_in_progress", "Accepted and not yet answered", registry=self.registry).set_function(
+            lambda: self._accepted
+        )
+
+    def check_key(self, authorization: str | None) -> None:
+        scheme, _, key = (authorization or "").partition(" ")
+        if self._api_key and not (
+            scheme.lower() == "bearer" and hmac.compare_digest(key.strip().encode(), self._api_key.encode())
+        ):
+            raise RefusalError(401, 'The API key is missing or wrong. Send it as "Authorization: Bearer KEY".')
+
+    @contextmanager
+    def admission(self) -> Iterator[None]:
+        if self._accepted >= self.limits.queue:
+            raise RefusalError(429, f"The server already has {self.limits.queue} requests in work. Try again shortly.")
+        self._accepted += 1
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._accepted -= 1
+            self._request_s.observe(time.perf_counter() - started)
+
+    async def start(self, file: BinaryIO, options: Options) -> Transcription:
+        """Checks what can be checked at once, without waiting for a turn."""
+        if len(options.get("prompt") or "") > MAX_PROMPT_CHARACTERS:
+            raise RefusalError(400, f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS} characters.")
+        try:
+            transcription = self.recogniser.stream_samples(self._limited(file), **options)
+            declared_s = await asyncio.to_thread(declared_duration_s, file)
+        except InputError as error:
+            raise RefusalError(400, str(error)) from None
+        if (declared_s or 0) > 60 * self.limits.audio_minutes:
+            raise self.limits.overlong()
+        return transcription
+
+    async def segments(self, transcription: Transcription) -> AsyncIterator[list[Segment]]:
+        """Nothing more is done once the caller stops asking."""
+        loop = asyncio.get_running_loop()
+        try:
+            while (step := await loop.run_in_executor(self._thread, next, transcription.steps, None)) is not None:
+                yield step
+        except InputError as error:
+            raise RefusalError(400, str(error)) from None
+        self._audio_s.inc(transcription.seconds_read)
+
+    async def transcribe(
+        self, file: BinaryIO, options: Options, has_left: Callable[[], Awaitable[bool]] | None = None
+    ) -> Transcript:
+        transcription = await self.start(file, options)
+        async for _ in self.segments(transcription):
+            if has_left and await has_left():
+                raise RefusalError(CLIENT_LEFT, "The client has left.")
+        return transcription.finish()
+
+    def _limited(self, file: BinaryIO) -> Iterator[Samples]:
+        """A header may lie about the length, or have none."""
+        left = 60 * self.limits.audio_minutes * RATE
+        for block in stream_audio(file):
+            if (left := left - len(block)) < 0:
+                raise self.limits.overlong()
+            yield block

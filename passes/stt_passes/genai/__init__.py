@@ -1,0 +1,1 @@
+"""Passes for the folder that OpenVINO GenAI and OpenVINO Model Server load."""

@@ -1,0 +1,1 @@
+"""Olive's passes in our chains, and two of ours in Olive's."""

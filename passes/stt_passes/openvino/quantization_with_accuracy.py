@@ -1,0 +1,62 @@
+from typing import Any, Literal
+
+from pydantic import Field
+
+from stt_passes.openvino.quantization import OpenVINOQuantization
+from stt_workflows.errors import InputError
+from stt_workflows.plugin import Model, PassContext
+
+
+class OpenVINOQuantizationWithAccuracy(OpenVINOQuantization):
+    """As OpenVINOQuantization, but NNCF returns encoder layers to floating point until the WER is close enough.
+
+    It is steered by the WER on the data config, whose recordings therefore need references. Evaluate on others.
+    """
+
+    activations: Literal[True] = True
+    """This pass always quantises the encoder's activations."""
+    float_share: float = Field(0, ge=0, le=0)
+    """Not used here: the WER decides which layers stay in floating point."""
+    max_drop: float = Field(0.005, ge=0)
+    """How far the WER may rise, as a fraction: 0.005 is half a point."""
+    drop_type: Literal["ABSOLUTE"] = "ABSOLUTE"
+    """Olive's option; this is the only kind."""
+
+    def environment(self) -> bool:
+        """NNCF runs its trials without the runtime's guard against overflow, so some CPUs need 7-bit weights."""
+        from stt_workflows.runtime.backends.openvino import cpu_sums_saturate
+
+        return cpu_sums_saturate()
+
+    def calibrate(self, source: Any, feeds: list[Any], model: Model, context: PassContext) -> Any:
+        import nncf
+
+        from stt_passes.openvino.wer_judge import WerJudge
+
+        assert context.data is not None
+        if any(recording.reference is None for recording in context.data.recordings):
+            raise InputError(
+                f'the WER steers this pass, so every recording of "{context.data.name}" needs a reference.'
+            )
+        judge = WerJudge(model, context.data.recordings[: self.subset_size], context.threads)
+        options = self.nncf_options(source, len(feeds))
+        advanced = options.pop("advanced_parameters")
+        if self.environment():
+            advanced.overflow_fix = nncf.OverflowFix.ENABLE
+        quantised = nncf.quantize_with_accuracy_control(
+            source,
+            nncf.Dataset(feeds),
+            nncf.Dataset(range(len(judge.recordings)), judge.feeds),
+            judge.validate,
+            max_drop=self.max_drop,
+            advanced_quantization_parameters=advanced,
+            advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
+                num_ranking_workers=1, ranking_subset_size=8
+            ),
+            **options,
+        )
+        context.notes["wer_of_each_trial"] = judge.rates
+        context.notes["quantised_activations"] = sum(
+            node.get_type_name() == "FakeQuantize" for node in quantised.get_ops()
+        )
+        return quantised

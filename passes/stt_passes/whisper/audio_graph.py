@@ -1,0 +1,81 @@
+"""Whisper's front end and tokenizer as ONNX operators."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from stt_passes.onnx.builder import FLOAT, INT64, GraphBuilder
+from stt_workflows.data.audio import RATE
+from stt_workflows.runtime.whisper.features import DYNAMIC_RANGE, POWER_FLOOR
+from stt_workflows.runtime.whisper.settings import WhisperSettings
+
+EXTENSIONS = "ai.onnx.contrib"
+
+
+def decoded_audio(g: GraphBuilder) -> ir.Value:
+    stream = g.input("audio_stream", ir.DataType.UINT8, 1, "bytes")
+    (samples,) = g.node("AudioDecoder", [stream], {"downsampling_rate": RATE, "stereo_to_mono": 1}, EXTENSIONS).outputs
+    samples.dtype, samples.shape = FLOAT, ir.Shape([1, "samples"])
+    return samples
+
+
+def log_mel(
+    g: GraphBuilder, samples: ir.Value, settings: WhisperSettings, mel_filters: NDArray[np.float32]
+) -> ir.Value:
+    """From [1, samples] to [1, mel bins, frames], padded only as far as the model needs."""
+    length = _within_window(g, g.op("Shape", samples, start=1), settings)
+    positions: ir.Value | list[int] = [settings.encoder_positions]
+    if folding := settings.folding:
+        heard = g.op("Div", g.op("Add", length, settings.samples_per_position - 1), settings.samples_per_position)
+        positions = g.op("Min", g.op("Add", heard, folding.margin + folding.stand_ins), positions)
+    missing = g.op("Sub", g.op("Mul", positions, settings.samples_per_position), length)
+    padded = g.op("Pad", samples, g.op("Concat", [0, 0, 0], missing, axis=0))
+    size = settings.fft_size
+    # The right edge gets a hop less than the left, which leaves out the frame that Whisper drops.
+    centred = g.op("Pad", padded, [0, size // 2, 0, size // 2 - settings.hop], mode="reflect")
+
+    # A convolution with the Fourier basis is ten times as fast as ONNX's STFT.
+    angles = 2 * np.pi * np.outer(np.arange(size // 2 + 1), np.arange(size)) / size
+    basis = np.concatenate([np.cos(angles), np.sin(angles)]) * np.hanning(size + 1)[:-1]
+    parts = g.op("Conv", g.op("Unsqueeze", centred, [1]), basis[:, None].astype(np.float32), strides=[settings.hop])
+    mel = g.op("MatMul", np.tile(mel_filters, 2), g.op("Mul", parts, parts))
+    logs = g.op("Div", g.op("Log", g.op("Max", mel, POWER_FLOOR)), math.log(10))
+    floored = g.op("Max", logs, g.op("Sub", g.op("ReduceMax", logs), DYNAMIC_RANGE))
+    return g.op("Div", g.op("Add", floored, 4.0), 4.0)
+
+
+def _within_window(g: GraphBuilder, length: ir.Value, settings: WhisperSettings) -> ir.Value:
+    """ONNX has no assertion, but a failing node's name is in the error, so the name is the message."""
+    window = settings.samples_held(settings.encoder_positions)
+    check = g.node("Gather", [length, g.op("Cast", g.op("Greater", length, window), to=INT64)], {})
+    check.name = (
+        f"The audio is longer than {window / RATE:g} seconds, the most that this file takes at once. "
+        "Cut it at pauses, or use stt_workflows.load(), which takes any length"
+    )
+    return check.outputs[0]
+
+
+def detokenised(g: GraphBuilder, sequences: ir.Value, settings: WhisperSettings, tokenizer_file: Path) -> ir.Value:
+    """The best sequence's text, without special tokens."""
+    vocabulary = json.loads(tokenizer_file.read_text("utf-8"))["model"]["vocab"]
+    end = settings.tokens.end
+    pieces = [piece for piece, index in sorted(vocabulary.items(), key=lambda pair: pair[1]) if index < end]
+    best = g.op("Cast", g.op("Gather", sequences, 0, axis=1), to=INT64)
+    attributes = {
+        "id_vocab": "\n".join([*pieces, "<|endoftext|>"]),
+        "byte_decoder": "\n".join(f"{ord(character)}\t{byte}" for byte, character in _byte_characters().items()),
+        "added_tokens": f"{end}\t<|endoftext|>",
+        "all_special_ids": str(end),
+        "skip_special_tokens": 1,
+    }
+    return g.node("BpeDecoder", [g.op("Min", best, end)], attributes, EXTENSIONS).outputs[0]
+
+
+def _byte_characters() -> dict[int, str]:
+    from transformers.models.whisper.tokenization_whisper import bytes_to_unicode
+
+    return dict(bytes_to_unicode())
