@@ -198,6 +198,7 @@ class _Resampler:
 
     def _mono(self, frame: "AudioFrame") -> Samples:
         channels = frame.to_ndarray().reshape(-1, frame.layout.nb_channels)
+        mono: Samples
         if self._channel is None:
             mono = channels.mean(axis=1, dtype=np.float32)
         else:

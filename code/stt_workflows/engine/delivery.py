@@ -43,15 +43,10 @@ def assemble_report(
 ) -> Report:
     quantised = [stage.row.name for stage in stages if "quantized" in stage.model.manifest.traits]
     for result in results:
-        speed = result.speed_vs_input
         if result.status == "failed":
             job.warn(f"{result.model} failed on the {result.device_requested.upper()}: {result.note}")
-        elif speed and speed.ratio < 1 and (result.delivered or result.model in quantised):
-            what = f'The {"quantised " * (result.model in quantised)}model from "{result.model}"'
-            job.warn(
-                f"{what} is slower than the input model on the {str(result.device).upper()}: {speed.ratio:.2f} times "
-                "its speed."
-            )
+        elif warning := slowdown_warning(result, result.model in quantised or (result.delivered and bool(quantised))):
+            job.warn(warning)
     for goal in goals:
         if goal.verdict == "undecided":
             job.warn(f'The goal "{goal.metric}" is undecided: {goal.explanation}')
@@ -68,6 +63,16 @@ def assemble_report(
         goals=list(goals),
         npu_compilation=[each for row in rows for each in row.notes.get("npu_compilation", ())],
         warnings=[*job.warnings, *(f"{row.name}: {warning}" for row in rows for warning in row.warnings)],
+    )
+
+
+def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
+    speed = result.speed_vs_input
+    if speed is None or speed.ratio >= 1 or not (result.delivered or is_quantised):
+        return None
+    return (
+        f'The {"quantised " * is_quantised}model from "{result.model}" is slower than the input model on the '
+        f"{str(result.device).upper()}: {speed.ratio:.2f} times its speed."
     )
 
 

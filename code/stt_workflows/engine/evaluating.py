@@ -17,11 +17,12 @@ from stt_workflows.runtime.loading import accelerator_for
 
 
 def evaluate_package(
-    package: Path, source: DataSource, devices: Sequence[str], threads: int | None, output_dir: Path | None
+    package: Path, source: DataSource, devices: Sequence[str] | None, threads: int | None, output_dir: Path | None
 ) -> Report:
     model = Model.open(package)
     contenders = [
-        Contender("package", model, accelerator_for(model, each), threads, delivered=True) for each in devices or [None]
+        Contender("package", model, accelerator_for(model, each), threads, delivered=True)
+        for each in devices or [model.manifest.target.device]
     ]
     with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as staging:
         machine = describe_machine()

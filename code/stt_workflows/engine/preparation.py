@@ -76,7 +76,8 @@ class Job:
     def as_shipped(self, model: Model, target: Accelerator | None = None) -> Model:
         """With the loader's settings and the target, so that what is measured is what ships."""
         spec = self.workflow.spec
-        config = next(iter([*spec.evaluation_configs(), *spec.data_configs]), DataConfig(name=""))
+        not_calibrating = [each for each in spec.data_configs if each.name not in self.chain.calibrations]
+        config = next(iter([*spec.evaluation_configs(), *not_calibrating, *spec.data_configs]), DataConfig(name=""))
         return model.changed(
             segmentation=config.pre_process_data_config,
             batch_size=config.dataloader_config.batch_size,

@@ -15,13 +15,13 @@ from stt_workflows.runtime.graph.runner import GraphRunner
 from stt_workflows.runtime.loading import open_recogniser
 
 _PROBE_SAMPLES = 15_000  # under a second, so that it fits any bucket and needs padding
-_EXACT_TOLERANCE = 1e-3
+EXACT_TOLERANCE = 1e-3
 _ROUNDED_TOLERANCE = 0.1
 """With 8-bit activations or 16-bit floats, another order of operations flips roundings."""
 
 
 def tolerance_for(model: Model) -> float:
-    return _ROUNDED_TOLERANCE if "quantized" in model.manifest.traits else _EXACT_TOLERANCE
+    return _ROUNDED_TOLERANCE if "quantized" in model.manifest.traits else EXACT_TOLERANCE
 
 
 def logit_difference(before: Model, after: Model, threads: int | None) -> float | None:

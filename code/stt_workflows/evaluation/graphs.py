@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def evaluate_graphs(contenders: Sequence[Contender]) -> list[Result]:
     results = []
     baseline = trials[0] if contenders[0].name == INPUT_MODEL and trials[0] and measurements[0].footprint else None
     for contender, measurement, rounds in zip(contenders, measurements, trials, strict=True):
-        fields = identity_of(contender, measurement, RANDOM_DATA) | {"synthetic": True}
+        fields: dict[str, Any] = identity_of(contender, measurement, RANDOM_DATA) | {"synthetic": True}
         if measurement.footprint and rounds:
             fields["latency_ms"] = latency_figures([trial.latency_ms for each in rounds for trial in each])
             if baseline and contender.name != INPUT_MODEL:

@@ -30,7 +30,7 @@ def evaluate(contenders: Sequence[Contender], dataset: Dataset, measure_with: Me
 def result_of(
     contender: Contender, measurement: Measurement, dataset: Dataset, earlier: Sequence[Result], interleaved: bool
 ) -> Result:
-    fields = identity_of(contender, measurement, dataset.name) | {"synthetic": dataset.synthetic}
+    fields: dict[str, Any] = identity_of(contender, measurement, dataset.name) | {"synthetic": dataset.synthetic}
     if measurement.footprint is None:
         return Result(**fields)
 
@@ -107,7 +107,7 @@ def _by(utterances: Sequence[Utterance], key: str) -> dict[str, Score]:
 
 
 def latency_figures(latencies_ms: Sequence[float]) -> dict[str, float]:
-    figures = {"avg": np.mean(latencies_ms), "min": min(latencies_ms), "max": max(latencies_ms)}
+    figures: dict[str, Any] = {"avg": np.mean(latencies_ms), "min": min(latencies_ms), "max": max(latencies_ms)}
     figures |= {f"p{rank}": np.percentile(latencies_ms, rank) for rank in (50, 75, 90, 95, 99)}
     return {name: round(float(value), 2) for name, value in figures.items()}
 

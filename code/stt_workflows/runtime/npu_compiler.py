@@ -47,7 +47,7 @@ class Compiler:
         if _version_in(output) is None:
             return Verdict(False, message=f"{files[0].name}: {_last_words(output)}")
         estimate = re.search(r"Estimated inference latency[^\d\n]*([\d.]+) *(us|ms)?", output)
-        return Verdict(True, estimate and round(float(estimate[1]) / (1 if estimate[2] == "ms" else 1000), 3))  # type: ignore[arg-type]
+        return Verdict(True, estimate and round(float(estimate[1]) / (1 if estimate[2] == "ms" else 1000), 3))
 
 
 def default_platform() -> str:

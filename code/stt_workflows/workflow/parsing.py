@@ -47,7 +47,7 @@ def parse(path: Path) -> tuple[Document, list[Problem]]:
         reason = re.sub(r"^<string>:(\d+) (.*)", r"line \1: \2", str(error), flags=re.DOTALL)
         remedy = (
             "Use straight quotation marks."
-            if re.search("[\u201c\u201d]", reason)
+            if re.search("[\u201c\u201d]", text)
             else "Check the commas, quotes and brackets there."
         )
         raise InputError(f"{path}, {reason}. {remedy}") from None

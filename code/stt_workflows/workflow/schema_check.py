@@ -21,7 +21,7 @@ _KINDS = {
 
 
 def schema_problems(value: object, schema: dict[str, Any], prefix: JsonPath = ()) -> Iterator[Problem]:
-    for error in Draft202012Validator(schema).iter_errors(value):  # type: ignore[arg-type]
+    for error in Draft202012Validator(schema).iter_errors(value):
         yield from _worded(error, prefix)
 
 

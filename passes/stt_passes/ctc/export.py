@@ -46,13 +46,13 @@ def export(model: Model, output: Path, opset: int) -> tuple[Iterator[tuple[str, 
     if has_group_norm:
         weights.pop(f"{_FIRST}.conv.bias", None)  # the normalisation takes it out again
         (output / ASSETS).mkdir()
-        norm = {part: weights[f"{_FIRST}.layer_norm.{part}"] for part in ("weight", "bias")}
+        norm: dict[str, Any] = {part: weights[f"{_FIRST}.layer_norm.{part}"] for part in ("weight", "bias")}
         np.savez(
             output / ASSETS / GROUP_NORM_FILE,
             kernel=weights[f"{_FIRST}.conv.weight"][:, 0],
             stride=config.conv_stride[0],
             **norm,
-        )  # type: ignore[arg-type]
+        )
 
     g = Layers("acoustic", opset, weights)
     samples = g.input("samples", FLOAT, 1, "samples")

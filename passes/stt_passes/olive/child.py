@@ -22,7 +22,7 @@ def describe(pass_class: Any) -> dict[str, Any]:
     for name, parameter in pass_class.default_config(DEFAULT_CPU_ACCELERATOR).items():
         if name in ("user_script", "script_dir"):
             continue
-        kind = str if name == "data_config" else _sole_type(parameter.type_)
+        kind: Any = str if name == "data_config" else _sole_type(parameter.type_)
         is_choice = inspect.isclass(kind) and issubclass(kind, enum.Enum)
         options[name] = {
             "type": getattr(kind, "__name__", ""),

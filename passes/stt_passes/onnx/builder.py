@@ -45,7 +45,7 @@ class GraphBuilder:
         name = name or f"{self.graph.name}/constant_{len(self.graph.initializers)}"
         if name not in self.graph.initializers:
             tensor = ir.tensor(array.copy(order="C"), name=name)
-            self.graph.register_initializer(ir.val(name, tensor.dtype, tensor.shape, const_value=tensor))
+            self.graph.register_initializer(ir.val(name, tensor.dtype, array.shape, const_value=tensor))
         return self.graph.initializers[name]
 
     def op(self, op_type: str, *operands: Operand, **attributes: Any) -> ir.Value:

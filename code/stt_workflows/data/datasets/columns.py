@@ -51,7 +51,7 @@ def require_columns(names: list[str], source: DataSource, place: str) -> dict[st
 
 def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path, place: str) -> Recording:
     values = {role: row.get(name) for role, name in columns.items()}
-    audio = values["audio"]
+    audio: Any = values["audio"]
     if isinstance(audio, str | Path) and str(audio).strip():
         name = str(audio).strip().replace("\\", "/")
         audio = _audio_path(folder, name)

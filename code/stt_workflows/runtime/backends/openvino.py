@@ -1,6 +1,7 @@
 """OpenVINO on a CPU, GPU or NPU."""
 
 import functools
+import mmap
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,10 +42,13 @@ def is_present(device: str) -> bool:
     return device == "cpu" or any(name.startswith(device.upper()) for name in core().available_devices)
 
 
-def read_graph(model: Model, graph: Graph) -> Any:
+def read_graph(model: Model, graph: Graph, weights: mmap.mmap | None = None) -> Any:
+    """If `weights` are given, they must outlive whatever is made from the result."""
     paths = [model.path(name) for name in (graph.file, graph.weights) if name]
     try:
-        return core().read_model(*paths)
+        if weights is None:
+            return core().read_model(*paths)
+        return core().read_model(paths[0].read_bytes(), ov.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True))
     except RuntimeError as error:
         raise InputError(f"{paths[0]}: OpenVINO cannot read it: {gist(error)}") from None
 
@@ -70,7 +74,13 @@ class OpenVINOBackend(Backend):
         return None if is_present(device) else f"OpenVINO finds no {device.upper()} on this machine."
 
     def compile(self, graph: Graph, device: Device) -> Session:
-        return self.compile_read(read_graph(self.model, graph), graph)
+        if device != "cpu" or not graph.weights or not hasattr(mmap, "MADV_DONTNEED"):
+            return self.compile_read(read_graph(self.model, graph), graph)
+        with self.model.path(graph.weights).open("rb") as file:
+            weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        session = self.compile_read(read_graph(self.model, graph, weights), graph)
+        session.mapped_weights = weights
+        return session
 
     def compile_read(self, read: Any, graph: Graph) -> "OpenVINOSession":
         """`read` is the `openvino.Model`, which this may change."""
@@ -85,6 +95,7 @@ class OpenVINOBackend(Backend):
             return blob_cache()
         # Quantising activations on the fly is no faster here, and would make results depend on the CPU.
         properties: dict[str, Any] = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
+        properties["ENABLE_CPU_PINNING"] = False  # every process would pin its threads to the same first cores
         if graph.role == "decoder":  # the fused attention kernel repacks the caches at every token
             properties["SNIPPETS_MODE"] = "DISABLE"
         if self.threads:
@@ -114,6 +125,8 @@ class OpenVINOSession:
         self._outputs = {name: index for index, port in enumerate(compiled.outputs) for name in port.names}
         self.output_names: Sequence[str] = [port.any_name for port in compiled.outputs]
         self._bound: dict[str, NDArray[Any]] = {}  # also keeps the shared memory alive
+        self.mapped_weights: mmap.mmap | None = None
+        self._sizes_seen: set[int] = set()
 
     def run(self, feeds: Mapping[str, NDArray[Any]], outputs: Sequence[str]) -> list[NDArray[Any]]:
         for name, array in feeds.items():
@@ -123,4 +136,8 @@ class OpenVINOSession:
                 self._bound[name] = shareable
         # The base class's method, since the Python wrapper's adds work for every output on every call.
         ov._pyopenvino.InferRequest.infer(self._request, {}, True, False)
+        if self.mapped_weights and (size := next(iter(feeds.values())).size) not in self._sizes_seen:
+            # The CPU has now repacked the weights for this size, and the file's pages would stay resident beside them.
+            self._sizes_seen.add(size)
+            self.mapped_weights.madvise(mmap.MADV_DONTNEED)
         return [self._request.get_output_tensor(self._outputs[name]).data for name in outputs]

@@ -61,6 +61,7 @@ class PyTorchEngine(Engine):
             self._model,
             encoder_outputs=self._encode(chunk),
             decoder_input_ids=torch.tensor([decoding.prompt]),
+            attention_mask=torch.ones(1, self.settings.encoder_positions),  # unused; without it, a warning
             generation_config=config,
             logits_processor=processors,
             use_model_defaults=False,

@@ -1,0 +1,125 @@
+"""Fixtures that several test files share. Packages are built once for all of pytest's workers."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+
+import stt_workflows
+from helpers import SHARED, TINY, write_manifest
+from random_models import save_whisper
+from stt_workflows.cli.main import main
+from stt_workflows.data.datasets.discovery import read_recordings
+from stt_workflows.data.datasets.source import SAMPLE, DataSource
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def common(tmp_path_factory):
+    """A folder that all workers share. It also holds the cache, so that the user's own is left alone."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STT_WORKFLOWS_CACHE_DIR", str(folder / "cache"))
+        patch.delenv("STT_WORKFLOWS_NPU_PYTHON", raising=False)
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def once(common):
+    def make(name, build):
+        folder = common / name
+        with FileLock(common / f"{name}.lock"):
+            if not (common / f"{name}.done").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                build(folder)
+                (common / f"{name}.done").touch()
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def clips():
+    """The sample's evaluation part. The last one lasts two minutes."""
+    return list(read_recordings(SAMPLE, DataSource(), "evaluation"))
+
+
+@pytest.fixture(scope="session")
+def random_whisper(once):
+    return once("random-whisper", save_whisper)
+
+
+@pytest.fixture(scope="session")
+def npu_run(once):
+    """The output folder of whisper_npu.json with whisper-tiny, and fewer buckets."""
+    sizes = {"passes.pin.sizes": {"positions": [384, 1500]}, "passes.quantize.subset_size": 16}
+    return once(
+        "npu", lambda out: stt_workflows.run("whisper_npu.json", model=TINY, limit=4, output_dir=out, settings=sizes)
+    )
+
+
+@pytest.fixture(scope="session")
+def cpu_package(once):
+    quick = {"evaluator": None, "passes.quantize.subset_size": 16}
+    return (
+        once("cpu", lambda out: stt_workflows.run("whisper_cpu.json", model=TINY, output_dir=out, settings=quick))
+        / "model"
+    )
+
+
+@pytest.fixture(scope="session")
+def static_model(npu_run):
+    return stt_workflows.load(npu_run / "model")
+
+
+@pytest.fixture
+def manifest(tmp_path, clips):
+    return write_manifest(tmp_path / "clips.jsonl", clips[:4])
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs real speech and Intel's compiler, in ../shared or STT_BENCH_DIR")
+    return SHARED
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs a command in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = main([str(each) for each in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if not found:
+        pytest.skip("needs Chromium on PATH, or named in CHROMIUM")
+    with sync_playwright() as playwright:
+        arguments = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=Path(found), args=arguments)

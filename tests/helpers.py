@@ -1,0 +1,79 @@
+"""Small tools for writing tests' inputs and judging transcripts."""
+
+import json
+import os
+import wave
+from pathlib import Path
+
+import av
+import numpy as np
+
+import stt_workflows
+from stt_workflows.evaluation.records import Utterance
+from stt_workflows.evaluation.scoring import scored
+
+ROOT = Path(__file__).parents[1]
+SHARED = Path(os.environ.get("STT_BENCH_DIR") or ROOT.parent / "shared").resolve()
+TINY = "openai/whisper-tiny"
+RATE = 16_000
+
+
+def utterance(reference, hypothesis, language="en", **fields):
+    fields = {"audio": "a.wav", "duration_s": 1, "latency_ms": 1} | fields
+    return scored(Utterance(reference=reference, hypothesis=hypothesis, language=language, **fields))
+
+
+def wer(reference, hypothesis):
+    counted = utterance(reference, hypothesis)
+    return counted.errors / counted.words
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * RATE), np.float32)
+
+
+def write_json(path, content):
+    path.write_text(json.dumps(content, default=str), "utf-8")
+    return path
+
+
+def write_manifest(path, recordings):
+    rows = [{"audio_filepath": str(each.audio), "text": each.reference, "language": "en"} for each in recordings]
+    path.write_text("\n".join(map(json.dumps, rows)), "utf-8")
+    return path
+
+
+def write_wav(path, samples, rate=RATE):
+    """`samples` is [length] or [length, channels]."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1 if samples.ndim == 1 else samples.shape[1], 2, rate, 0, "NONE", ""))
+        file.writeframes((np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes())
+    return path
+
+
+def encode(path, samples, codec, rate, layout="mono"):
+    with av.open(str(path), "w") as container:
+        container.metadata["title"] = "Grüße"
+        stream = container.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+        frame.sample_rate = RATE
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def build(folder, model, *passes, **keys):
+    """Runs these passes, each a type or a whole entry. Nothing is measured unless `keys` say so."""
+    entries = [{"type": each} if isinstance(each, str) else each for each in passes]
+    workflow = {
+        "input_model": model if isinstance(model, dict) else {"model_path": model},
+        "data_configs": [{"name": "sample"}],
+        "passes": {f"p{number}": entry for number, entry in enumerate(entries, 1)},
+        "output_dir": "out",
+    } | (keys if "evaluators" in keys else {"evaluator": None} | keys)
+    folder.mkdir(parents=True, exist_ok=True)
+    return stt_workflows.run(write_json(folder / "workflow.json", workflow)), folder / "out" / "model"
+
+
+def pinned(**sizes):
+    return {"type": "OpenVINOPinShapes", "sizes": sizes}

@@ -1,0 +1,42 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from helpers import ROOT
+
+
+def test_the_wheel_carries_all_the_code_the_workflows_and_the_sample(tmp_path):
+    source = shutil.copytree(
+        ROOT,
+        tmp_path / "source",
+        ignore=shutil.ignore_patterns(".*", "build", "out", "*venv", "*.egg-info", "__pycache__"),
+    )
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "--no-deps", "--quiet", "--wheel-dir", tmp_path, source], check=True
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    places = {
+        "code/stt_workflows": "stt_workflows",
+        "passes/stt_passes": "stt_passes",
+        "workflows": "stt_workflows/workflows",
+        "data": "stt_workflows/sample",
+    }
+    expected = {
+        f"{place}/{path.relative_to(source / folder).as_posix()}"
+        for folder, place in places.items()
+        for path in (source / folder).rglob("*.*")
+        if path.is_file()
+    }
+    assert expected <= set(zipfile.ZipFile(wheel).namelist())
+    assert sum(path.stat().st_size for path in (source / "data").rglob("*")) < 4e6
+
+
+def test_help_and_validate_import_no_heavy_library():
+    script = """
+import sys
+from stt_workflows.cli.main import main
+main(["validate", "whisper_npu.json"])
+sys.exit(", ".join({"torch", "transformers", "openvino", "onnxruntime", "nncf", "olive", "scipy"} & set(sys.modules)) or 0)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
