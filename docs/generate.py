@@ -11,7 +11,8 @@ from stt_workflows.workflow.schema import DIALECT, workflow_schema
 INTRODUCTION = """# Passes
 
 Generated from the passes' declarations by `python docs/generate.py`. `stt-workflows passes NAME` prints the same,
-also for Olive's passes. A pass *needs*, *refuses* and *adds* traits of the model, which is how a chain's order is checked."""
+also for Olive's passes. A pass *needs*, *refuses* and *adds* traits of the model, which is how a chain's
+order is checked."""
 
 
 def generated():

@@ -37,6 +37,6 @@ def test_help_and_validate_import_no_heavy_library():
 import sys
 from stt_workflows.cli.main import main
 main(["validate", "whisper_npu.json"])
-sys.exit(", ".join({"torch", "transformers", "openvino", "onnxruntime", "nncf", "olive", "scipy"} & set(sys.modules)) or 0)
+sys.exit(", ".join(set("torch transformers openvino onnxruntime nncf olive scipy".split()) & set(sys.modules)) or 0)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

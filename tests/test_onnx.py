@@ -68,8 +68,10 @@ def test_every_attention_block_is_fused_and_no_weight_is_stored_twice(fp32):
 def test_plain_onnxruntime_takes_30_seconds_and_says_so(fp32, clips, monkeypatch, tmp_path, capsys):
     readme_lines(fp32[1], read_audio(clips[1].audio), monkeypatch, tmp_path)
     assert wer(clips[1].reference, capsys.readouterr().out) == 0
-    with pytest.raises(Exception, match="longer than 30 seconds"):
-        readme_lines(fp32[1], silence(30.1), monkeypatch, tmp_path)
+    readme_lines(fp32[1], silence(30), monkeypatch, tmp_path)
+    for seconds in (30.1, 120):
+        with pytest.raises(Exception, match="longer than 30 seconds"):
+            readme_lines(fp32[1], silence(seconds), monkeypatch, tmp_path)
 
 
 def test_through_the_loader_any_format_language_and_search_work(fp32, clips, tmp_path):

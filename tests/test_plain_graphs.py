@@ -26,6 +26,15 @@ def test_a_crnn_exported_at_batch_1_runs_any_batch(tmp_path, recurrent):
         assert_matches(runner, model, batch, 20)
 
 
+def test_a_batch_first_network_is_repaired_too(tmp_path):
+    class BatchFirst(Crnn):
+        def forward(self, image):
+            return super().forward(image).transpose(0, 1)
+
+    path = export(model := BatchFirst(), torch.zeros(1, 1, 8, 20), tmp_path / "crnn.onnx", "image")
+    assert_matches(stt_workflows.load(build(tmp_path, path, "OpenVINOConversion", pinned(batch=[2]))[1]), model, 3, 20)
+
+
 def test_a_bidirectional_layer_does_not_read_the_padding(tmp_path):
     path = export(model := Crnn(), torch.zeros(1, 1, 8, 20), tmp_path / "crnn.onnx", "image", {3: "width"})
     agreement = {

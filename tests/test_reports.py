@@ -6,7 +6,7 @@ import pytest
 
 from helpers import ROOT, utterance
 from stt_workflows.engine.delivery import slowdown_warning
-from stt_workflows.evaluation.records import Speedup
+from stt_workflows.evaluation.records import Result, Speedup
 from stt_workflows.evaluation.results import accuracy
 from stt_workflows.report.records import Report
 from stt_workflows.report.writing import write_report
@@ -20,7 +20,7 @@ def nasty(npu_run, tmp_path):
     results = []
     for result, hypothesis in zip(report.results, ("one cat", NASTY), strict=True):
         said = [utterance("one cat", hypothesis, audio=NASTY, speaker=f"{NASTY}{index}") for index in range(3)]
-        results.append(result.model_copy(update={"utterances": said, "data": NASTY, **accuracy(said)}))
+        results.append(Result(**dict(result) | {"utterances": said, "data": NASTY} | accuracy(said)))
     write_report(report.model_copy(update={"results": results, "workflow_name": NASTY}), tmp_path)
     return tmp_path
 

@@ -87,7 +87,7 @@ def test_a_search_finds_confirms_and_writes_out_its_winner_and_resumes(cli, tmp_
 
 
 def test_a_spoiled_model_fails_its_gate_and_compare_says_so(cli, tmp_path, clips):
-    data = write_manifest(tmp_path / "d.jsonl", clips[:6])
+    data = write_manifest(tmp_path / "d.jsonl", clips[:10])
     goal = {"type": "max-degradation", "value": 0.005}
     assert (
         cli(

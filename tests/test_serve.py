@@ -84,7 +84,7 @@ def infer(server, module, audio, name="audio", headers=HEADERS):
     tensor.set_data_from_numpy(np.array([audio], object))
     with module.InferenceServerClient(server.grpc if module is tritonclient.grpc else server.rest) as client:
         assert client.is_server_ready()
-        return client.infer(NAME, [tensor], headers=headers).as_numpy("text")[0].decode()
+        return client.infer(NAME, [tensor], headers=dict(headers)).as_numpy("text")[0].decode()
 
 
 def test_every_client_gets_the_text_of_transcribe(server, local, clips, tmp_path):
@@ -152,9 +152,8 @@ def test_the_limits_and_the_key_are_enforced(server, tmp_path):
     with contextlib.ExitStack() as stack:
         for _ in range(4):  # uploads that have only begun
             connection = stack.enter_context(socket.create_connection(("127.0.0.1", int(server.rest.split(":")[1]))))
-            connection.sendall(
-                f"POST /v2/models/{NAME}/infer HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n".encode()
-            )
+            head = f"POST /v2/models/{NAME}/infer HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {KEY}\r\n"
+            connection.sendall(f"{head}Content-Length: 9\r\n\r\n".encode())
         wait_for_requests(server, 4)
         assert fetch(server, route, "POST")[0] == 429
     wait_for_requests(server, 0)

@@ -1,5 +1,6 @@
 """Pins any graph: one static graph for each combination of the sizes that the user lists."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ from stt_workflows.runtime.graph.runner import GraphRunner
 from stt_workflows.runtime.graph.settings import VALID_LENGTH, GraphSettings, OutputAxes
 
 _MAX_GRAPHS = 64
-_REPAIRS_TRIED = 16
+_REPAIRS_TRIED = 64
 
 
 def one_size(model: Model, input_shapes: Sequence[Sequence[int]] | None) -> dict[str, list[int]]:
@@ -163,8 +164,9 @@ class _Pinner:
         by_row = [[array.copy() for array in run(self._rows(feeds, row))] for row in range(rows)]
         candidates = [base] if sizes == base_sizes else repairs(base, self._graph.shapes(sizes))
         for candidate in itertools.islice(candidates, _REPAIRS_TRIED):
-            if not candidate.is_dynamic() and self._agrees(self._run(candidate, feeds), by_row):
-                return candidate
+            with contextlib.suppress(RuntimeError):  # a wrong guess may not even compile
+                if not candidate.is_dynamic() and self._agrees(self._run(candidate, feeds), by_row):
+                    return candidate
         raise WorkError(f"at {sizes}, no repair of the graph's constants gives the original's results")
 
     def _rows(self, feeds: Feeds, row: int) -> Feeds:

@@ -29,23 +29,25 @@ def repairs(model: Any, shapes: Mapping[str, Sequence[int]]) -> Iterator[Any]:
     if plain := reshaped(model, shapes):
         yield plain
     trial = model.clone()
+    old_inputs: dict[str, list[int]] = {}
     if not trial.is_dynamic():
         for node in trial.get_ordered_ops():  # a -1 in a target would swallow the new size in the wrong place
             if node.get_type_name() == "Reshape" and node.get_output_partial_shape(0).is_static:
                 _feed(node, 1, np.array(list(node.get_output_shape(0)), np.int64))
+                old_inputs[node.get_name()] = list(node.get_input_shape(0))
     for name, shape in shapes.items():
         trial.input(name).get_node().set_partial_shape(ov.PartialShape(list(shape)))
-    yield from _search(trial, iter(range(_MAX_ATTEMPTS)))
+    yield from _search(trial, old_inputs)
 
 
-def _search(model: Any, attempts: Iterator[int]) -> Iterator[Any]:
+def _search(model: Any, old_inputs: Mapping[str, list[int]]) -> Iterator[Any]:
     """Depth first, without recursion, since a deep network has hundreds of Reshapes."""
     open_choices: list[tuple[Any, list[Any], Iterator[dict[int, Any]]]] = []
-    for _ in attempts:
+    for _ in range(_MAX_ATTEMPTS):
         if (node := _first_failing(model)) is None:
             yield model.clone()
         elif not any(node.get_name() == each.get_name() for each, _, _ in open_choices):
-            open_choices.append((node, node.input_values(), iter(_fixes(node))))
+            open_choices.append((node, node.input_values(), iter(_fixes(node, old_inputs.get(node.get_name())))))
         while open_choices:
             node, before, fixes = open_choices[-1]
             for index, source in enumerate(before):
@@ -72,7 +74,7 @@ def _first_failing(model: Any) -> Any | None:
     return None
 
 
-def _fixes(node: Any) -> list[dict[int, Any]]:
+def _fixes(node: Any, old_input: list[int] | None) -> list[dict[int, Any]]:
     """New sources for some of the node's inputs."""
     if node.get_input_partial_shape(0).is_dynamic:
         return []
@@ -88,7 +90,29 @@ def _fixes(node: Any) -> list[dict[int, Any]]:
         others = int(np.prod(old[:axis] + old[axis + 1 :]))
         if others > 0 and int(np.prod(incoming)) % others == 0:
             fixes.append({1: np.array([*old[:axis], int(np.prod(incoming)) // others, *old[axis + 1 :]], np.int64)})
-    return fixes
+    if old_input is None or (rows := int(np.prod(incoming)) // int(np.prod(old_input))) < 2:
+        return fixes
+    # At batch 1 the converter turns a Transpose into a Reshape, which for more rows would mix them up.
+    (grown, *_) = (axis for axis, size in enumerate(incoming) if size != old_input[axis])
+    has_own_axis = old_input[grown] == 1
+    moving = []
+    for place in [grown] if has_own_axis else [grown + 1, grown]:  # merged as T * b, or as b * T
+        apart = ops.reshape(node.input_value(0), np.insert(old_input, place, rows), False)
+        source = ops.transpose(apart, _moved(len(old_input) + 1, place, 0))
+        moving += [_row_by_row(source, rows, old, axis) for axis, size in enumerate(old) if size == 1]
+    return moving + fixes if has_own_axis else fixes[:1] + moving + fixes[1:]
+
+
+def _row_by_row(source: Any, rows: int, target: list[int], axis: int) -> dict[int, Any]:
+    """Reshapes each row of `source`, which has them first, and puts the rows along `axis`."""
+    each = ops.reshape(source, np.array([rows, *target[:axis], *target[axis + 1 :]], np.int64), False)
+    placed = ops.transpose(each, _moved(len(target), 0, axis))
+    return {0: placed, 1: np.array([*target[:axis], rows, *target[axis + 1 :]], np.int64)}
+
+
+def _moved(rank: int, axis: int, place: int) -> Any:
+    order = [each for each in range(rank) if each != axis]
+    return np.array([*order[:place], axis, *order[place:]], np.int64)
 
 
 def _recurrent_fix(node: Any, batch: int, steps: int) -> dict[int, Any]:

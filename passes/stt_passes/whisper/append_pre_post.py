@@ -53,12 +53,13 @@ class AppendPrePostProcessingOps(Pass):
         (sequences,) = g.graph.outputs
         g.graph.inputs.clear()
         if self.tool_command_args.use_audio_decoder:
-            samples = audio_graph.decoded_audio(g)
+            samples, length = audio_graph.decoded_audio(g)
         else:
             samples = g.input("audio_pcm", FLOAT, 1, "samples")
+            length = g.op("Shape", samples, start=1)
         g.graph.inputs.extend(options)
         features.replace_all_uses_with(
-            audio_graph.log_mel(g, samples, settings, np.load(model.asset(MEL_FILTERS_FILE)))
+            audio_graph.log_mel(g, samples, length, settings, np.load(model.asset(MEL_FILTERS_FILE)))
         )
         g.graph.outputs.clear()
         g.output(

@@ -14,20 +14,38 @@ from stt_workflows.runtime.whisper.features import DYNAMIC_RANGE, POWER_FLOOR
 from stt_workflows.runtime.whisper.settings import WhisperSettings
 
 EXTENSIONS = "ai.onnx.contrib"
+_DECODER_LIMIT = 480_000
 
 
-def decoded_audio(g: GraphBuilder) -> ir.Value:
+def decoded_audio(g: GraphBuilder) -> tuple[ir.Value, ir.Value]:
+    """The samples, and how many the file holds, as [1]."""
     stream = g.input("audio_stream", ir.DataType.UINT8, 1, "bytes")
-    (samples,) = g.node("AudioDecoder", [stream], {"downsampling_rate": RATE, "stereo_to_mono": 1}, EXTENSIONS).outputs
-    samples.dtype, samples.shape = FLOAT, ir.Shape([1, "samples"])
+    samples = _decoded(g, stream, RATE)
+    length = g.op("Shape", samples, start=1)
+    # AudioDecoder silently stops at 480,000 samples. At half the rate that is a minute, which shows any excess.
+    full, short = GraphBuilder("decoder_is_full", 17), GraphBuilder("decoder_has_room", 17)
+    halved = full.op("Shape", _decoded(full, stream, RATE // 2), start=1)
+    full.output("length_if_full", full.op("Mul", full.op("Sub", halved, 1), 2), 1, dtype=INT64)  # it may round up
+    short.output("length_otherwise", length, 1, dtype=INT64)
+    is_full = g.op("GreaterOrEqual", length, _DECODER_LIMIT)
+    return samples, g.op("If", is_full, then_branch=full.graph, else_branch=short.graph)
+
+
+def _decoded(g: GraphBuilder, stream: ir.Value, rate: int) -> ir.Value:
+    (samples,) = g.node("AudioDecoder", [stream], {"downsampling_rate": rate, "stereo_to_mono": 1}, EXTENSIONS).outputs
+    samples.dtype, samples.shape = FLOAT, ir.Shape([1, f"samples_at_{rate}"])
     return samples
 
 
 def log_mel(
-    g: GraphBuilder, samples: ir.Value, settings: WhisperSettings, mel_filters: NDArray[np.float32]
+    g: GraphBuilder,
+    samples: ir.Value,
+    whole_length: ir.Value,
+    settings: WhisperSettings,
+    mel_filters: NDArray[np.float32],
 ) -> ir.Value:
     """From [1, samples] to [1, mel bins, frames], padded only as far as the model needs."""
-    length = _within_window(g, g.op("Shape", samples, start=1), settings)
+    length = _within_window(g, g.op("Shape", samples, start=1), whole_length, settings)
     positions: ir.Value | list[int] = [settings.encoder_positions]
     if folding := settings.folding:
         heard = g.op("Div", g.op("Add", length, settings.samples_per_position - 1), settings.samples_per_position)
@@ -48,10 +66,10 @@ def log_mel(
     return g.op("Div", g.op("Add", floored, 4.0), 4.0)
 
 
-def _within_window(g: GraphBuilder, length: ir.Value, settings: WhisperSettings) -> ir.Value:
+def _within_window(g: GraphBuilder, length: ir.Value, whole_length: ir.Value, settings: WhisperSettings) -> ir.Value:
     """ONNX has no assertion, but a failing node's name is in the error, so the name is the message."""
     window = settings.samples_held(settings.encoder_positions)
-    check = g.node("Gather", [length, g.op("Cast", g.op("Greater", length, window), to=INT64)], {})
+    check = g.node("Gather", [length, g.op("Cast", g.op("Greater", whole_length, window), to=INT64)], {})
     check.name = (
         f"The audio is longer than {window / RATE:g} seconds, the most that this file takes at once. "
         "Cut it at pauses, or use stt_workflows.load(), which takes any length"

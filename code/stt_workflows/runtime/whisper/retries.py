@@ -15,6 +15,7 @@ _LOOP_COMPRESSION = 2.4
 _DOUBTFUL_LOGPROB = -1.0
 _NO_SPEECH = 0.6
 
+_FASTEST_WORDS_PER_S = 8  # beyond any speaker; a loop of a few turns does not show in the compression
 _MAX_SPLITS = 3
 _SHORTEST_TO_SPLIT_S = 3.0
 _LONG_ENOUGH_TO_SKIP_S = 8.0
@@ -44,7 +45,7 @@ class RobustDecoder:
         return self._settle(chunk, self.engine.decode([chunk], self.decoding)[0], splits)
 
     def _settle(self, chunk: Chunk, hypothesis: Hypothesis, splits: int) -> Iterator[Piece]:
-        fault = self._fault(hypothesis)
+        fault = self._fault(chunk, hypothesis)
         if self._is_not_speech(chunk, hypothesis, fault):
             return
         can_split = splits < _MAX_SPLITS and chunk.duration_s >= _SHORTEST_TO_SPLIT_S
@@ -59,9 +60,10 @@ class RobustDecoder:
         else:
             yield Piece(chunk, hypothesis)
 
-    def _fault(self, hypothesis: Hypothesis) -> str | None:
+    def _fault(self, chunk: Chunk, hypothesis: Hypothesis) -> str | None:
         text = self.text_of(hypothesis.tokens).encode()
-        if len(text) > _LOOP_COMPRESSION * len(zlib.compress(text)):
+        is_too_much = len(text.split()) > _FASTEST_WORDS_PER_S * max(1, chunk.duration_s)
+        if is_too_much or len(text) > _LOOP_COMPRESSION * len(zlib.compress(text)):
             return "loop"
         return None if hypothesis.ended else "token_limit"
 
