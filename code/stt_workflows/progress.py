@@ -1,12 +1,17 @@
 """Progress bars. They go to standard error, and only when that is a terminal."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 Item = TypeVar("Item")
 
 
+class TerminalBar(tqdm):  # type: ignore[type-arg]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": None, "leave": False})
+
+
 def track(items: Iterable[Item], label: str, unit: str, total: int | None = None) -> Iterable[Item]:
-    return tqdm(items, desc=label, unit=unit, total=total, disable=None, leave=False)
+    return TerminalBar(items, desc=label, unit=unit, total=total)

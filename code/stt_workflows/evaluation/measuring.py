@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import psutil
-from tqdm import tqdm
 
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.evaluation.trials import Contender, Measurement, Trial
 from stt_workflows.files import MIB
+from stt_workflows.progress import TerminalBar
 from stt_workflows.runtime.backends import DeviceUnavailableError
 
 StopRule: TypeAlias = Callable[[Sequence[Trial]], bool]
@@ -88,7 +88,7 @@ def measure(
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(contextlib.closing(ModelProcess(each))) for each in contenders]
         total = len(recordings) * len(processes)
-        bar = stack.enter_context(tqdm(total=total, desc="Measuring", unit="file", disable=None, leave=False))
+        bar = stack.enter_context(TerminalBar(total=total, desc="Measuring", unit="file"))
         for number, indices in enumerate(rounds_of(len(recordings))):
             for process in processes[:: -1 if number % 2 else 1]:  # neither always goes first
                 for index in indices:

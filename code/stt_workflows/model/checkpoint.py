@@ -8,6 +8,7 @@ from typing import Any
 
 from stt_workflows.errors import InputError, WorkError, gist
 from stt_workflows.files import read_text
+from stt_workflows.progress import TerminalBar
 
 _DESCRIPTION = ["*.json", "merges.txt", "README.md"]
 _WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
@@ -70,7 +71,8 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        files: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": ["*/*"]}
+        return Path(snapshot_download(name, revision=revision, tqdm_class=TerminalBar, **files))
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
         status = getattr(getattr(error, "response", None), "status_code", 0)
         if status >= 500 or status == 429:

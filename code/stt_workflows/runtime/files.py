@@ -17,6 +17,7 @@ from stt_workflows.data.audio import Audio, declared_duration_s
 from stt_workflows.data.datasets.folders import audio_files
 from stt_workflows.errors import InputError
 from stt_workflows.files import write_text
+from stt_workflows.progress import TerminalBar
 from stt_workflows.runtime.family import Request
 from stt_workflows.runtime.formats import Renderer
 from stt_workflows.runtime.recogniser import Options, Recogniser
@@ -112,9 +113,7 @@ class FileTranscriber:
                 yield renderer.whole(transcript)
             else:
                 transcription = self.recogniser.stream(audio, **self.options)
-                with tqdm(
-                    total=total_s and round(total_s), desc=Path(name).name, unit="s", disable=None, leave=False
-                ) as bar:
+                with TerminalBar(total=total_s and round(total_s), desc=Path(name).name, unit="s") as bar:
                     for segment in transcription:
                         bar.update(int(segment.end) - bar.n)
                         yield renderer.segment(segment)

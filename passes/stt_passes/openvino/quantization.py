@@ -31,7 +31,7 @@ class OpenVINOQuantization(Pass):
     smooth_quant_alpha: float = Field(0.35, ge=0, le=1)
     """How much of the activations' outliers is moved into the weights."""
     float_share: float = Field(0.1, ge=0, le=1)
-    """The share of the encoder's work that may stay in floating point, spent on the layers that suffer most."""
+    """The share of the encoder's weights that may stay in floating point, spent on the layers that suffer most."""
     preset: Literal["MIXED", "PERFORMANCE"] = "MIXED"
     """MIXED gives activations an asymmetric range, PERFORMANCE a symmetric one."""
     model_type: Literal["TRANSFORMER"] = "TRANSFORMER"
@@ -71,9 +71,9 @@ class OpenVINOQuantization(Pass):
 
         from stt_passes.openvino.sensitivity import spare_sensitive_layers
 
-        quantised = nncf.quantize(source, nncf.Dataset(feeds), **self.nncf_options(source, len(feeds)))
+        quantised = nncf.quantize(source.clone(), nncf.Dataset(feeds), **self.nncf_options(source, len(feeds)))
         if self.float_share:
-            context.notes["left_in_float"] = spare_sensitive_layers(quantised, feeds, self.float_share)
+            context.notes["left_in_float"] = spare_sensitive_layers(quantised, source, feeds, self.float_share)
         return quantised
 
     def nncf_options(self, source: Any, sample_count: int) -> dict[str, Any]:

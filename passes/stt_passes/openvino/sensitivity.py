@@ -1,9 +1,9 @@
-"""Returns the activations that suffer most from 8 bits to floating point.
+"""Returns the layers that suffer most from 8 bits to floating point.
 
 In speech encoders a few layers carry large outliers, and most of the damage comes from those few.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,22 +17,50 @@ from stt_workflows.runtime.family import Feeds
 
 _SWITCHES = "quantiser_switches"
 _PROBES = 3
+_STANDING_OUT = 2  # times the harm for each weight of the layers that stay quantised
+_RESHAPING = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Pad")
+_PASSIVE = (*_RESHAPING, "Convert", "Multiply")
 
 
-def spare_sensitive_layers(model: Any, feeds: Sequence[Feeds], share: float) -> list[str]:
-    """Remove the quantisers that do most harm for their work, up to `share` of it. Returns their layers' names."""
+def spare_sensitive_layers(model: Any, original: Any, feeds: Sequence[Feeds], share: float) -> list[str]:
+    """Restore the layers that do most harm for their size, up to `share` of the weights. Returns their names."""
     quantisers = _quantisers(model)
     shortest = sorted(feeds, key=lambda each: sum(array.size for array in each.values()))
     harms = _harms(model, shortest[len(feeds) // 4 :][:_PROBES])
-    works = [max(1, _weights_behind(node)) for node in quantisers]
-    left, spared = share * sum(works), []
-    for index in np.argsort(-harms / works, kind="stable"):
-        if works[index] <= left and harms[index] > harms.mean() / 2:
-            left -= works[index]
-            node = quantisers[index]
-            spared.append(min(port.get_node().get_friendly_name() for port in node.output(0).get_target_inputs()))
-            node.output(0).replace(node.input_value(0))
+    sizes = np.array([max(1, sum(map(_weight_count, _layers_behind(node)))) for node in quantisers])
+    originals = {node.get_friendly_name(): node for node in original.get_ops()}
+    left, spared = share * sizes.sum(), []
+    stays = np.ones(len(quantisers), bool)
+    for index in np.argsort(-harms / sizes, kind="stable"):
+        stands_out = harms[index] / sizes[index] > _STANDING_OUT * harms[stays].sum() / sizes[stays].sum()
+        if stands_out and sizes[index] <= left:
+            left, stays[index] = left - sizes[index], False
+            spared += _restore(quantisers[index], originals)
+    model.validate_nodes_and_infer_types()
     return spared
+
+
+def _restore(quantiser: Any, originals: Mapping[str, Any]) -> list[str]:
+    """The weights too: SmoothQuant has moved the outliers into them, and their biases were corrected for that."""
+    layers = _layers_behind(quantiser)
+    for layer in layers:
+        readers = (port.get_node() for port in layer.output(0).get_target_inputs())
+        biases = [node for node in readers if node.get_type_name() == "Add" and _is_constant(node.input_value(1))]
+        for node in (layer, *biases):
+            node.input(1).replace_source_output(originals[node.get_friendly_name()].input_value(1))
+    exact = quantiser.input_value(0)
+    if "nncf_smooth_quant" in exact.get_node().get_friendly_name():
+        exact = exact.get_node().input_value(0)
+    for port in quantiser.output(0).get_target_inputs():
+        port.replace_source_output(exact)
+    return sorted(layer.get_friendly_name() for layer in layers)
+
+
+def _is_constant(value: Any) -> bool:
+    node = value.get_node()
+    if node.get_type_name() in _PASSIVE:
+        return all(map(_is_constant, node.input_values()))
+    return bool(node.get_type_name() == "Constant")
 
 
 def _quantisers(model: Any) -> list[Any]:
@@ -40,17 +68,20 @@ def _quantisers(model: Any) -> list[Any]:
     return sorted(found, key=lambda node: node.get_friendly_name())
 
 
-def _weights_behind(node: Any) -> int:
-    """The size of the weights that a quantised activation is multiplied with."""
-    total = 0
+def _layers_behind(node: Any) -> list[Any]:
+    """The layers with weights that read a quantised activation."""
+    layers = []
     for port in node.output(0).get_target_inputs():
         reader = port.get_node()
         if reader.get_type_name() in ("MatMul", "Convolution", "GroupConvolution"):
-            shape = reader.get_input_partial_shape(1)
-            total += int(np.prod(shape.to_shape())) if shape.is_static else 0
-        elif reader.get_type_name() in ("Reshape", "Transpose"):
-            total += _weights_behind(reader)
-    return total
+            layers += [reader] * _is_constant(reader.input_value(1))
+        elif reader.get_type_name() in _RESHAPING:
+            layers += _layers_behind(reader)
+    return layers
+
+
+def _weight_count(layer: Any) -> int:
+    return int(np.prod(layer.get_input_shape(1)))
 
 
 def _harms(model: Any, feeds: Sequence[Feeds]) -> Any:
