@@ -67,3 +67,7 @@ def test_a_playlist_opens_nothing(tmp_path, monkeypatch, script):
 def test_samples_in_another_form_are_refused(samples):
     with pytest.raises(InputError, match="Give"):
         read_audio(samples)
+
+
+def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+    assert read_audio(write_wav(tmp_path / "a.wav", np.stack([TONE, -TONE], axis=1))) == pytest.approx(TONE, abs=1e-3)

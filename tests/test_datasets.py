@@ -40,6 +40,7 @@ LISTS = {
     "title.csv": "My recordings, March\n\n" + CSV.replace("audio,text", "PATH, Transcript"),
     "test.tsv": 'client_id\tpath\tsentence\nx\ta.wav\tShe said "yes", twice\ny\tb.wav\tGrüße\n',
     "excel.tsv": 'path\ttext\nclips/a.wav\t"She said ""yes"", twice"\nclips/b.wav\tGrüße\n',
+    "times.csv": 'file,start,end,Transcript (EN)\nclips/b.wav,0.5,1.5,"She said ""yes"", twice"\nclips/b.wav,,,Grüße\n',
     "nemo.jsonl": JSON_LINES,
     "notepad.jsonl": "\ufeff\r\n" + JSON_LINES.replace("\n", "\r\n\r\n").replace("clips/", "clips\\\\"),
     "list.json": "[" + JSON_LINES.replace("\n", ",") + "]",
@@ -89,6 +90,7 @@ def test_columns_can_be_named_and_offsets_cut(folder):
         ("wav.scp", "u sox a.flac -t wav - |", "line 1: this is a command"),
         ("a.csv", "audio,text\nclips/a.wav,yes, twice", "line 2: 3 cells under 2 headings"),
         ("a.csv", 'audio,text\nclips/a.wav,"open\nclips/b.wav,x', "line 2.*quotation marks"),
+        ("a.csv", "audio,text\nclips/a.wav", "line 2: the row ends before"),
         ("a.csv", "clips/a.wav,hello", "no header row"),
         ("a.csv", "audio,text\nclips/gone.wav,x", "line 2.*gone.wav"),
         ("a.jsonl", '{"audio": "clips/a.wav", "text": ""}\n{"audio": "clips/b.wav"}', "line 2.*no reference"),
@@ -117,3 +119,9 @@ def test_hashes_follow_the_references_and_the_audio_apart(folder):
     assert edited.audio_sha256() == before.audio_sha256()
     write_wav(folder / "clips/a.wav", np.full(RATE, 0.1))
     assert load(folder / "a.csv").overlap(before) == 1
+
+
+def test_a_tsv_takes_both_quoted_cells_and_bare_quotation_marks(folder):
+    texts = ['"one\ttwo"', '"one\ntwo"', '"It opens', 'and closes"']
+    (folder / "a.tsv").write_text("path\ttext\n" + "".join(f"a.wav\t{text}\n" for text in texts))
+    assert [text for _, text in content(folder / "a.tsv")] == ["one\ttwo", "one\ntwo", '"It opens', 'and closes"']

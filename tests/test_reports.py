@@ -83,3 +83,17 @@ def test_calibrating_on_the_evaluation_data_gives_a_warning(manifest):
 
     job = Job.prepare(load_workflow("whisper_cpu.json", Overrides(data=manifest, calibration=manifest)))
     assert "4 of the 4 recordings" in job.warnings[0]
+
+
+def test_a_language_that_the_model_lacks_is_named_with_its_line(cli, npu_run, manifest):
+    manifest.write_text(manifest.read_text().replace('"en"', '"English"', 1).replace('"en"', '"xx"', 1))
+    assert 'line 2: the model has no language "xx"' in cli("evaluate", npu_run / "model", "--data", manifest).err
+
+
+def test_compare_fails_when_a_device_has_begun_to_crash(cli, npu_run, tmp_path):
+    report = Report.read(npu_run)
+    crashed = report.results[-1].model_copy(update={"status": "failed", "utterances": ()})
+    (tmp_path / "b.json").write_text(
+        report.model_copy(update={"results": [*report.results, crashed]}).model_dump_json(), "utf-8"
+    )
+    assert cli("compare", npu_run, "b.json").status == 3

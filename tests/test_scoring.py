@@ -85,3 +85,8 @@ def test_a_goal_is_met_missed_or_undecided():
     unsure = judged(before, heard([2, 1] * 15))
     assert unsure.verdict == "undecided"
     assert judged(heard([1, 2] * unsure.recordings_needed), heard([2, 1] * unsure.recordings_needed)).verdict == "met"
+
+
+def test_two_recordings_cannot_meet_a_goal_of_half_a_point():
+    goal = judged(heard([1, 1]), heard([1, 1]))
+    assert (goal.verdict, goal.recordings_needed) == ("undecided", 10)

@@ -82,3 +82,10 @@ def test_quiet_speech_between_loud_speech_is_kept(clips):
     chunks = split(np.concatenate([loud, silence(5), quiet, silence(5), loud]))
     assert len(chunks) == 3
     assert len(chunks[1].kept) >= len(quiet)
+
+
+@pytest.mark.parametrize("disturbance", [0.005 + 0 * TIME, 0.02 * np.sin(2 * np.pi * 50 * TIME)], ids=["offset", "hum"])
+def test_quiet_speech_under_an_offset_or_hum_is_kept(clips, disturbance):
+    speech = read_audio(clips[0].audio) / 30
+    (chunk,) = split((speech + disturbance[: len(speech)]).astype(np.float32))
+    assert len(chunk.kept) == len(speech)

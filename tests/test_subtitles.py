@@ -6,7 +6,7 @@ import webvtt
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from stt_workflows import Segment, Transcript
+from stt_workflows import Segment, Transcript, Word
 from stt_workflows.runtime.formats import Renderer
 
 AWKWARD = st.lists(
@@ -45,3 +45,9 @@ def test_cues_have_a_readable_length_and_keep_time_past_an_hour():
 
 def test_no_speech_is_still_a_valid_file():
     assert rendered("vtt") == "WEBVTT\n\n"
+
+
+def test_word_times_add_no_spaces_to_chinese():
+    words = tuple(Word(index, index + 1, text) for index, text in enumerate(["我", "用", "iPhone", "打", "电话"]))
+    (cue,) = srt.parse(rendered("srt", Segment(0, 5, "我用 iPhone 打电话", words=words)))
+    assert cue.content == "我用 iPhone 打电话"

@@ -23,7 +23,7 @@ def test_a_shipped_workflow_is_valid_for_us_and_for_editors(name, cli):
 
 
 def test_generated_files_are_current():
-    for name, text in runpy.run_path(ROOT / "docs/generate.py")["generated"]().items():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["generated"]().items():
         assert (ROOT / name).read_text("utf-8") == text, "run: python docs/generate.py"
 
 
@@ -145,3 +145,17 @@ def test_any_value_in_any_place_is_accepted_or_explained(tmp_path_factory, data)
         assert load_workflow(write_json(tmp_path_factory.mktemp("w") / "w.json", document)).steps
     except InputError as error:
         assert "\n  $" in str(error)
+
+
+def test_olives_options_that_do_nothing_here_are_named_and_so_is_unused_data(cli, tmp_path):
+    export = {"type": "OnnxConversion", "save_as_external_data": True}
+    write_json(tmp_path / "w.json", MINIMAL | {"passes": {"export": export}})
+    outcome = cli("validate", "w.json", "--calibration", "a.csv")
+    assert outcome.status == 0
+    assert "$.passes.export.save_as_external_data" in outcome.err
+    assert "--calibration has no effect" in outcome.err
+
+
+def test_a_metric_without_a_data_config_takes_the_one_that_is_defined(tmp_path):
+    spec = load_workflow(write_json(tmp_path / "w.json", MINIMAL | {"data_configs": [{"name": "mine"}]})).spec
+    assert [config.name for config in spec.evaluation_configs()] == ["mine"]

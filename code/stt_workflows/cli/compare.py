@@ -13,13 +13,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from stt_workflows.report.comparison import comparison_table, pair_reports, regressions
+    from stt_workflows.report.comparison import comparison_table, new_failures, pair_reports, regressions
     from stt_workflows.report.records import Report
     from stt_workflows.report.terminal import print_tables
 
     first, second = Report.read(arguments.first), Report.read(arguments.second)
     pairings = pair_reports(first, second)
     print_tables([comparison_table(first, second, pairings)])
-    found = list(regressions(pairings, arguments.max_wer_increase, arguments.max_slowdown))
+    found = [*new_failures(first, second), *regressions(pairings, arguments.max_wer_increase, arguments.max_slowdown)]
     print("\n".join(found) or "B is not shown to be worse than A.")
     return 3 if found else 0

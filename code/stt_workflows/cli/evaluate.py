@@ -39,4 +39,4 @@ def execute(arguments: Namespace) -> int:
     report = evaluate_package(arguments.package, source, arguments.device, arguments.threads, arguments.output_dir)
     print_tables(breakdown_tables(report))
     print_report(report)
-    return report.exit_status
+    return report.exit_status if any(result.status == "ok" for result in report.results) else 1

@@ -3,6 +3,8 @@
 import io
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +27,7 @@ _BLOCK = 10 * RATE
 _MAX_DAMAGED_PACKETS_IN_A_ROW = 10
 # Beyond jitter, a jump in the timestamps is a gap that subtitles must follow. Beyond an hour it is damage.
 _GAP_S = (0.2, 3600)
+_CANCELLED = 0.01
 _SEEK_LEAD_S = 1.0  # lossy decoders need a run-up
 _REMEDY = "Check that it is an audio or video file, and that it plays."
 
@@ -87,6 +90,14 @@ def _blocks_of_array(samples: NDArray[Any]) -> Iterator[Samples]:
 
 
 @contextmanager
+def spooled(pipe: BinaryIO) -> Iterator[BinaryIO]:
+    """An MP4 keeps its index at the end, and a pipe cannot seek."""
+    with tempfile.TemporaryFile() as spool:
+        shutil.copyfileobj(pipe, spool)
+        yield spool
+
+
+@contextmanager
 def _opened(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator["InputContainer"]:
     import av
 
@@ -98,6 +109,8 @@ def _opened(audio: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator["Input
                 file: BinaryIO = stack.enter_context(Path(audio).open("rb"))
             else:
                 file = io.BytesIO(audio) if isinstance(audio, bytes | bytearray | memoryview) else audio
+            if not file.seekable():
+                file = stack.enter_context(spooled(file))
             if file.seek(0, os.SEEK_END) == 0:
                 raise InputError(f"{name}: the file is empty (0 bytes). Record or copy it again.")
             file.seek(0)
@@ -139,7 +152,10 @@ def _blocks_of_file(
             yield block[to_skip:]
             to_skip = max(0, to_skip - len(block))
         if to_skip:
-            raise InputError(f"{audio_name(audio)}: it ends before the offset of {offset_s} s.")
+            raise InputError(
+                f"{audio_name(audio)}: it ends before the offset of {offset_s} s. Give seconds, or no offset for a "
+                "cut clip."
+            )
 
 
 def _frames(container: "InputContainer", name: str) -> Iterator["AudioFrame"]:
@@ -174,6 +190,7 @@ class _Resampler:
         self._form: tuple[str, int, int] | None = None
         self._resampler: Any = None
         self._silence = 0
+        self._energies = np.zeros(2)  # so far, of the mix and of the left channel
 
     def add_silence(self, length: int) -> None:
         self._silence += length
@@ -201,6 +218,10 @@ class _Resampler:
         mono: Samples
         if self._channel is None:
             mono = channels.mean(axis=1, dtype=np.float32)
+            if channels.shape[1] == 2:
+                self._energies += np.nan_to_num([np.square(each).sum() for each in (mono, channels[:, 0])])
+                if self._energies[0] < _CANCELLED * self._energies[1]:  # one channel is wired in opposite phase
+                    mono = channels[:, 0].astype(np.float32)
         else:
             mono = channels[:, min(self._channel, channels.shape[1] - 1)].astype(np.float32)
         return mono if np.isfinite(mono).all() else np.nan_to_num(mono, posinf=1, neginf=-1)

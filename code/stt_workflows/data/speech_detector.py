@@ -44,7 +44,8 @@ def detect_speech(samples: Samples) -> Activity:
     spectrum = np.fft.rfft(sliding_window_view(padded, len(_WINDOW))[::FRAME] * _WINDOW)
     spectrum = spectrum[:, : _BAND_EDGES[-1]]
     power = spectrum.real**2 + spectrum.imag**2  # [frames, bins]
-    total = power[:, _BAND_EDGES[0] :].sum(axis=1)
+    above_hum = power[:, _BAND_EDGES[0] :]
+    total = above_hum.sum(axis=1)
     bands = np.add.reduceat(power, _BAND_EDGES[:-1], axis=1).T + _LEAKAGE * total + _SILENCE
 
     # The median drops clicks before the mean can spread them out.
@@ -53,8 +54,8 @@ def detect_speech(samples: Samples) -> Activity:
     rise_db = level_db - _without_bumps(level_db, _SYLLABLE_FRAMES)
     rising = np.sort(rise_db, axis=0)[-2:].mean(axis=0) > _RISE_DB
 
-    strongest = np.partition(power, -_TONE_BINS, axis=1)[:, -_TONE_BINS:].sum(axis=1)
-    is_tone_or_silence = strongest >= _TONE_SHARE * power.sum(axis=1) - _SILENCE
+    strongest = np.partition(above_hum, -_TONE_BINS, axis=1)[:, -_TONE_BINS:].sum(axis=1)
+    is_tone_or_silence = strongest >= _TONE_SHARE * total - _SILENCE
     is_speech = _without_bumps(rising & ~is_tone_or_silence, _CLICK_FRAMES)
     return Activity(is_speech, 10 * np.log10(total + _SILENCE))
 

@@ -1,5 +1,6 @@
 """Evaluates a finished package."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,6 +16,8 @@ from stt_workflows.report.records import DataRow, Report
 from stt_workflows.report.writing import write_report
 from stt_workflows.runtime.loading import accelerator_for
 
+log = logging.getLogger(__name__)
+
 
 def evaluate_package(
     package: Path, source: DataSource, devices: Sequence[str] | None, threads: int | None, output_dir: Path | None
@@ -27,6 +30,9 @@ def evaluate_package(
     with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as staging:
         machine = describe_machine()
         dataset = Dataset.load("evaluation", source, "evaluation")
+        dataset.check_languages(model.manifest)
+        for warning in dataset.warnings():
+            log.warning(warning)
         report = Report(
             workflow_name=str(package),
             source=model.manifest.source,
@@ -34,9 +40,7 @@ def evaluate_package(
             threads=threads,
             data=[DataRow.of(dataset, "evaluation")],
             results=evaluate(contenders, dataset),
-            warnings=[]
-            if dataset.has_references
-            else ["The data has no references, so only speed and memory are measured."],
+            warnings=dataset.warnings(),
         )
         if staging:
             write_report(report, staging)

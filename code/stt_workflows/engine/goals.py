@@ -97,6 +97,13 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     if interval is None:
         return outcome("undecided", f"{told} One recording cannot decide it; give more with --data.")
     low, high = sorted(sign * bound for bound in interval)
+    count = len(result.utterances)
+    # A few recordings often all agree, and then the bootstrap gives an interval of no width.
+    if metric.type == "accuracy" and result.score and high <= limit and 0 < (errors := result.score.words * limit) < 1:
+        needed = math.ceil(count / errors)
+        return outcome(
+            "undecided", f"{told} That is less than one word here. Give {needed - count:,} more recordings.", needed
+        )
     if high <= limit or low > limit:
         return outcome("met" if high <= limit else "missed", told)
     if metric.type != "accuracy":
@@ -105,7 +112,6 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         return outcome("undecided", f"{told} It is so close that more data may not decide it.")
     # An interval narrows with the square root of the data.
     reach = high - found if found < limit else found - low
-    count = len(result.utterances)
     needed = max(count + 1, math.ceil(count * (reach / (limit - found)) ** 2))
     return outcome("undecided", f"{told} About {needed - count:,} more recordings like these would decide it.", needed)
 

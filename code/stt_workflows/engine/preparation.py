@@ -7,6 +7,7 @@ from pathlib import Path
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.engine.cache import Cache
 from stt_workflows.engine.chain import Calibration, Chain
+from stt_workflows.engine.input_model import open_input_model
 from stt_workflows.evaluation.machine import Machine, describe_machine
 from stt_workflows.evaluation.measuring import Measure, measure
 from stt_workflows.model.folder import Model
@@ -16,7 +17,7 @@ from stt_workflows.user_code import load_attribute
 from stt_workflows.workflow.loading import Workflow
 from stt_workflows.workflow.problems import objects_in
 from stt_workflows.workflow.space import candidates_of
-from stt_workflows.workflow.spec import DataConfig, System
+from stt_workflows.workflow.spec import DataConfig, InputModel, System
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,8 @@ class Job:
         for notice in workflow.notices:
             job.warn(notice)
         for dataset in datasets:
-            if not dataset.has_references:
-                job.warn(f'The data set "{dataset.name}" has no references, so only speed and memory are measured.')
+            for warning in dataset.warnings():
+                job.warn(warning)
             for calibration in calibrations.values():
                 if shared := dataset.overlap(calibration.dataset):
                     job.warn(
@@ -68,6 +69,12 @@ class Job:
                         "calibration, which flatters the result. Calibrate on other recordings."
                     )
         return job
+
+    def open_model(self, spec: InputModel) -> Model:
+        model = open_input_model(spec)
+        for dataset in self.datasets:
+            dataset.check_languages(model.manifest)
+        return model
 
     def warn(self, message: str) -> None:
         log.warning(message)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from stt_workflows.engine.delivery import deliver
-from stt_workflows.engine.input_model import open_input_model
 from stt_workflows.engine.output import staged_output
 from stt_workflows.engine.preparation import Job
 from stt_workflows.engine.search.running import run_search
@@ -43,6 +42,6 @@ def run_workflow(workflow: Workflow) -> Report:
         job = Job.prepare(workflow)
         if choices_in(workflow.document):
             return run_search(job, staging)
-        input_model = open_input_model(workflow.spec.input_model)
+        input_model = job.open_model(workflow.spec.input_model)
         stages = list(job.chain.run(input_model, workflow.steps))
         return deliver(job, input_model, stages, staging)

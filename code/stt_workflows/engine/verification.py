@@ -50,8 +50,10 @@ def _probe(model: Model, threads: int | None) -> NDArray[np.floating]:
         outputs = runner.run(random_feeds(graph, trial_sizes(graph, runner.settings)))
         return np.concatenate([array.ravel() for array in outputs.values()])
     family = open_recogniser(model, Accelerator(device="cpu"), threads).family
-    samples = read_audio(min((resource_folder("sample") / "calibration").iterdir()))[
-        : min(family.window, _PROBE_SAMPLES)
-    ]
-    everything = range(len(samples))
-    return family.probe(Chunk(samples, 0, everything, everything)).copy()
+    return family.probe(sample_chunk(min(family.window, _PROBE_SAMPLES))).copy()
+
+
+def sample_chunk(length: int) -> Chunk:
+    """So many samples of speech, repeated if need be."""
+    samples = np.resize(read_audio(min((resource_folder("sample") / "calibration").iterdir())), length)
+    return Chunk(samples, 0, range(length), range(length))

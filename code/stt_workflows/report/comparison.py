@@ -62,9 +62,16 @@ def pair_reports(first: Report, second: Report) -> list[Pairing]:
     return pairings
 
 
+def new_failures(first: Report, second: Report) -> Iterator[str]:
+    worked = {result.device_requested for result in first.results if result.delivered and result.status == "ok"}
+    for result in second.results:
+        if result.delivered and result.status == "failed" and result.device_requested in worked:
+            yield f"B failed on the {result.device_requested.upper()}, where A ran: {result.note}"
+
+
 def regressions(pairings: Sequence[Pairing], max_wer_increase: float, max_slowdown: float | None) -> Iterator[str]:
     for each in pairings:
-        if (change := each.change) and change.ci95 and change.ci95[0] > max_wer_increase:
+        if (change := each.change) and (change.ci95[0] if change.ci95 else change.delta) > max_wer_increase:
             yield f"On {each.first.data}, B's error rate is higher: {change_text(change)} points."
         if max_slowdown is not None and each.slowdown > max_slowdown:
             yield f"On {each.first.data}, B takes {each.slowdown:.2f} times as long."

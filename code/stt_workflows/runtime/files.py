@@ -2,18 +2,16 @@
 
 import glob
 import logging
-import shutil
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
-from stt_workflows.data.audio import Audio, declared_duration_s
+from stt_workflows.data.audio import Audio, declared_duration_s, spooled
 from stt_workflows.data.datasets.folders import audio_files
 from stt_workflows.errors import InputError
 from stt_workflows.files import write_text
@@ -72,6 +70,8 @@ class FileTranscriber:
         self.recogniser.family.accept(Request(**self.options))
         if len(inputs) > 1 and self.format in ("srt", "vtt") and not self.output_dir:
             raise InputError(f"One .{self.format} file cannot hold {len(inputs)} recordings. Add --output-dir.")
+        if self.output_dir and self.output_dir.is_file():
+            raise InputError(f"{self.output_dir}: this is a file. Give a folder to --output-dir.")
         failed = 0
         for each in inputs:
             try:
@@ -105,7 +105,7 @@ class FileTranscriber:
         print(target, flush=True)
 
     def _pieces(self, name: str, labelled: bool) -> Iterator[str]:
-        renderer = Renderer(self.format, name, labelled)
+        renderer = Renderer(self.format, name.encode("utf-8", "replace").decode(), labelled)
         with _opened(name) as audio:
             total_s = declared_duration_s(audio)
             if self.split_channels:
@@ -137,9 +137,12 @@ def _warn_if_flagged(name: str, segment: Segment) -> None:
 
 @contextmanager
 def _opened(name: str) -> Iterator[Audio]:
-    if name != STANDARD_INPUT:
+    """A pipe can be read only once, and the audio is opened several times."""
+    if name != STANDARD_INPUT and not Path(name).is_fifo():
         yield name
         return
-    with tempfile.TemporaryFile() as spool:  # an MP4 keeps its index at the end, and a pipe cannot seek
-        shutil.copyfileobj(sys.stdin.buffer, spool)
+    with (
+        nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else Path(name).open("rb") as pipe,
+        spooled(pipe) as spool,
+    ):
         yield spool

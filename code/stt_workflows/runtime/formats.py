@@ -7,7 +7,7 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from stt_workflows.runtime.transcript import Segment, Transcript, Word
 
@@ -87,7 +87,7 @@ def _timed_words(segment: Segment) -> list[Word]:
     """Each with the space before it. Without word times, the segment's time is shared out by length."""
     text = " ".join(re.sub(r"[\x00-\x1f]", " ", segment.text).split())
     if segment.words:
-        return [Word(word.start, word.end, " " * (" " in text) + " ".join(word.text.split())) for word in segment.words]
+        return list(_spaced_as_in(text, segment.words))
     words, done = [], 0
     per_character_s = (segment.end - segment.start) / max(len(text), 1)
     for piece in _WIDE_OR_WORD.findall(text):
@@ -95,6 +95,13 @@ def _timed_words(segment: Segment) -> list[Word]:
         done += len(piece)
         words.append(Word(start, segment.start + done * per_character_s, piece))
     return words
+
+
+def _spaced_as_in(text: str, words: Iterable[Word]) -> Iterator[Word]:
+    for word in words:
+        plain = " ".join(word.text.split())
+        yield Word(word.start, word.end, " " * text.startswith(" ") + plain)
+        text = text.lstrip()[len(plain) :]
 
 
 def _lines(text: str) -> list[str]:

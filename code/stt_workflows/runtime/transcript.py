@@ -22,7 +22,7 @@ class Segment:
     """The geometric mean of its tokens' probabilities, where the model gives them."""
     words: tuple[Word, ...] = ()
     flag: str | None = None
-    """Why the text is suspect even after retries: "loop" or "token_limit"."""
+    """Why the text is suspect even after retries: "loop", "token_limit" or "low_confidence"."""
     channel: int | None = None
 
 

@@ -56,6 +56,8 @@ def router(service: Service) -> APIRouter:
 
 
 async def _answer(service: Service, request: Request, task: str) -> Response:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise RefusalError(400, 'Send multipart/form-data, with the audio as the field "file".')
     form = await request.form(max_files=1, max_fields=32)
     is_streaming = False
     try:

@@ -19,7 +19,15 @@ from stt_workflows.workflow.spec import FIGURES
 
 
 def find_problems(document: Document) -> list[Problem]:
-    problems = list(schema_problems(document, frame_schema()))
+    problems = list(
+        schema_problems({key: value for key, value in document.items() if key != "pass_flows"}, frame_schema())
+    )
+    if "pass_flows" in document:
+        problems.append(
+            Problem(
+                ("pass_flows",), 'one flow of defined passes is supported. For alternatives, mark passes "optional".'
+            )
+        )
     passes: dict[str, Pass | None] = {}
     for name, entry in objects_in(first_candidate(document).get("passes")):
         passes[name] = _checked_pass(("passes", name), document["passes"][name], entry, problems)

@@ -8,7 +8,7 @@ from stt_workflows.workflow.problems import Document, metrics_in, objects_in
 _TYPE_OF_SUFFIX = {".onnx": "ONNXModel", ".xml": "OpenVINOModel"}
 
 
-def fill_defaults(document: Document) -> None:
+def fill_model_type(document: Document) -> None:
     model = document.get("input_model")
     if (
         isinstance(model, dict)
@@ -16,6 +16,9 @@ def fill_defaults(document: Document) -> None:
         and model.get("type", "HfModel") == "HfModel"
     ):
         model["type"] = _TYPE_OF_SUFFIX.get(Path(path).suffix.lower(), "HfModel")
+
+
+def fill_defaults(document: Document) -> None:
     if "evaluator" not in document and "evaluators" not in document:
         document["evaluators"] = {"default": {"metrics": [{"name": "accuracy", "type": "accuracy"}]}}
     for key, section in (("target", "systems"), ("evaluator", "evaluators")):
@@ -25,6 +28,11 @@ def fill_defaults(document: Document) -> None:
 
     metrics = [metric for _, metric in metrics_in(document)]
     shared = next((metric["data_config"] for metric in metrics if metric.get("data_config")), None)
+    calibrated = [entry.get("data_config") for _, entry in objects_in(document.get("passes"))]
+    spare = [
+        each.get("name") for _, each in objects_in(document.get("data_configs")) if each.get("name") not in calibrated
+    ]
+    shared = shared or next(iter(spare), None)
     for metric in metrics:
         if not metric.get("data_config"):
             metric["data_config"] = shared = shared or add_data_config(document, "sample", {"data_name": SAMPLE})

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_file
 from stt_workflows.workflow.checks import find_problems
-from stt_workflows.workflow.defaults import fill_defaults
+from stt_workflows.workflow.defaults import fill_defaults, fill_model_type
 from stt_workflows.workflow.overrides import Overrides, StrPath, set_value
 from stt_workflows.workflow.parsing import locate, parse
 from stt_workflows.workflow.passes import Pass
@@ -49,7 +49,8 @@ def load_workflow(workflow: StrPath, overrides: Overrides | None = None) -> Work
         set_value(document, key, value)
     resolve_paths(document, Path.cwd())
     fill_defaults(document)
-    overrides.apply(document)
+    notices += overrides.apply(document)
+    fill_model_type(document)
     return checked_workflow(str(workflow), document, problems, notices)
 
 

@@ -30,7 +30,8 @@ class Overrides:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Values by dotted key, as in "passes.fold.margin"."""
 
-    def apply(self, document: Document) -> None:
+    def apply(self, document: Document) -> list[str]:
+        """Returns a notice for each override that reaches nothing."""
         here = Path.cwd()
         if self.model is not None and isinstance(model := document.setdefault("input_model", {}), dict):
             model["model_path"] = model_location(os.fspath(self.model), here)
@@ -47,6 +48,12 @@ class Overrides:
             _change_data(document, calibrated, metrics, _named(self.calibration))
         if self.devices or self.threads is not None:
             self._change_target(document)
+        unused = {
+            "--data has no effect, since the workflow measures nothing.": self.data
+            and document.get("evaluator", "") is None,
+            "--calibration has no effect, since no pass has a data_config.": self.calibration and not calibrated,
+        }
+        return [notice for notice, applies in unused.items() if applies]
 
     def _change_target(self, document: Document) -> None:
         systems = document.setdefault("systems", {})

@@ -73,6 +73,8 @@ def _check_tokens(path: Path, text: str) -> None:
 def _plain(value: Any) -> Any:
     if isinstance(value, _Pairs):
         return {key: _plain(item) for key, item in value}
+    if isinstance(value, str):  # json5 leaves an escaped surrogate pair as two halves
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return [_plain(item) for item in value] if isinstance(value, list) else value
 
 

@@ -80,7 +80,7 @@ class Metric(Record):
     name: str
     type: Literal["accuracy", "latency", "throughput", "size", "memory", "agreement", "custom"]
     data_config: str | None = None
-    """Default: the embedded sample."""
+    """Default: another metric's, else the first that no pass calibrates on, else the embedded sample."""
     sub_types: tuple[SubType, ...] = ()
     user_config: MetricScript | None = None
 

@@ -23,6 +23,7 @@ def starter_text(model: str, device: str) -> str:
     text = (folder / ("wav2vec2_npu.json" if is_ctc else _WHISPER[device])).read_text("utf-8")
     text = re.sub(r'(?<="model_path": )"[^"]*"', lambda _: json.dumps(location), text)
     if is_ctc and device != "npu":
-        text = text.replace('"device": "npu"', f'"device": "{device}"')
+        text = text.replace('"device": "npu", "fallback": "cpu"', f'"device": "{device}"')
+        text = text.replace("an Intel NPU", f"a {device.upper()}")
         text = re.sub(r',\n *"compile": \{.*\}', "", text)
     return text.replace(f'"{_SCHEMA}"', json.dumps((folder / _SCHEMA).as_uri()))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stt_workflows.data.datasets.source import HUB_PREFIX
+from stt_workflows.data.datasets.source import HUB_PREFIX, DataSource
 from stt_workflows.workflow.problems import Document, JsonPath, json_path, metrics_in, objects_in
 from stt_workflows.workflow.registry import canonical_name
 from stt_workflows.workflow.schema import SEARCH_KEY
@@ -21,6 +21,25 @@ _OLIVE_ONLY = {
     "figure": "metric_config",
     "pass": "clean_run_cache disable_search evaluator host output_name",
     "search": "include_pass_params output_model_num",
+}
+_STORAGE = "save_as_external_data all_tensors_to_one_file external_data_name size_threshold convert_attribute"
+_CALIBRATION = "ignored_scope_type target_device transform_fn validation_func extra_configs reuse_cache"
+# The same for the options of passes that we replace, and for those that Olive has since dropped from its own.
+_OLIVE_ONLY |= {
+    "OnnxConversion": f"{_STORAGE} past_key_value_name device parallel_jobs merge_adapter_weights "
+    "save_metadata_for_token_generation optimize dynamic",
+    "OrtTransformersOptimization": f"{_STORAGE} num_key_value_heads opt_level only_onnxruntime keep_io_types "
+    "force_fp32_ops force_fp32_nodes force_fp16_inputs use_gqa input_int32",
+    "InsertBeamSearch": f"{_STORAGE} use_temperature",
+    "AppendPrePostProcessingOps": _STORAGE,
+    "tool_command_args": "testdata_filepath",
+    "OnnxDynamicQuantization": "MatMulConstBOnly weight_type optimize_model",
+    "OnnxStaticQuantization": "MatMulConstBOnly weight_type optimize_model",
+    "OpenVINOConversion": "example_input_func extra_configs model_name",
+    "OpenVINOIoUpdate": "extra_configs input_names reuse_cache",
+    "OpenVINOOptimumConversion": "components device extra_args",
+    "OpenVINOQuantization": f"{_CALIBRATION} max_drop drop_type",
+    "OpenVINOQuantizationWithAccuracy": _CALIBRATION,
 }
 _OLD_EXAMPLE_MODEL = ("model_script", "script_dir", "components")
 _MODEL_TYPES = {
@@ -68,7 +87,7 @@ class _Upgrader:
         self._search()
 
     def _drop(self, holder: Document, path: JsonPath, kind: str) -> None:
-        for key in [key for key in holder if key in _OLIVE_ONLY[kind].split()]:
+        for key in [key for key in holder if key in _OLIVE_ONLY.get(kind, "").split()]:
             del holder[key]
             self.ignored.append(json_path((*path, key)))
 
@@ -119,6 +138,10 @@ class _Upgrader:
             self.document["data_configs"] = [{"name": name} | config for name, config in objects_in(by_name)]
         for index, config in objects_in(self.document.get("data_configs")):
             kind = config.pop("type", None)
+            if isinstance(old := config.get("params_config"), dict) and "load_dataset_config" not in config:
+                config["load_dataset_config"] = {key: old.pop(key) for key in DataSource.model_fields if key in old}
+                if not old:
+                    del config["params_config"]
             self._drop(config, ("data_configs", index), "data")
             for key in ("load_dataset_config", "pre_process_data_config", "dataloader_config"):
                 if isinstance(part := config.get(key), dict):
@@ -145,7 +168,12 @@ class _Upgrader:
         if not isinstance(passes, dict):
             return
         flows = self.document.get("pass_flows")
-        if isinstance(flows, list) and len(flows) == 1 and all(str(name) in passes for name in flows[0]):
+        if (
+            isinstance(flows, list)
+            and len(flows) == 1
+            and isinstance(flows[0], list)
+            and all(isinstance(name, str) and name in passes for name in flows[0])
+        ):
             self.ignored += [json_path(("passes", name)) for name in passes if name not in flows[0]]
             self.document["passes"] = passes = {name: passes[name] for name in self.document.pop("pass_flows")[0]}
         for name, entry in passes.items():
@@ -156,6 +184,9 @@ class _Upgrader:
             self._drop(entry, ("passes", name), "pass")
             if isinstance(entry.get("type"), str) and "user_script" not in entry:
                 entry["type"] = canonical_name(entry["type"])
+                self._drop(entry, ("passes", name), entry["type"])
+            if isinstance(arguments := entry.get("tool_command_args"), dict):
+                self._drop(arguments, ("passes", name, "tool_command_args"), "tool_command_args")
             for key, value in entry.items():
                 if isinstance(value, dict) and value.get("olive_parameter_type") == "SearchParameter":
                     entry[key] = {SEARCH_KEY: value.get("support")}

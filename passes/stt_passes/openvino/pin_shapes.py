@@ -44,7 +44,7 @@ def pin(model: Model, sizes: Mapping[str, Sequence[int]], context: PassContext) 
         pinned: Model = family.pin(model, sizes, context)
         return pinned
     planned: list[Graph] = list(family.plan(model, sizes))
-    maker = StaticGraphMaker(model, context.threads)
+    maker = StaticGraphMaker(model, planned, context.threads)
 
     def static_graphs() -> Iterator[tuple[Graph, Any]]:
         for graph in track(planned, "Pinning", "graph"):

@@ -14,11 +14,13 @@ from stt_workflows.errors import InputError, suggest
 _USUAL_NAMES = {
     "audio": "audio_filepath audio audio_path audio_file file_name filename wav_filename path filepath "
     "file_path file wav",
-    "text": "text sentence transcript transcription reference raw_transcription normalized_text ref",
+    "text": "text sentence transcript transcription reference raw_transcription normalized_text ref wrd words label",
     "language": "language lang locale source_lang language_code",
     "speaker": "speaker speaker_id client_id spk spk_id",
     "offset": "offset",
     "duration": "duration",
+    "start": "start start_time",
+    "end": "end end_time stop",
 }
 
 
@@ -34,6 +36,9 @@ def find_columns(names: Iterable[str], source: DataSource) -> dict[str, str]:
         chosen = getattr(source, f"{role}_col", None)
         if match := next((name for name in ([plain(chosen)] if chosen else usual.split()) if name in present), None):
             found[role] = present[match]
+    if "text" not in found and not source.text_col:  # as in "Transcript (EN)"
+        alike = [name for key, name in present.items() if re.match(r"(transcript|text|sentence)[a-z]*_\(", key)]
+        found |= {"text": alike[0]} if len(alike) == 1 else {}
     return found
 
 
@@ -62,9 +67,7 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
     text = values.get("text")
     if isinstance(text, dict | list | bool):
         raise InputError(f'{place}: "{columns["text"]}" should be text. Put it in quotation marks.')
-    offset_s = _seconds(values.get("offset"), "offset", place)
-    # Without an offset a duration only describes the file, and is often rounded down.
-    duration_s = None if offset_s is None else _seconds(values.get("duration"), "duration", place)
+    offset_s, duration_s = _span(values, isinstance(audio, Path), place)
     language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))
     return Recording(
         name=f"{name}#t={offset_s:g}" if offset_s else name,
@@ -73,8 +76,21 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         reference=None if text is None else str(text).strip(),
         language=language and language_code(language),
         speaker=speaker,
-        offset_s=offset_s or 0,
+        offset_s=offset_s,
         duration_s=duration_s or None,
+    )
+
+
+def _span(values: Mapping[str, Any], is_file: bool, place: str) -> tuple[float, float | None]:
+    if "offset" in values:  # without one a duration only describes the file, and is often rounded down
+        return _seconds(values["offset"], "offset", place) or 0, _seconds(values.get("duration"), "duration", place)
+    if "start" not in values or not is_file:  # embedded audio is cut already, and its times tell where it was
+        return 0, None
+    start_s, end_s = (_seconds(values.get(role), role, place) for role in ("start", "end"))
+    if end_s is not None and end_s <= (start_s or 0):
+        raise InputError(f"{place}: the end is not after the start. Give both in seconds.")
+    return start_s or 0, _seconds(values.get("duration"), "duration", place) if end_s is None else end_s - (
+        start_s or 0
     )
 
 

@@ -10,8 +10,9 @@ from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
 from stt_workflows.data.languages import language_code
-from stt_workflows.errors import InputError
+from stt_workflows.errors import InputError, suggest
 from stt_workflows.files import hash_json
+from stt_workflows.model.manifest import Manifest
 from stt_workflows.progress import track
 
 _PROBLEMS_SHOWN = 10
@@ -49,6 +50,18 @@ class Dataset:
     def has_references(self) -> bool:
         return self.recordings[0].reference is not None
 
+    def warnings(self) -> list[str]:
+        if self.has_references and not any(each.reference for each in self.recordings):
+            return [f'Every reference in "{self.name}" is empty, so each word that is heard counts as an insertion.']
+        return (
+            []
+            if self.has_references
+            else [
+                f'The data set "{self.name}" has no references, so only speed and memory are measured. If a column '
+                "holds them, name it as text_col."
+            ]
+        )
+
     def audio_sha256(self) -> str:
         return hash_json([self.audio_hashes, [recording.language for recording in self.recordings]])
 
@@ -58,6 +71,16 @@ class Dataset:
     def subset(self, name: str, indices: Sequence[int]) -> "Dataset":
         recordings, hashes = zip(*((self.recordings[i], self.audio_hashes[i]) for i in indices), strict=True)
         return Dataset(name, recordings, hashes, self.synthetic)
+
+    def check_languages(self, model: Manifest) -> None:
+        """Before the long work, and with the place. A model that lists no languages takes any."""
+        known = model.settings.get("tokens", {}).get("languages")
+        for recording in self.recordings if known is not None else ():
+            if recording.language and recording.language not in (known or ["en"]):
+                raise InputError(
+                    f'{recording.place}: the model has no language "{recording.language}". '
+                    f"{suggest(recording.language, known or ['en'])}"
+                )
 
     def overlap(self, other: "Dataset") -> int:
         return len(set(self.audio_hashes) & set(other.audio_hashes))

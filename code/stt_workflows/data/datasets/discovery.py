@@ -58,7 +58,7 @@ def _read_folder(folder: Path, source: DataSource) -> Iterator[Recording]:
     if split and (folder / split).is_dir():
         folder, split = folder / split, None
     names = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
-    lists = [path for path in names.values() if path.suffix.lower() in (".csv", ".tsv", ".jsonl")]
+    lists = [path for name, path in names.items() if re.search(r"\.(csv|tsv|jsonl)$|manifest.*\.json$", name)]
     wanted = (
         [f"{split}{suffix}" for suffix in (".tsv", ".csv", ".jsonl")] if split else _INDEX_FILES + _COMMON_VOICE_FILES
     )

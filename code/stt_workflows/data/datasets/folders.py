@@ -1,24 +1,30 @@
 """Data sets that are a layout of files: LibriSpeech, Kaldi, and audio with .txt files beside it."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from stt_workflows.data.datasets.manifests import MAX_MANIFEST_MIB
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError
-from stt_workflows.files import files_under, read_text
+from stt_workflows.files import read_text
 
 AUDIO_SUFFIXES = frozenset(
-    ".3gp .aac .ac3 .aif .aiff .amr .ape .au .avi .caf .flac .flv .gsm .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 "
+    ".3gp .aac .ac3 .aif .aiff .amr .ape .au .avi .caf .flac .flv .gsm .m4a .m4b .m4r .m4v .mka .mkv .mov .mp2 .mp3 "
     ".mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .sph .spx .ts .w64 .wav .webm .wma .wmv .wv".split()
 )
 
 
 def audio_files(folder: Path) -> list[Path]:
     """Hidden files are left out: macOS puts a "._a.wav" beside each file that it copies."""
-    return [
-        path for path in files_under(folder) if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith(".")
-    ]
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # a link may lead back
+            folders.clear()
+            continue
+        seen.add(real)
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
 
 
 def read_audio_folder(folder: Path, files: list[Path]) -> Iterator[Recording]:

@@ -1,5 +1,6 @@
 """Data sets that one text file lists: JSON Lines as in NeMo, and CSV or TSV as in Common Voice."""
 
+import contextlib
 import csv
 import io
 import json
@@ -16,6 +17,7 @@ from stt_workflows.files import MIB, read_text
 
 MAX_MANIFEST_MIB = 2048
 _ROWS_ABOVE_HEADER = 20
+_LINES_IN_A_CELL = 200
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -53,7 +55,7 @@ def read_table(path: Path, source: DataSource) -> Iterator[Recording]:
     for name in columns.values():
         if [plain(cell) for cell in header].count(plain(name)) > 1:
             raise InputError(f'{path}, line {header_line}: two columns are called "{name}". Rename one.')
-    for line, cells in _rows(path, text, delimiter, skip=header_line):
+    for line, cells in _rows(path, text, delimiter, skip=header_line, width=len(header)):
         place = f"{path}, line {line}"
         if any(cells[len(header) :]):
             raise InputError(
@@ -61,6 +63,10 @@ def read_table(path: Path, source: DataSource) -> Iterator[Recording]:
                 f"Put quotation marks around text that holds {delimiter!r}."
             )
         if any(cells) and cells[: len(header)] != header:
+            if "text" in columns and len(cells) <= header.index(columns["text"]):
+                raise InputError(
+                    f'{place}: the row ends before its "{columns["text"]}". Add that cell, empty for no speech.'
+                )
             row = dict(zip(header, cells + [""] * len(header), strict=False))
             yield recording_from(row, columns, path.parent, place)
 
@@ -86,12 +92,10 @@ def _find_header(path: Path, text: str, source: DataSource) -> tuple[str, int, l
     return delimiter, number, header
 
 
-def _rows(path: Path, text: str, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, text: str, delimiter: str, skip: int, width: int) -> Iterator[tuple[int, list[str]]]:
     lines = islice(io.StringIO(text), skip, None)
     if delimiter == "\t":
-        # Common Voice leaves quotation marks bare, even unbalanced; a spreadsheet quotes the whole cell.
-        for number, line in enumerate(lines, skip + 1):
-            yield number, [_unquoted(cell.strip()) for cell in line.split("\t")]
+        yield from _tab_rows(list(lines), skip + 1, width)
         return
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = skip + 1
@@ -103,6 +107,25 @@ def _rows(path: Path, text: str, delimiter: str, skip: int) -> Iterator[tuple[in
         raise InputError(
             f'{path}, line {number}: {error}. Close the quotation marks, and write one inside a cell as "".'
         ) from None
+
+
+def _tab_rows(lines: list[str], first: int, width: int) -> Iterator[tuple[int, list[str]]]:
+    """Common Voice leaves quotation marks bare, even unbalanced. A spreadsheet quotes cells, line breaks too."""
+    index = 0
+    while index < len(lines):
+        used, cells = 1, [_unquoted(cell.strip()) for cell in lines[index].split("\t")]
+        if '"' in lines[index]:
+            following = lines[index : index + _LINES_IN_A_CELL]
+            reader = csv.reader(following, delimiter="\t", strict=True)
+            with contextlib.suppress(csv.Error):
+                quoted = next(reader)
+                swallows_row = any(
+                    line.count("\t") >= width - 1 and len(cells) >= width for line in following[1 : reader.line_num]
+                )
+                if len(quoted) == width and not swallows_row:
+                    used, cells = reader.line_num, [cell.strip() for cell in quoted]
+        yield first + index, cells
+        index += used
 
 
 def _unquoted(cell: str) -> str:

@@ -11,7 +11,6 @@ from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.engine.chain import Stage
 from stt_workflows.engine.delivery import CPU
 from stt_workflows.engine.goals import judge_goals, with_custom_metrics
-from stt_workflows.engine.input_model import open_input_model
 from stt_workflows.engine.preparation import Job
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.evaluation.records import INPUT_MODEL, Result
@@ -50,7 +49,7 @@ class Bench:
         """By default the first candidate's, which all goals are relative to."""
         spec = spec or self.job.workflow.spec.input_model
         if spec not in self._inputs:
-            self._inputs[spec] = open_input_model(spec)
+            self._inputs[spec] = self.job.open_model(spec)
         return self._inputs[spec]
 
     def measure_baseline(self) -> Result | None:

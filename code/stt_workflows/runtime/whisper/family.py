@@ -55,7 +55,11 @@ class Whisper(Family):
     def accept(self, request: Request) -> Request:
         special = self.settings.tokens
         languages, tasks = list(special.languages) or ["en"], list(special.tasks) or ["transcribe"]
-        language = language_code(request.language) if request.language else self.settings.language
+        language = (
+            language_code(request.language)
+            if request.language and request.language != "auto"
+            else self.settings.language
+        )
         if language is not None and language not in languages:
             raise InputError(f'This model has no language "{request.language}". {suggest(language, languages)}')
         if (task := request.task or self.settings.search.task) not in tasks:
@@ -95,7 +99,9 @@ class Whisper(Family):
         return self.engine.features.encoder_feeds(chunk.samples, bucket.positions)
 
     def decoding(self, request: Request) -> Decoding:
-        hint = self.vocabulary.tokens(request.prompt) if request.prompt and request.prompt.strip() else []
+        text = (request.prompt or "").strip()
+        # Whisper takes the prompt as just said. Left open, it goes on from it, and skips words that it holds.
+        hint = self.vocabulary.tokens(f"{text}." if text[-1].isalnum() else text) if text else []
         longest_hint = self.engine.max_tokens // 2 - 1
         if len(hint) > longest_hint:
             log.warning("The prompt has %d tokens; only its last %d fit the model.", len(hint), longest_hint)

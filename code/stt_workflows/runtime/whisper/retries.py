@@ -16,6 +16,7 @@ _DOUBTFUL_LOGPROB = -1.0
 _NO_SPEECH = 0.6
 
 _FASTEST_WORDS_PER_S = 8  # beyond any speaker; a loop of a few turns does not show in the compression
+_GUESSING_LOGPROB = -1.3
 _MAX_SPLITS = 3
 _SHORTEST_TO_SPLIT_S = 3.0
 _LONG_ENOUGH_TO_SKIP_S = 8.0
@@ -58,7 +59,8 @@ class RobustDecoder:
         elif fault:
             yield Piece(chunk, hypothesis if hypothesis.ended else _without_loop(hypothesis), fault)
         else:
-            yield Piece(chunk, hypothesis)
+            is_guess = hypothesis.logprobs and np.mean(hypothesis.logprobs) < _GUESSING_LOGPROB
+            yield Piece(chunk, hypothesis, "low_confidence" if is_guess else None)
 
     def _fault(self, chunk: Chunk, hypothesis: Hypothesis) -> str | None:
         text = self.text_of(hypothesis.tokens).encode()
