@@ -18,6 +18,7 @@ class StaticGraphMaker:
     def __init__(self, model: Model, plan: Sequence[Graph], threads: int | None) -> None:
         self._model, self._plan = model, plan
         self._backend = OpenVINOBackend(model, Accelerator(device="cpu"), threads)
+        self._hearing_role = open_family(model, self._backend).hearing_role
         self.largest_difference = 0.0
 
     def make(self, planned: Graph) -> Any:
@@ -43,10 +44,10 @@ class StaticGraphMaker:
 
     def _speech_feeds(self, planned: Graph) -> Feeds | None:
         """For the graph that hears the audio. Noise would lie outside the ranges that it was calibrated for."""
+        if planned.role != self._hearing_role:
+            return None
         others = [graph for graph in self._plan if graph.role != planned.role]
         family = open_family(self._model.changed(graphs=(planned, *others), traits=("static",)), self._backend)
-        if planned.role != family.hearing_role:
-            return None
         return family.calibration_feeds(sample_chunk(family.window * 3 // 4))
 
 
