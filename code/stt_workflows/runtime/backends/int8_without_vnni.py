@@ -47,7 +47,7 @@ def adapt(model: Any) -> None:
         shrink = _least_shrinking(integers) if is_linear else np.float32(2)
         integers, scale = np.rint(integers / shrink).astype(np.int8), scale.astype(np.float32) * shrink
         if is_linear:
-            layer.output(0).replace(_linear_as_convolution(layer, integers, scale).output(0))
+            _replace_with_convolution(layer, integers, scale)
         else:
             source = layer.input_value(1).get_node()
             reader = source.input(0) if source.get_type_name() == "Reshape" else layer.input(1)
@@ -89,8 +89,29 @@ def _dequantised(integers: Any, scale: Any) -> Any:
     return ops.multiply(ops.convert(ops.constant(integers), "f32"), ops.constant(scale))
 
 
-def _linear_as_convolution(layer: Any, integers: Any, scale: Any) -> Any:
+def _replace_with_convolution(layer: Any, integers: Any, scale: Any) -> None:
     """With AVX2, OpenVINO's INT8 matrix product is no faster than float, and its 1x1 convolution is."""
     swap = ops.constant(np.array([0, 2, 1]))
     weights = _dequantised(integers[..., None], scale.reshape(-1, 1, 1))
-    return ops.transpose(ops.convolution(ops.transpose(layer.input_value(0), swap), weights, [1], [0], [0], [1]), swap)
+    x = ops.convolution(ops.transpose(layer.input_value(0), swap), weights, [1], [0], [0], [1]).output(0)
+    # What follows by channel moves inside the transposes. There it is fused, and two convolutions meet directly.
+    readers = layer.output(0).get_target_inputs()
+    while len(readers) == 1 and _acts_by_channel(node := next(iter(readers)).get_node()):
+        node.input(0).replace_source_output(x)
+        for port in node.inputs()[1:]:
+            values = port.get_source_output().get_node().get_data()
+            port.replace_source_output(ops.constant(values.reshape(1, -1, 1)).output(0))
+        node.validate_and_infer_types()
+        x, readers = node.output(0), node.output(0).get_target_inputs()
+    result = ops.transpose(x, swap).output(0)
+    for reader in readers:
+        reader.replace_source_output(result)
+
+
+def _acts_by_channel(node: Any) -> bool:
+    others = [value.get_node() for value in node.input_values()[1:]]
+    return (
+        node.get_type_name() in ("Add", "Multiply", "Gelu", "FakeQuantize")
+        and all(each.get_type_name() == "Constant" and set(each.get_data().shape[:-1]) <= {1} for each in others)
+        and all(port.get_node().get_type_name() != "Result" for port in node.output(0).get_target_inputs())
+    )
