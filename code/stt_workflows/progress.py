@@ -10,7 +10,8 @@ Item = TypeVar("Item")
 
 class TerminalBar(tqdm):  # type: ignore[type-arg]
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"disable": None, "leave": False})
+        options.update(disable=None, leave=False)
+        super().__init__(*arguments, **options)
 
 
 def track(items: Iterable[Item], label: str, unit: str, total: int | None = None) -> Iterable[Item]:

@@ -9,7 +9,7 @@ _NAMES = (
     "mandarin:zh norwegian:no persian:fa polish:pl portuguese:pt romanian:ro russian:ru spanish:es swahili:sw "
     "swedish:sv tamil:ta thai:th turkish:tr ukrainian:uk urdu:ur vietnamese:vi"
 )
-_ALIASES.update(pair.split(":") for pair in _NAMES.split())
+_ALIASES.update(re.findall(r"(\w+):(\w+)", _NAMES))
 
 
 def language_code(tag: str) -> str:

@@ -71,8 +71,8 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     try:
-        files: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": ["*/*"]}
-        return Path(snapshot_download(name, revision=revision, tqdm_class=TerminalBar, **files))
+        options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": ["*/*"], "tqdm_class": TerminalBar}
+        return Path(snapshot_download(name, revision=revision, **options))
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
         status = getattr(getattr(error, "response", None), "status_code", 0)
         if status >= 500 or status == 429:
