@@ -1,5 +1,6 @@
 """The real server on loopback, with the official clients."""
 
+import asyncio
 import contextlib
 import http.client
 import json
@@ -11,6 +12,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import openai
@@ -23,6 +25,7 @@ from tritonclient.utils import InferenceServerException
 import stt_workflows
 from helpers import RATE, encode, silence, write_wav
 from stt_workflows.data.audio import read_audio
+from stt_workflows.serve.service import Limits, Service
 
 NAME, KEY = "whisper-tiny", "secret"
 HEADERS = {"authorization": f"Bearer {KEY}"}
@@ -175,6 +178,16 @@ def test_a_short_clip_overtakes_a_long_one_whose_client_may_leave(server, clips,
         assert ask(server, clips[1].audio.read_bytes()).text
     wait_for_requests(server, 0)
     assert metric(server, "stt_audio_seconds_total") - before == pytest.approx(len(read_audio(clips[1].audio)) / RATE)
+
+
+def test_a_short_clip_waits_in_the_queue_only_once(local, clips):
+    async def turns():
+        service = Service(local, NAME, Limits(upload_mib=1, audio_minutes=1, queue=1), api_key=None)
+        with clips[1].audio.open("rb") as file, mock.patch.object(service, "_thread", wraps=service._thread) as thread:
+            assert (await service.transcribe(file, {})).text == local.transcribe(clips[1].audio).text
+        return thread.submit.call_count
+
+    assert asyncio.run(turns()) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot deliver SIGTERM")

@@ -57,7 +57,7 @@ def charts(report: Report) -> Iterator[Chart]:
     for data in dict.fromkeys(result.data for result in report.results):
         results = [result for result in report.results if result.data == data and result.utterances]
         if scored := [result for result in results if result.wer is not None]:
-            caption = "Bars are 95% intervals; the paired change in the table is much tighter. The line is the front."
+            caption = "Bars are 95% intervals; the paired change in the table is much tighter. Rings mark the front."
             yield _chart(f"Speed against error rate, on {data}", caption, _trade_off, scored)
         if len({result.model for result in results}) > 2 and not report.search:
             yield _chart(f"Time after each pass, on {data}", "The mean for one recording.", _after_each_pass, results)

@@ -34,6 +34,7 @@ class Transcription:
         self._family, self._turn = family, turn
         self._request = family.accept(request)
         self._samples_read = 0
+        self.has_read_all = False
         self._segments: list[Segment] = []
         self.steps: Iterator[list[Segment]] = self._steps(blocks)
         """The same work one batch at a time, for callers that take turns. A step may give no segment."""
@@ -77,6 +78,7 @@ class Transcription:
         for block in blocks:
             self._samples_read += len(block)
             yield block
+        self.has_read_all = True
 
 
 class Recogniser:

@@ -102,8 +102,8 @@ class Service:
         """Nothing more is done once the caller stops asking."""
         loop = asyncio.get_running_loop()
         try:
-            while (step := await loop.run_in_executor(self._thread, next, transcription.steps, None)) is not None:
-                yield step
+            while not transcription.has_read_all:
+                yield await loop.run_in_executor(self._thread, _take_turn, transcription)
         except InputError as error:
             raise RefusalError(400, str(error)) from None
         self._audio_s.inc(transcription.seconds_read)
@@ -124,3 +124,9 @@ class Service:
             if (left := left - len(block)) < 0:
                 raise self.limits.overlong()
             yield block
+
+
+def _take_turn(transcription: Transcription) -> list[Segment]:
+    """Once the audio has ended little is left, and that is done too: a short clip waits in the queue only once."""
+    step = next(transcription.steps, [])
+    return [*step, *transcription] if transcription.has_read_all else step
