@@ -5,6 +5,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -80,6 +81,18 @@ class Backend(ABC):
                 self._fall_back(reason)
                 return self.session(graph)
         return self.sessions[graph.file]
+
+    def load_together(self, graphs: Sequence[Graph]) -> None:
+        """Compiling for the CPU keeps one core busy, so graphs that will all be needed are compiled two at a time."""
+        missing = [graph for graph in graphs if graph.file not in self.sessions]
+        if len(missing) < 2 or self._device != "cpu" or self.threads == 1:
+            return
+        started = time.perf_counter()
+        with ThreadPoolExecutor(2) as pool:
+            jobs = {graph.file: pool.submit(self.compile, graph, self._device) for graph in missing}
+        # `session` meets a failure again, and deals with it.
+        self.sessions.update({file: job.result() for file, job in jobs.items() if job.exception() is None})
+        self.compile_s += time.perf_counter() - started
 
     def _can_fall_back(self) -> bool:
         fallback = self.accelerator.fallback

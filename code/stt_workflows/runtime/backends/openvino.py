@@ -1,5 +1,6 @@
 """OpenVINO on a CPU, GPU or NPU."""
 
+import ctypes
 import functools
 import mmap
 import os
@@ -118,6 +119,12 @@ def dynamic_shapes_explanation(model: Model) -> str:
     )
 
 
+def _return_freed_memory() -> None:
+    """glibc keeps what compiling has freed, in pieces that inference cannot use."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 class OpenVINOSession:
     def __init__(self, compiled: Any) -> None:
         self._request = compiled.create_infer_request()
@@ -140,4 +147,5 @@ class OpenVINOSession:
             # The CPU has now repacked the weights for this size, and the file's pages would stay resident beside them.
             self._sizes_seen.add(size)
             self.mapped_weights.madvise(mmap.MADV_DONTNEED)
+            _return_freed_memory()
         return [self._request.get_output_tensor(self._outputs[name]).data for name in outputs]

@@ -101,6 +101,7 @@ class StepwiseEngine(Engine):
         if self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == bucket:
             return self._last_encoded[2]
         self._last_encoded = None
+        self._backend.load_together([bucket.encoder, *bucket.decoders, self._head])
         feeds = self.features.encoder_feeds(chunk.samples, bucket.positions)
         cross = self._backend.session(bucket.encoder).run(feeds, self._cross_names)
         encoded = {"key_bias": feeds["key_bias"], **dict(zip(self._cross_names, cross, strict=True))}
