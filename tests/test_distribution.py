@@ -2,6 +2,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
+
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from helpers import ROOT
 
@@ -30,6 +34,17 @@ def test_the_wheel_carries_all_the_code_the_workflows_and_the_sample(tmp_path):
     }
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
     assert sum(path.stat().st_size for path in (source / "data").rglob("*")) < 4e6
+
+
+def test_a_packages_requirements_admit_what_was_measured_and_no_later_interface(cpu_package):
+    lines = (cpu_package / "requirements.txt").read_text("utf-8").splitlines()
+    needed = {each.name: each.specifier for each in (Requirement(line) for line in lines if line[0].isalpha())}
+    del needed["stt-workflows-runtime"]
+    assert {"openvino", "tokenizers", "av"} <= set(needed)
+    for name, allowed in needed.items():
+        installed = Version(version(name))
+        assert installed in allowed
+        assert f"{installed.major + 1}.0" not in allowed
 
 
 def test_help_and_validate_import_no_heavy_library():

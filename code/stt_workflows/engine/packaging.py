@@ -12,7 +12,7 @@ from stt_workflows.model.folder import MANIFEST_FILE, Model
 
 _RUNTIME_FOLDER = "runtime"
 _RUNTIME_NAME = "stt_workflows_runtime"
-_ALWAYS_NEEDED = ("av>=14", "numpy>=1.26", "platformdirs>=4", "pydantic>=2.7", "tqdm>=4.66")
+_OLDEST_ALLOWED = {"av": "14", "numpy": "1.26", "platformdirs": "4", "pydantic": "2.7", "tqdm": "4.66"}
 _NEEDED_TO_SERVE = ("fastapi>=0.115", "prometheus-client", "python-multipart", "tritonclient[grpc]", "uvicorn>=0.30")
 _NEEDED_FOR = {
     "whisper": ("tokenizers",),
@@ -56,13 +56,11 @@ def _requirements(model: Model) -> list[str]:
     manifest = model.manifest
     names = [name for key in (manifest.family, manifest.format, *manifest.traits) for name in _NEEDED_FOR.get(key, ())]
     on_cuda = manifest.target.device == "gpu" and "Dml" not in str(manifest.target.execution_providers)
-    # A graph may use anything that its builder's release has, so that release is the oldest allowed.
-    return sorted(
-        [
-            *_ALWAYS_NEEDED,
-            *(f"{name}{'-gpu' if name == 'onnxruntime' and on_cuda else ''}>={_release(name)}" for name in names),
-        ]
-    )
+    # A package outlives its libraries' interfaces. Those that run the model stay at the release that was measured,
+    # and the others below their next major one.
+    measured = [f"{name}{'-gpu' if name == 'onnxruntime' and on_cuda else ''}=={_release(name)}.*" for name in names]
+    others = [f"{name}>={oldest},<{int(version(name).split('.')[0]) + 1}" for name, oldest in _OLDEST_ALLOWED.items()]
+    return sorted(measured + others)
 
 
 def _release(distribution: str) -> str:
