@@ -14,6 +14,7 @@ from helpers import TINY, build, pinned, wer
 from random_models import save_whisper
 from stt_workflows.data.audio import read_audio
 from stt_workflows.data.segmentation import Chunk
+from stt_workflows.model.checkpoint import Checkpoint
 from stt_workflows.model.folder import Model
 from stt_workflows.runtime.backends.openvino import read_graph
 
@@ -45,10 +46,15 @@ def test_128_mel_bins_and_fewer_decoder_layers_pass_through_the_chain(tmp_path, 
 
 
 def test_an_english_only_model_passes_through_the_chain(tmp_path, clips):
+    try:
+        checkpoint = Checkpoint.find(f"{TINY}.en")
+        checkpoint.weight_files()
+    except stt_workflows.InputError as error:  # a mirror of the Hub may hold only the multilingual models
+        pytest.skip(f"needs whisper-tiny.en: {error}")
     weights_only = {"type": "OpenVINOQuantization", "activations": False}
     _, package = build(
         tmp_path,
-        f"{TINY}.en",
+        checkpoint.folder,
         "OnnxConversion",
         "OpenVINOConversion",
         "FoldPadding",

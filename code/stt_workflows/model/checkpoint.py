@@ -41,7 +41,10 @@ class Checkpoint:
                 _download(self.name, self.revision, patterns)
             if files := self._matching(patterns):
                 return files
-        raise InputError(f"{self.folder}: it has no model.safetensors or pytorch_model.bin. Add the weights.")
+        lack = "it has no model.safetensors or pytorch_model.bin"
+        if self.revision:
+            raise InputError(f"{self.name}, at revision {self.revision}: {lack}. Name another model or revision.")
+        raise InputError(f"{self.folder}: {lack}. Add the weights.")
 
     def description_files(self) -> list[Path]:
         return self._matching(["*.json", "merges.txt"])
