@@ -47,7 +47,7 @@ def test_128_mel_bins_and_fewer_decoder_layers_pass_through_the_chain(tmp_path, 
 
 def test_an_english_only_model_passes_through_the_chain(tmp_path, clips):
     try:
-        checkpoint = Checkpoint.find(f"{TINY}.en")
+        checkpoint = Checkpoint.find(f"{TINY}.en", revision="87c7102498dcde7456f24cfd30239ca606ed9063")
         checkpoint.weight_files()
     except stt_workflows.InputError as error:  # a mirror of the Hub may hold only the multilingual models
         pytest.skip(f"needs whisper-tiny.en: {error}")
