@@ -12,10 +12,10 @@ import numpy as np
 from material import WORKS, parser_for, recordings_of
 from stt_workflows.evaluation.machine import describe_machine
 from stt_workflows.evaluation.measuring import ModelProcess
+from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import Utterance
 from stt_workflows.evaluation.scoring import pooled, scored
 from stt_workflows.evaluation.statistics import paired_change, speedup
-from stt_workflows.evaluation.trials import Contender
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.report.content import Table, change_text, speedup_text
@@ -27,7 +27,7 @@ USUAL_PEERS = ("openvino-static", "openvino-int8", "faster-whisper-batched")
 class Package:
     def __init__(self, folder, threads):
         self.name = str(folder)
-        self.process = ModelProcess(Contender(self.name, Model.open(folder), Accelerator(device="cpu"), threads))
+        self.process = ModelProcess(ModelOnDevice(self.name, Model.open(folder), Accelerator(device="cpu"), threads))
 
     def run(self, recordings):
         """The text and the milliseconds of each."""
@@ -37,7 +37,7 @@ class Package:
 
     def peak_mib(self):
         with contextlib.closing(self.process):
-            return self.process.measurement().footprint.peak_rss_mib
+            return self.process.measurement().stats.peak_rss_mib
 
 
 class Peer:
@@ -100,11 +100,11 @@ def main():
     peers = [Peer(name, model, arguments) for name in arguments.peer or USUAL_PEERS]
     rounds = {each: [] for each in [*(Package(folder, arguments.threads) for folder in arguments.packages), *peers]}
     for number, indices in enumerate(np.array_split(range(len(recordings)), min(arguments.rounds, len(recordings)))):
-        for contender in list(rounds)[:: -1 if number % 2 else 1]:
-            rounds[contender].append(contender.run([recordings[index] for index in indices]))
+        for runtime in list(rounds)[:: -1 if number % 2 else 1]:
+            rounds[runtime].append(runtime.run([recordings[index] for index in indices]))
 
-    times = {contender: [sum(ms for _, ms in each) for each in own] for contender, own in rounds.items()}
-    said = {contender: utterances(recordings, own) for contender, own in rounds.items()}
+    times = {runtime: [sum(ms for _, ms in each) for each in own] for runtime, own in rounds.items()}
+    said = {runtime: utterances(recordings, own) for runtime, own in rounds.items()}
     fastest = min(peers, key=lambda peer: sum(times[peer]))
     audio_ms = sum(len(block) / 16 for each in recordings for block in each.blocks())
     rows = [

@@ -11,7 +11,7 @@ import openvino.opset13 as ops
 import stt_workflows
 from material import WORKS, parser_for, recordings_of
 from stt_workflows.data.audio import RATE, read_audio
-from stt_workflows.runtime.backends.openvino import core, read_graph
+from stt_workflows.plugin import openvino_core, read_openvino
 
 
 class Clock:
@@ -43,12 +43,12 @@ class TimedSession:
 def profile(recogniser, recordings):
     for recording in recordings:  # loads every graph that will be needed
         recogniser.transcribe(read_audio(recording.audio, duration_s=60), language="en")
-    clock, family = Clock(), recogniser.family
-    roles = {graph.file: graph.role for graph in family.model.manifest.graphs}
-    for file, session in family.backend.sessions.items():
-        family.backend.sessions[file] = TimedSession(session, roles[file], clock)
-    log_mel = family.engine.features.log_mel
-    family.engine.features.log_mel = lambda *arguments: clock.timed("log-mel", log_mel, *arguments)
+    clock, sessions = Clock(), recogniser.placement.compiled
+    roles = {graph.file: graph.role for graph in recogniser.model.manifest.graphs}
+    for file, session in sessions.items():
+        sessions[file] = TimedSession(session, roles[file], clock)
+    log_mel = recogniser.features.log_mel
+    recogniser.features.log_mel = lambda *arguments: clock.timed("log-mel", log_mel, *arguments)
     started, audio_s = time.perf_counter(), 0
     for recording in recordings:
         samples = clock.timed("audio decoding", read_audio, recording.audio)
@@ -59,7 +59,7 @@ def profile(recogniser, recordings):
 
 
 def best_seconds(model, threads):
-    request = core().compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads}).create_infer_request()
+    request = openvino_core().compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads}).create_infer_request()
     for tensor in request.input_tensors:
         tensor.data[...] = 1
     clocks = [Clock() for _ in range(40)]
@@ -90,7 +90,7 @@ def bytes_read_per_s(threads, size):
 def matrix_sizes(model, role):
     """The number of weights, and their bytes, in the graph's matrix products and convolutions."""
     count = size = 0
-    for node in read_graph(model, model.graphs(role)[0]).get_ops():
+    for node in read_openvino(model, model.graphs(role)[0]).get_ops():
         if node.get_type_name() in ("MatMul", "Convolution"):
             source = node.input_value(1).get_node()
             while source.get_type_name() in ("Convert", "Multiply", "Reshape"):
@@ -117,7 +117,7 @@ def main():
         )
         print(f"{label:22}{seconds / clock.seconds.total():5.0%}{each}")
 
-    model, settings = recogniser.family.model, recogniser.family.settings
+    model, settings = recogniser.model, recogniser.settings
     operations = 2 * matrix_sizes(model, "encoder")[0] * sum(clock.encoder_lengths)
     peak = int8_operations_per_s(arguments.threads)
     print(

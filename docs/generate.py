@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from stt_workflows.packaging.runtime_wheel import is_built_in
+from stt_workflows.registry import installed
 from stt_workflows.report.records import Report
 from stt_workflows.workflow.reference import pass_page
 from stt_workflows.workflow.registry import installed_passes
@@ -16,7 +18,7 @@ order is checked."""
 
 
 def generated():
-    ours = {name: each for name, each in installed_passes().items() if each.__module__.startswith("stt_passes.")}
+    ours = {name: each for name, each in installed_passes().items() if is_built_in(installed("passes")[name])}
     schemas = {"workflow": workflow_schema(ours), "report": {"$schema": DIALECT, **Report.model_json_schema()}}
     pages = [INTRODUCTION, *(pass_page(name, each) for name, each in ours.items())]
     files = {f"workflows/{name}.schema.json": json.dumps(schema, indent=1) + "\n" for name, schema in schemas.items()}

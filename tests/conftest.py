@@ -11,13 +11,30 @@ from hypothesis import settings
 
 import stt_workflows
 from helpers import SHARED, TINY, write_manifest
-from random_models import save_whisper
 from stt_workflows.cli.main import main
 from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+SLOW_FIXTURES = {"npu_run", "cpu_package", "shared", "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def offline_unless_slow(request, monkeypatch):
+    """The variable is for child processes."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("mark this test slow"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -53,6 +70,8 @@ def clips():
 
 @pytest.fixture(scope="session")
 def random_whisper(once):
+    from random_models import save_whisper
+
     return once("random-whisper", save_whisper)
 
 

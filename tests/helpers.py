@@ -3,19 +3,35 @@
 import json
 import os
 import wave
+import zipfile
 from pathlib import Path
 
 import av
 import numpy as np
 
 import stt_workflows
+from stt_workflows.data.segmentation import Chunk
 from stt_workflows.evaluation.records import Utterance
 from stt_workflows.evaluation.scoring import scored
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("STT_BENCH_DIR") or ROOT.parent / "shared").resolve()
+STORED = ROOT / "tests/stored"
+SPOKEN = STORED / "speech.wav"
 TINY = "openai/whisper-tiny"
 RATE = 16_000
+QUANTISE = {"type": "OpenVINOQuantization", "data_config": "sample", "subset_size": 2}
+
+
+def whole(samples):
+    return Chunk(samples, 0, range(len(samples)), range(len(samples)))
+
+
+def unzipped(name, folder):
+    """A toy package of the first release. The Whisper ones say "stored" for SPOKEN."""
+    with zipfile.ZipFile(STORED / f"format-1/{name}.zip") as archive:
+        archive.extractall(folder)
+    return folder
 
 
 def utterance(reference, hypothesis, language="en", **fields):
@@ -23,8 +39,8 @@ def utterance(reference, hypothesis, language="en", **fields):
     return scored(Utterance(reference=reference, hypothesis=hypothesis, language=language, **fields))
 
 
-def wer(reference, hypothesis):
-    counted = utterance(reference, hypothesis)
+def wer(reference, hypothesis, language="en"):
+    counted = utterance(reference, hypothesis, language)
     return counted.errors / counted.words
 
 

@@ -3,21 +3,31 @@
 import json
 import string
 
+import tokenizers
 import torch
 import transformers
 
-from helpers import TINY
-
 CTC_TOKENS = ["<pad>", "<s>", "</s>", "<unk>", "|", *string.ascii_uppercase, "'"]
+WHISPER_TOKENS = "endoftext startoftranscript en de translate transcribe startoflm startofprev nospeech notimestamps"
 
 
 def save_whisper(folder, seed=0, **changes):
+    """Its text tokens are the 256 bytes."""
     torch.manual_seed(seed)
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({byte: index for index, byte in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.add_special_tokens([f"<|{name}|>" for name in WHISPER_TOKENS.split()])
+    transformers.WhisperTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
     sizes = {"d_model": 32, "encoder_ffn_dim": 64, "decoder_ffn_dim": 64, "max_target_positions": 32, "init_std": 0.1}
     sizes |= {"encoder_layers": 2, "decoder_layers": 1, "encoder_attention_heads": 2, "decoder_attention_heads": 2}
-    config = transformers.WhisperConfig.from_pretrained(TINY, **(sizes | changes))
-    transformers.WhisperForConditionalGeneration(config).save_pretrained(folder)
-    transformers.WhisperTokenizerFast.from_pretrained(TINY).save_pretrained(folder)
+    sizes |= dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), 256) | {"decoder_start_token_id": 257}
+    sizes |= {"vocab_size": tokenizer.get_vocab_size() + 1501, "begin_suppress_tokens": None}
+    model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**(sizes | changes)))
+    model.generation_config.update(suppress_tokens=list(range(257, sizes["vocab_size"])))
+    model.generation_config.is_multilingual = True
+    model.save_pretrained(folder)
     return folder
 
 

@@ -1,20 +1,20 @@
 """What an earlier release wrote must open whole in this one. Never rewrite the files under stored/."""
 
 import json
-import zipfile
-from pathlib import Path
 
+import numpy as np
 import pytest
 
 import stt_workflows
+from helpers import SPOKEN, STORED, unzipped
 from stt_workflows.report.records import Report
 
-STORED = Path(__file__).parent / "stored"
-RELEASES = sorted(STORED.glob("format-*"))
-# The models are toys: the Whisper was taught one word for speech.wav, and the CTC model has random weights.
-SAID = {"whisper": "stored", "ctc": "SXCXFXWXLKMSXCKXSXSXSOXXMSXSM KMXSXZXSSWC"}
-
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+FORMAT_1 = STORED / "format-1"
+# The models are toys, and these are transformers' texts: Whisper was taught one word, and the others are random.
+WHISPERS = "openvino openvino-dynamic onnx onnx-graphs onnx-end-to-end genai".split()
+TEXTS = {f"whisper-{kind}": "stored" for kind in WHISPERS}
+TEXTS |= dict.fromkeys(("ctc-openvino", "ctc-onnx"), "SXCXFXWXLKMSXCKXSXSXSOXXMSXSM KMXSXZXSSWC")
+TEXTS["ctc-foreign"] = "YQYQYQZYQYQYSYQYQYQYQYQYQYQYQYQYQYQZY"
 
 
 def holds(whole, part):
@@ -26,24 +26,39 @@ def holds(whole, part):
     return whole == part
 
 
-@each_release
-@pytest.mark.parametrize("name", ["whisper-openvino", "whisper-onnx", "ctc-openvino"])
-def test_a_stored_package_still_transcribes(release, name, tmp_path):
-    with zipfile.ZipFile(release / f"{name}.zip") as archive:
-        archive.extractall(tmp_path)
-    transcript = stt_workflows.load(tmp_path).transcribe(STORED / "speech.wav", language="en")
-    assert transcript.text == SAID[name.split("-")[0]]
+def stored_json(path):
+    return json.loads(path.read_text("utf-8"))
 
 
-@each_release
-def test_a_stored_workflow_is_valid_and_keeps_every_value(release, cli):
-    outcome = cli("validate", release / "workflow.json", "--print")
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_stored_package_loses_nothing_and_still_transcribes(name, tmp_path):
+    loaded = stt_workflows.load(unzipped(name, tmp_path))
+    assert loaded.transcribe(SPOKEN, language="en").text == TEXTS[name]
+    assert holds(loaded.model.manifest.model_dump(mode="json"), stored_json(tmp_path / "model.json"))
+
+
+def test_a_stored_plain_graph_still_gives_pytorchs_outputs(tmp_path):
+    expected = np.load(FORMAT_1 / "graph-openvino.npz")
+    found = stt_workflows.load(unzipped("graph-openvino", tmp_path)).run(expected["image"])
+    assert found["logits"] == pytest.approx(expected["logits"], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["workflow.json", "search/best_workflow.json"])
+def test_a_stored_workflow_is_valid_and_keeps_every_value(name, cli):
+    outcome = cli("validate", FORMAT_1 / name, "--print", "--model", "openai/whisper-base")
     assert (outcome.status, outcome.err) == (0, "")
-    assert holds(json.loads(outcome.out), json.loads((release / "workflow.json").read_text("utf-8")))
+    stored = stored_json(FORMAT_1 / name)
+    stored["input_model"]["model_path"] = "openai/whisper-base"  # the search's was a folder
+    assert holds(json.loads(outcome.out), stored)
 
 
-@each_release
-def test_a_stored_report_loses_nothing_and_can_be_compared(release, cli):
-    stored = json.loads((release / "report.json").read_text("utf-8"))
-    assert holds(json.loads(Report.read(release).model_dump_json()), stored)
-    assert cli("compare", release, release).status == 0
+@pytest.mark.parametrize("kind", [".", "search", "evaluate", "graph"])
+def test_a_stored_report_loses_nothing(kind):
+    assert holds(
+        json.loads(Report.read(FORMAT_1 / kind).model_dump_json()), stored_json(FORMAT_1 / kind / "report.json")
+    )
+
+
+@pytest.mark.parametrize("kind", [".", "search", "evaluate"])
+def test_a_stored_report_can_be_compared(kind, cli):
+    assert cli("compare", FORMAT_1 / kind, FORMAT_1 / kind).status == 0

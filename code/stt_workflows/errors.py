@@ -23,8 +23,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
 
 
-def gist(error: BaseException) -> str:
+def one_line(error: BaseException) -> str:
     """A library's exception on one line, without the C++ locations that OpenVINO stacks up."""
     lines = [line.strip() for line in str(error).splitlines()]
-    told = [line for line in lines if line and not line.startswith("Exception from ")]
-    return " ".join(told)[:500] or type(error).__name__
+    own = [line for line in lines if line and not line.startswith("Exception from ")]
+    return " ".join(own)[:500] or type(error).__name__

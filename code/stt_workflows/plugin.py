@@ -1,7 +1,72 @@
-"""What a pass is written against; docs/extending.md has an example."""
+"""All that a pass, a family or a backend may import from the core. docs/extending.md describes each name."""
 
-from stt_workflows.model.folder import Model
-from stt_workflows.model.manifest import Graph, Port
-from stt_workflows.workflow.passes import Pass, PassContext
+from typing import TYPE_CHECKING
 
-__all__ = ["Graph", "Model", "Pass", "PassContext", "Port"]
+from stt_workflows.lazy import lazy_names
+
+__all__ = [
+    "RATE", "Backend", "Chunk", "Decoder", "Device", "Family", "Feeds", "Graph", "InputError", "LoadedModel", "Model",
+    "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement", "Port", "Recogniser", "Record", "Recording",
+    "Request", "Samples", "Segment", "Session", "Sizes", "Tensor", "Word", "WorkError", "find_backend", "language_code",
+    "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
+    "run_passes", "save_onnx", "save_openvino", "suggest", "track", "user_cache_folder", "word_errors",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    from stt_workflows.chain.running import run_passes
+    from stt_workflows.data.audio import RATE, Samples
+    from stt_workflows.data.datasets.recording import Recording
+    from stt_workflows.data.languages import language_code
+    from stt_workflows.data.segmentation import Chunk
+    from stt_workflows.errors import InputError, WorkError, one_line, suggest
+    from stt_workflows.evaluation.scoring import word_errors
+    from stt_workflows.files import user_cache_folder
+    from stt_workflows.inspection.npu_compiler import NpuCompiler
+    from stt_workflows.model.checkpoint import read_config
+    from stt_workflows.model.folder import Model
+    from stt_workflows.model.manifest import Device, Graph, Port
+    from stt_workflows.model.onnx_files import read_onnx, save_onnx
+    from stt_workflows.model.openvino_files import openvino_core, read_openvino, save_openvino
+    from stt_workflows.model.tensors import Feeds, Tensor, random_feeds, relative_difference
+    from stt_workflows.progress import track
+    from stt_workflows.records import Record
+    from stt_workflows.registry import find_backend
+    from stt_workflows.runtime.backend import Backend, Session
+    from stt_workflows.runtime.family import Family, PinGraphs, Sizes
+    from stt_workflows.runtime.loaded_model import LoadedModel
+    from stt_workflows.runtime.placement import Placement
+    from stt_workflows.runtime.recogniser import Decoder, Recogniser
+    from stt_workflows.runtime.request import Request
+    from stt_workflows.runtime.transcript import Segment, Word
+    from stt_workflows.workflow.passes import Pass, PassContext
+else:
+    __getattr__ = lazy_names(
+        {
+            "chain.running": "run_passes",
+            "data.audio": "RATE Samples",
+            "data.datasets.recording": "Recording",
+            "data.languages": "language_code",
+            "data.segmentation": "Chunk",
+            "errors": "InputError WorkError one_line suggest",
+            "evaluation.scoring": "word_errors",
+            "files": "user_cache_folder",
+            "inspection.npu_compiler": "NpuCompiler",
+            "model.checkpoint": "read_config",
+            "model.folder": "Model",
+            "model.manifest": "Device Graph Port",
+            "model.onnx_files": "read_onnx save_onnx",
+            "model.openvino_files": "openvino_core read_openvino save_openvino",
+            "model.tensors": "Feeds Tensor random_feeds relative_difference",
+            "progress": "track",
+            "records": "Record",
+            "registry": "find_backend",
+            "runtime.backend": "Backend Session",
+            "runtime.family": "Family PinGraphs Sizes",
+            "runtime.loaded_model": "LoadedModel",
+            "runtime.placement": "Placement",
+            "runtime.recogniser": "Decoder Recogniser",
+            "runtime.request": "Request",
+            "runtime.transcript": "Segment Word",
+            "workflow.passes": "Pass PassContext",
+        }
+    )

@@ -15,7 +15,7 @@ class FixLanguage(Pass):
     def run(self, model, context):
         model.copy_graphs(context.output)
         context.notes["language"] = self.language
-        return model.changed(settings=model.manifest.settings | {"language": self.language})
+        return model.changed(settings=model.settings.changed(language=self.language))
 
 
 def load(folder):

@@ -55,17 +55,9 @@ def workflow_from(arguments: Namespace) -> "Workflow":
 
     if bool(arguments.workflow) == bool(arguments.config):
         raise InputError("Name one workflow, as in: stt-workflows run whisper_npu.json")
-    overrides = Overrides(
-        model=arguments.model,
-        data=arguments.data,
-        calibration=arguments.calibration,
-        limit=arguments.limit,
-        devices=arguments.device or (),
-        threads=arguments.threads,
-        output_dir=arguments.output_dir,
-        cache_dir=arguments.cache_dir,
-        settings=dict(arguments.set),
-    )
+    names = ("model", "data", "calibration", "limit", "threads", "output_dir", "cache_dir")
+    same = {name: getattr(arguments, name) for name in names}
+    overrides = Overrides(**same, devices=arguments.device or (), settings=dict(arguments.set))
     return load_workflow(arguments.workflow or arguments.config, overrides)
 
 

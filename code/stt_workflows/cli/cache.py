@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.engine.cache import Cache
+    from stt_workflows.chain.cache import Cache
 
     cache = Cache(arguments.cache_dir)
     if arguments.action == "clear":

@@ -8,6 +8,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.runtime.devices import describe_devices
+    from stt_workflows.inspection.devices import describe_devices
 
     print("\n".join(describe_devices()))

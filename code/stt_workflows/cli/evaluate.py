@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     from stt_workflows.data.datasets.source import DataSource
-    from stt_workflows.engine.evaluating import evaluate_package
+    from stt_workflows.operations.evaluate import evaluate_package
     from stt_workflows.report.content import breakdown_tables
     from stt_workflows.report.terminal import print_report, print_tables
 

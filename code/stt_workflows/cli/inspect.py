@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.engine.inspection import inspect_model
+    from stt_workflows.inspection.graphs import inspect_model
 
     for line in inspect_model(arguments.model, arguments.device):
         print(line, flush=True)

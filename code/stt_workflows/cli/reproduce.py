@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from stt_workflows.engine.reproduction import reproduce
+    from stt_workflows.operations.reproduce import reproduce
     from stt_workflows.report.terminal import print_tables
     from stt_workflows.workflow.overrides import Overrides
 

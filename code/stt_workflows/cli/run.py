@@ -10,7 +10,7 @@ add_arguments = add_workflow
 def execute(arguments: Namespace) -> int:
     workflow = workflow_from(arguments)
 
-    from stt_workflows.engine.running import output_folder, run_workflow
+    from stt_workflows.operations.run import output_folder, run_workflow
     from stt_workflows.report.terminal import print_report
 
     report = run_workflow(workflow)

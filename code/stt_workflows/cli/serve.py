@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.runtime.loading import load_recogniser
+    from stt_workflows.runtime.loading import load
 
     try:
         from stt_workflows.serve.server import model_name, serve
@@ -35,11 +35,9 @@ def execute(arguments: Namespace) -> None:
             "its requirements-serve.txt."
         ) from None
 
-    recogniser = load_recogniser(arguments.package, arguments.device, arguments.threads)
-    ports = (
-        arguments.port,
-        (arguments.port and arguments.port + 1) if arguments.grpc_port is None else arguments.grpc_port,
-    )
+    recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
+    next_port = arguments.port and arguments.port + 1
+    ports = (arguments.port, next_port if arguments.grpc_port is None else arguments.grpc_port)
     limits = Limits(arguments.max_upload_mib, arguments.max_audio_minutes, arguments.max_queue)
     key = arguments.api_key or os.environ.get(_KEY_VARIABLE)
     serve(recogniser, model_name(recogniser, arguments.name), arguments.host, ports, limits, key)

@@ -2,8 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from stt_workflows.cli.arguments import add_device, add_package, positive
+
+_DECODING = ("language", "task", "prompt", "beams", "word_times", "max_new_tokens")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,21 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     from stt_workflows.runtime.files import FileTranscriber, find_inputs
-    from stt_workflows.runtime.loading import load_recogniser
+    from stt_workflows.runtime.loading import load
 
-    transcriber = FileTranscriber(
-        load_recogniser(arguments.package, arguments.device, arguments.threads),
-        arguments.format,
-        arguments.output_dir,
-        arguments.split_channels,
-        {
-            "language": arguments.language,
-            "task": arguments.task,
-            "prompt": arguments.prompt,
-            "beams": arguments.beams,
-            "timestamps": arguments.format != "txt",
-            "word_times": arguments.word_times,
-            "max_new_tokens": arguments.max_new_tokens,
-        },
-    )
+    options: Any = {name: getattr(arguments, name) for name in _DECODING} | {"timestamps": arguments.format != "txt"}
+    recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
+    transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, arguments.split_channels, options)
     return 2 if transcriber.transcribe_all(find_inputs(arguments.audio)) else 0

@@ -1,12 +1,13 @@
 """Cuts a recording of any length into chunks that fit a model, holding only about one at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stt_workflows.data.audio import RATE, Samples
-from stt_workflows.data.speech_detector import FRAME, Activity, detect_speech, moving
+from stt_workflows.data.speech_detector import FRAME, VoiceActivity, detect_speech, moving
 from stt_workflows.model.manifest import Segmentation
 
 _PAD = RATE // 2  # kept on each side of speech, for soft consonants that the detector misses
@@ -16,12 +17,12 @@ _QUIET_PEAK, _NORMAL_PEAK = 0.03, 0.3
 
 @dataclass(frozen=True)
 class Chunk:
-    """A piece of a recording. Positions count samples from the recording's start."""
+    """The audio of one segment. Positions count samples from the recording's start."""
 
     samples: Samples
     start: int
     kept: range
-    """What this chunk answers for. Any samples around it are context, and belong to a neighbour."""
+    """What this chunk answers for. Any samples around it overlap a neighbour."""
     speech: range
     """From the first speech that was detected in it to the last."""
     of_long_recording: bool = False
@@ -38,52 +39,91 @@ class Chunk:
 
     def halves(self) -> tuple["Chunk", "Chunk"]:
         length = len(self.samples)
-        cut = _quietest(detect_speech(self.samples), length * 3 // 10, length * 7 // 10)
+        cut = _best_cut(detect_speech(self.samples), length * 3 // 10, length * 7 // 10)
         return self.part(0, cut), self.part(cut, length)
 
     def speech_s(self) -> float:
         return int(detect_speech(self.samples).is_speech.sum()) * FRAME / RATE
 
 
-def split_recording(
-    blocks: Iterable[Samples], window: int, settings: Segmentation, context: int = 0
-) -> Iterator[Chunk]:
-    """Chunks of at most `window` samples, of which up to `context` at each end overlap a neighbour."""
-    tape = _Tape(blocks, history=context)
-    is_long = len(tape.ahead(window + 1)) > window
-    longest = window
-    if is_long:
-        longest = min(window - 2 * context, round((settings.max_segment_s or window / RATE) * RATE))
-    max_pause = round(settings.max_pause_s * RATE)
-    in_pause = False
-    while len(view := tape.ahead(longest + max_pause + RATE)):
-        at_end = len(view) < longest + max_pause + RATE
-        activity = detect_speech(view)
-        speech = np.flatnonzero(activity.is_speech) * FRAME  # where each frame of speech starts
-        if not settings.skip_silence:
-            speech = np.arange(0, len(view), FRAME)
-        if not len(speech):
-            tape.advance(len(view) if at_end else len(view) - 2 * _PAD)
-            in_pause = True
-        elif speech[0] > (_PAD + FRAME if in_pause else max(_PAD + FRAME, min(max_pause, longest // 2))):
-            tape.advance(int(speech[0]) - _PAD)
-            in_pause = False
-        else:
-            pauses = speech[np.diff(speech, append=len(view)) > max_pause] + FRAME
-            in_pause = bool(len(pauses)) and pauses[0] + _PAD <= longest
-            if in_pause:
-                end = int(pauses[0]) + _PAD
-            elif len(view) <= longest:
-                end = len(view)
+class Segmenter:
+    """Takes samples as they arrive, and gives each chunk once it has seen far enough past it.
+
+    A chunk has at most `window` samples, of which up to `overlap` at each end belong to a neighbour.
+    """
+
+    def __init__(self, window: int, settings: Segmentation, overlap: int = 0) -> None:
+        self._window, self._settings, self._overlap = window, settings, overlap // FRAME * FRAME
+        self._max_pause = round(settings.max_pause_s * RATE)
+        self._blocks: list[Samples] = []  # from `_buffer_start` up to `_received`
+        self._buffer_start = self._position = self._received = 0
+        self._in_pause = False
+
+    def feed(self, samples: Samples) -> list[Chunk]:
+        self._blocks.append(samples)
+        self._received += len(samples)
+        return list(self._cut_while(self._look_ahead + self._overlap)) if self._is_long else []
+
+    def finish(self) -> list[Chunk]:
+        return list(self._cut_while(1))
+
+    @property
+    def _is_long(self) -> bool:
+        return self._received > self._window
+
+    @property
+    def _longest(self) -> int:
+        wanted = round((self._settings.max_segment_s or self._window / RATE) * RATE)
+        return min(self._window - 2 * self._overlap, wanted) if self._is_long else self._window
+
+    @property
+    def _look_ahead(self) -> int:
+        return self._longest + self._max_pause + RATE
+
+    def _cut_while(self, samples_ahead: int) -> Iterator[Chunk]:
+        while self._received - self._position >= samples_ahead:
+            view = self._samples(self._position, self._position + self._look_ahead)
+            activity = detect_speech(view)
+            speech = np.flatnonzero(activity.is_speech) * FRAME  # where each frame of speech starts
+            if not self._settings.skip_silence:
+                speech = np.arange(0, len(view), FRAME)
+            longest_lead = max(_PAD + FRAME, 0 if self._in_pause else min(self._max_pause, self._longest // 2))
+            if not len(speech):
+                self._position += len(view) if len(view) < self._look_ahead else len(view) - 2 * _PAD
+                self._in_pause = True
+            elif speech[0] > longest_lead:
+                self._position += int(speech[0]) - _PAD
+                self._in_pause = False
             else:
-                latest = max(min(longest, len(view) - _SHORTEST_TAIL), longest * 3 // 4)
-                end = _quietest(activity, longest // 2, latest)
-            heard = speech[speech < end]
-            span = range(int(heard[0]), min(end, int(heard[-1]) + FRAME)) if len(heard) else range(end)
-            yield tape.cut(end, span, context if is_long else 0, is_long)
+                yield self._cut(len(view), activity, speech)
+
+    def _cut(self, seen: int, activity: VoiceActivity, speech: NDArray[np.intp]) -> Chunk:
+        """At the first long pause, else at the end of the recording, else at the best place in the speech."""
+        longest = self._longest
+        pauses = speech[np.diff(speech, append=seen) > self._max_pause] + FRAME
+        self._in_pause = bool(len(pauses)) and pauses[0] + _PAD <= longest
+        if self._in_pause:
+            length = int(pauses[0]) + _PAD
+        elif seen <= longest:
+            length = seen
+        else:
+            length = _best_cut(activity, longest // 2, max(min(longest, seen - _SHORTEST_TAIL), longest * 3 // 4))
+        inside = speech[speech < length]
+        first, last = (int(inside[0]), min(length, int(inside[-1]) + FRAME)) if len(inside) else (0, length)
+        here, overlap = self._position, self._overlap * self._is_long
+        start, self._position = max(0, here - overlap), here + length
+        samples = _normalised_level(self._samples(start, here + length + overlap))
+        return Chunk(samples, start, range(here, here + length), range(here + first, here + last), self._is_long)
+
+    def _samples(self, start: int, stop: int) -> Samples:
+        """What lies more than the overlap before `start` is not needed again, and is dropped."""
+        held = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)
+        dropped = max(0, start - self._overlap - self._buffer_start)
+        self._blocks, self._buffer_start = [held[dropped:]], self._buffer_start + dropped
+        return self._blocks[0][start - self._buffer_start : stop - self._buffer_start]
 
 
-def _quietest(activity: Activity, earliest: int, latest: int) -> int:
+def _best_cut(activity: VoiceActivity, earliest: int, latest: int) -> int:
     """The middle of the best pause or, in speech without one, the weakest moment."""
     # The long average favours the gap between sentences, the short one finds its quietest part.
     cost = moving(np.mean, activity.loudness_db, 25) + 0.5 * moving(np.mean, activity.loudness_db, 5)
@@ -93,46 +133,7 @@ def _quietest(activity: Activity, earliest: int, latest: int) -> int:
     return (last - int(np.argmin(candidates[::-1]))) * FRAME if len(candidates) else latest
 
 
-class _Tape:
-    """A position in a stream of samples, with a view ahead and a little history behind."""
-
-    def __init__(self, blocks: Iterable[Samples], history: int) -> None:
-        self._blocks = iter(blocks)
-        self._history = history
-        self._held = np.zeros(0, np.float32)
-        self._behind = 0  # how many of the held samples lie before the position
-        self._position = 0
-
-    def ahead(self, length: int) -> Samples:
-        parts, held = [self._held], len(self._held)
-        while held < self._behind + length and (block := next(self._blocks, None)) is not None:
-            parts.append(block)
-            held += len(block)
-        if len(parts) > 1:
-            self._held = np.concatenate(parts)
-        return self._held[self._behind : self._behind + length]
-
-    def advance(self, length: int) -> None:
-        self._position += length
-        dropped = max(0, self._behind + length - self._history)
-        self._held = self._held[dropped:]
-        self._behind += length - dropped
-
-    def cut(self, length: int, speech: range, context: int, is_long: bool) -> Chunk:
-        self.ahead(length + context)
-        before, here = min(context, self._behind), self._position
-        chunk = Chunk(
-            samples=_audible(self._held[self._behind - before : self._behind + length + context]),
-            start=here - before,
-            kept=range(here, here + length),
-            speech=range(here + speech.start, here + speech.stop),
-            of_long_recording=is_long,
-        )
-        self.advance(length)
-        return chunk
-
-
-def _audible(samples: Samples) -> Samples:
+def _normalised_level(samples: Samples) -> Samples:
     """Very quiet or over-range audio is brought to the level that models are trained and calibrated on."""
     peak = float(np.abs(samples).max())
     if 0 < peak < _QUIET_PEAK or peak > 4:

@@ -28,17 +28,17 @@ _TONE_BINS, _TONE_SHARE = 10, 0.998  # two pure tones put this share of a frame'
 
 
 @dataclass(frozen=True)
-class Activity:
+class VoiceActivity:
     """One value for each frame of 20 ms."""
 
     is_speech: NDArray[np.bool_]
     loudness_db: NDArray[np.float32]
 
 
-def detect_speech(samples: Samples) -> Activity:
+def detect_speech(samples: Samples) -> VoiceActivity:
     frame_count = -(-len(samples) // FRAME)
     if frame_count < _CLICK_FRAMES:
-        return Activity(np.zeros(frame_count, np.bool_), np.zeros(frame_count, np.float32))
+        return VoiceActivity(np.zeros(frame_count, np.bool_), np.zeros(frame_count, np.float32))
     lead = (len(_WINDOW) - FRAME) // 2
     padded = np.pad(samples, (lead, frame_count * FRAME - len(samples) + lead), mode="reflect")
     spectrum = np.fft.rfft(sliding_window_view(padded, len(_WINDOW))[::FRAME] * _WINDOW)
@@ -51,13 +51,13 @@ def detect_speech(samples: Samples) -> Activity:
     # The median drops clicks before the mean can spread them out.
     smooth = moving(np.mean, moving(_median, bands, _CLICK_FRAMES), _SMOOTHING_FRAMES)
     level_db = 10 * np.log10(smooth)  # [bands, frames]
-    rise_db = level_db - _without_bumps(level_db, _SYLLABLE_FRAMES)
+    rise_db = level_db - _opening(level_db, _SYLLABLE_FRAMES)
     rising = np.sort(rise_db, axis=0)[-2:].mean(axis=0) > _RISE_DB
 
     strongest = np.partition(above_hum, -_TONE_BINS, axis=1)[:, -_TONE_BINS:].sum(axis=1)
     is_tone_or_silence = strongest >= _TONE_SHARE * total - _SILENCE
-    is_speech = _without_bumps(rising & ~is_tone_or_silence, _CLICK_FRAMES)
-    return Activity(is_speech, 10 * np.log10(total + _SILENCE))
+    is_speech = _opening(rising & ~is_tone_or_silence, _CLICK_FRAMES)
+    return VoiceActivity(is_speech, 10 * np.log10(total + _SILENCE))
 
 
 def moving(reduce: Callable[..., Any], values: NDArray[Any], width: int) -> NDArray[Any]:
@@ -73,6 +73,6 @@ def _median(values: NDArray[Any], axis: int) -> NDArray[Any]:
     return np.asarray(np.sort(values, axis=axis).take(values.shape[axis] // 2, axis=axis))
 
 
-def _without_bumps(values: NDArray[Any], width: int) -> NDArray[Any]:
+def _opening(values: NDArray[Any], width: int) -> NDArray[Any]:
     """A morphological opening: peaks narrower than `width` go, and steps stay."""
     return moving(np.max, moving(np.min, values, width), width)

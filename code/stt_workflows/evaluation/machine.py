@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -40,27 +41,25 @@ def library_versions(names: Iterable[str]) -> dict[str, str]:
 
 
 def describe_machine() -> Machine:
-    from stt_workflows.runtime.backends.openvino import core
+    from stt_workflows.model.openvino_files import openvino_core
 
-    busy = psutil.cpu_percent(interval=0.25)
+    busy, core = psutil.cpu_percent(interval=0.25), openvino_core()
     return Machine(
-        processor=core().get_property("CPU", "FULL_DEVICE_NAME").strip(),
+        processor=core.get_property("CPU", "FULL_DEVICE_NAME").strip(),
         cores=psutil.cpu_count(),
         memory_gib=round(psutil.virtual_memory().total / MIB / 1024, 1),
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         python=platform.python_version(),
         libraries=library_versions(_LIBRARIES),
-        drivers={name: _driver(name) for name in core().available_devices if name != "CPU"},
+        drivers={name: _driver(core, name) for name in core.available_devices if name != "CPU"},
         cpu_busy_percent=busy,
     )
 
 
-def _driver(device: str) -> str:
-    from stt_workflows.runtime.backends.openvino import core
-
-    supported = core().get_property(device, "SUPPORTED_PROPERTIES")
+def _driver(core: Any, device: str) -> str:
+    supported = core.get_property(device, "SUPPORTED_PROPERTIES")
     keys = [key for key in supported if key == "FULL_DEVICE_NAME" or key.endswith("DRIVER_VERSION")]
-    return ", ".join(str(core().get_property(device, key)) for key in keys)
+    return ", ".join(str(core.get_property(device, key)) for key in keys)
 
 
 def peak_rss_mib() -> float:

@@ -11,13 +11,13 @@ import psutil
 
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError
-from stt_workflows.evaluation.trials import Contender, Measurement, Trial
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
 from stt_workflows.files import MIB
 from stt_workflows.progress import TerminalBar
-from stt_workflows.runtime.backends import DeviceUnavailableError
+from stt_workflows.runtime.placement import DeviceUnavailableError
 
-StopRule: TypeAlias = Callable[[Sequence[Trial]], bool]
-Measure: TypeAlias = Callable[[Sequence[Contender], Sequence[Recording], StopRule | None], list[Measurement]]
+StopRule: TypeAlias = Callable[[Sequence[TimedTranscript]], bool]
+Measure: TypeAlias = Callable[[Sequence[ModelOnDevice], Sequence[Recording], StopRule | None], list[Measurement]]
 
 _ROUNDS = 8
 _MEMORY_PER_SIZE, _MEMORY_BASE_MIB = 4, 400
@@ -26,30 +26,30 @@ _MEMORY_PER_SIZE, _MEMORY_BASE_MIB = 4, 400
 class ModelProcess:
     """After a failure it ignores requests, and its measurement says what happened."""
 
-    def __init__(self, contender: Contender) -> None:
+    def __init__(self, measured: ModelOnDevice) -> None:
         # Not multiprocessing, whose children would import the caller's script again.
         command = [sys.executable, "-P", "-m", "stt_workflows.evaluation.worker"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._failure: Exception | None = None
-        self._contender: Contender | None = contender
-        self.trials: list[Trial] = []
+        self._model_on_device: ModelOnDevice | None = measured
+        self.transcripts: list[TimedTranscript] = []
 
     def run(self, recordings: Sequence[Recording]) -> None:
-        self.trials += self.ask(list(recordings)) or []
+        self.transcripts += self.ask(list(recordings)) or []
 
     def ask(self, work: list[Any]) -> Any:
-        if self._contender:
-            self._ask(self._contender)
-            self._contender = None
+        if self._model_on_device:
+            self._ask(self._model_on_device)
+            self._model_on_device = None
         return self._ask(work)
 
     def measurement(self) -> Measurement:
-        footprint = self._ask(None)
+        stats = self._ask(None)
         if self._failure:
             return Measurement(
                 failure=str(self._failure), unavailable=isinstance(self._failure, DeviceUnavailableError)
             )
-        return Measurement(trials=tuple(self.trials), footprint=footprint)
+        return Measurement(transcripts=tuple(self.transcripts), stats=stats)
 
     def close(self) -> None:
         self._process.kill()
@@ -80,13 +80,11 @@ def rounds_of(count: int) -> list[range]:
 
 
 def measure(
-    contenders: Sequence[Contender],
-    recordings: Sequence[Recording],
-    should_stop: StopRule | None = None,
+    models: Sequence[ModelOnDevice], recordings: Sequence[Recording], should_stop: StopRule | None
 ) -> list[Measurement]:
-    """`should_stop` sees the last contender's trials after each round."""
+    """`should_stop` sees the last model's transcripts after each round."""
     with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(contextlib.closing(ModelProcess(each))) for each in contenders]
+        processes = [stack.enter_context(contextlib.closing(ModelProcess(each))) for each in models]
         total = len(recordings) * len(processes)
         bar = stack.enter_context(TerminalBar(total=total, desc="Measuring", unit="file"))
         for number, indices in enumerate(rounds_of(len(recordings))):
@@ -94,19 +92,19 @@ def measure(
                 for index in indices:
                     process.run([recordings[index]])
                     bar.update()
-            if should_stop and should_stop(processes[-1].trials):
+            if should_stop and should_stop(processes[-1].transcripts):
                 break
         return [process.measurement() for process in processes]
 
 
-def groups_that_fit(contenders: Sequence[Contender]) -> Iterator[list[Contender]]:
+def groups_that_fit(models: Sequence[ModelOnDevice]) -> Iterator[list[ModelOnDevice]]:
     """As many together as the free memory allows. Only models in one group are compared for speed."""
     free_mib = psutil.virtual_memory().available / MIB
-    group: list[Contender] = []
-    for contender in contenders:
-        needed_mib = sum(_MEMORY_BASE_MIB + _MEMORY_PER_SIZE * each.model.size_mib() for each in [*group, contender])
+    group: list[ModelOnDevice] = []
+    for measured in models:
+        needed_mib = sum(_MEMORY_BASE_MIB + _MEMORY_PER_SIZE * each.model.size_mib() for each in [*group, measured])
         if group and needed_mib > free_mib:
             yield group
             group = []
-        group.append(contender)
+        group.append(measured)
     yield group

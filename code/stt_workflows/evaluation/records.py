@@ -100,6 +100,9 @@ class Result(Record):
     custom: dict[str, float] = {}
     utterances: tuple[Utterance, ...] = ()
 
+    def summary(self) -> "Result":
+        return self.changed(utterances=(), by_speaker={})
+
 
 class GoalResult(Record):
     metric: str

@@ -8,34 +8,34 @@ import numpy as np
 
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.evaluation.measuring import Measure, groups_that_fit, measure, rounds_of
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
 from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Speedup, Utterance
 from stt_workflows.evaluation.scoring import normaliser_for, pooled, scored
 from stt_workflows.evaluation.statistics import error_rate_interval, paired_change, speedup
-from stt_workflows.evaluation.trials import Contender, Measurement, Trial
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(contenders: Sequence[Contender], dataset: Dataset, measure_with: Measure = measure) -> list[Result]:
-    """The input model, if it is among the contenders, comes first and is compared with each of the others."""
+def evaluate(models: Sequence[ModelOnDevice], dataset: Dataset, measure_with: Measure = measure) -> list[Result]:
+    """The input model, if it is among the models, comes first and is compared with each of the others."""
     results: list[Result] = []
-    for number, group in enumerate(groups_that_fit(contenders)):
+    for number, group in enumerate(groups_that_fit(models)):
         names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
         log.info("Measuring %s on %s: %d recordings", names, dataset.name, len(dataset.recordings))
-        for contender, measurement in zip(group, measure_with(group, dataset.recordings, None), strict=True):
-            results.append(result_of(contender, measurement, dataset, results, interleaved=number == 0))
+        for measured, measurement in zip(group, measure_with(group, dataset.recordings, None), strict=True):
+            results.append(result_of(measured, measurement, dataset, results, interleaved=number == 0))
     return results
 
 
 def result_of(
-    contender: Contender, measurement: Measurement, dataset: Dataset, earlier: Sequence[Result], interleaved: bool
+    measured: ModelOnDevice, measurement: Measurement, dataset: Dataset, earlier: Sequence[Result], interleaved: bool
 ) -> Result:
-    fields: dict[str, Any] = identity_of(contender, measurement, dataset.name) | {"synthetic": dataset.synthetic}
-    if measurement.footprint is None:
+    fields: dict[str, Any] = identity_of(measured, measurement, dataset.name) | {"synthetic": dataset.synthetic}
+    if measurement.stats is None:
         return Result(**fields)
 
     first = next((result for result in earlier if result.status == "ok"), None)
-    utterances = utterances_of(measurement.trials, dataset, first)
+    utterances = utterances_of(measurement.transcripts, dataset, first)
     latencies = [each.latency_ms for each in utterances]
     fields["latency_ms"] = latency_figures(latencies)
     fields["rtfx"] = round(1000 * sum(each.duration_s for each in utterances) / sum(latencies), 2)
@@ -49,38 +49,37 @@ def result_of(
     return Result(**fields, utterances=utterances)
 
 
-def identity_of(contender: Contender, measurement: Measurement, data: str) -> dict[str, Any]:
+def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) -> dict[str, Any]:
     """The fields that say what ran where, or why it did not."""
     fields: dict[str, Any] = {
-        "model": contender.name,
-        "delivered": contender.delivered,
+        "model": measured.name,
+        "delivered": measured.delivered,
         "data": data,
-        "device_requested": contender.accelerator.device,
-        "size_mib": round(contender.model.size_mib(), 1),
+        "device_requested": measured.accelerator.device,
+        "size_mib": round(measured.model.size_mib(), 1),
     }
-    if (footprint := measurement.footprint) is None:
+    if (stats := measurement.stats) is None:
         return fields | {"status": "unavailable" if measurement.unavailable else "failed", "note": measurement.failure}
-    return fields | footprint.model_dump(exclude={"fallback_reason"}) | {"note": footprint.fallback_reason}
+    return fields | stats.model_dump(exclude={"fallback_reason"}) | {"note": stats.fallback_reason}
 
 
-def utterances_of(trials: Sequence[Trial], dataset: Dataset, first: Result | None) -> tuple[Utterance, ...]:
+def utterances_of(
+    transcripts: Sequence[TimedTranscript], dataset: Dataset, first: Result | None
+) -> tuple[Utterance, ...]:
     """Every model is scored in the language that the first one was, so that all count the same words."""
-    return tuple(
-        scored(
-            Utterance(
-                audio=recording.name,
-                reference=recording.reference,
-                hypothesis=trial.hypothesis,
-                language=first.utterances[index].language if first else recording.language or trial.language,
-                detected_language=None if recording.language else trial.language,
-                speaker=recording.speaker,
-                duration_s=round(trial.duration_s, 3),
-                latency_ms=trial.latency_ms,
-                flags=trial.flags,
-            )
+    utterances = (
+        Utterance(
+            **timed.model_dump(include={"hypothesis", "latency_ms", "flags"}),
+            audio=recording.name,
+            reference=recording.reference,
+            language=first.utterances[index].language if first else recording.language or timed.language,
+            detected_language=None if recording.language else timed.language,
+            speaker=recording.speaker,
+            duration_s=round(timed.duration_s, 3),
         )
-        for index, (recording, trial) in enumerate(zip(dataset.recordings, trials, strict=False))
+        for index, (recording, timed) in enumerate(zip(dataset.recordings, transcripts, strict=False))
     )
+    return tuple(map(scored, utterances))
 
 
 def accuracy(utterances: Sequence[Utterance]) -> dict[str, Any]:

@@ -47,6 +47,13 @@ def scored(utterance: Utterance) -> Utterance:
     return utterance.model_copy(update={"words": len(reference), **counts})
 
 
+def word_errors(reference: str, hypothesis: str, language: str | None) -> tuple[int, int]:
+    """The errors, and the words in the reference, as a report counts them."""
+    split = normaliser_for(language, reference).split
+    found = align(words := split(reference), split(hypothesis))
+    return found.substitutions + found.deletions + found.insertions, len(words)
+
+
 def pooled(utterances: Sequence[Utterance]) -> Score:
     words = sum(each.words for each in utterances)
     return Score(

@@ -9,64 +9,51 @@ from collections.abc import Iterator, Sequence
 
 from stt_workflows.data.audio import Samples
 from stt_workflows.data.datasets.recording import Recording
-from stt_workflows.errors import InputError, WorkError, gist
+from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.evaluation.machine import peak_rss_mib
-from stt_workflows.evaluation.trials import Contender, Footprint, GraphTrial, Trial
-from stt_workflows.runtime.backends import open_backend
-from stt_workflows.runtime.family import Feeds, open_family
-from stt_workflows.runtime.graph.runner import GraphRunner
-from stt_workflows.runtime.recogniser import Recogniser
+from stt_workflows.evaluation.messages import ModelOnDevice, ProcessStats, TimedOutputs, TimedTranscript
+from stt_workflows.model.tensors import Feeds
+from stt_workflows.runtime.loading import load_model
 
 
-class Stopwatch:
-    def __init__(self, contender: Contender) -> None:
+class TimedModel:
+    def __init__(self, measured: ModelOnDevice) -> None:
         started = time.perf_counter()
-        model = contender.model
-        self._backend = open_backend(model, contender.accelerator, contender.threads)
-        if model.manifest.family == "graph":
-            self._runner = GraphRunner(model, self._backend)
-        else:
-            self._recogniser = Recogniser(open_family(model, self._backend))
+        self._model = load_model(measured.model, measured.accelerator, measured.threads)
         self._open_s = time.perf_counter() - started
         self._decoding_s = 0.0
         self._is_warm = False
 
-    def measure(self, work: Sequence[Recording | Feeds]) -> list[Trial | GraphTrial]:
-        return [self._warm_trial(each) if isinstance(each, Recording) else self._graph_trial(each) for each in work]
+    def measure(self, work: Sequence[Recording | Feeds]) -> list[TimedTranscript | TimedOutputs]:
+        return [self._transcribe(each) if isinstance(each, Recording) else self._run(each) for each in work]
 
-    def footprint(self) -> Footprint:
-        return Footprint(
-            device=self._backend.device,
-            runtime=self._backend.runtime,
-            fallback_reason=self._backend.fallback_reason,
-            load_s=round(self._open_s + self._backend.compile_s, 2),
+    def stats(self) -> ProcessStats:
+        placement = self._model.placement
+        return ProcessStats(
+            device=placement.device,
+            runtime=placement.runtime,
+            fallback_reason=placement.fallback_reason,
+            load_s=round(self._open_s + placement.compile_s, 2),
             peak_rss_mib=round(peak_rss_mib()),
         )
 
-    def _graph_trial(self, feeds: Feeds) -> GraphTrial:
-        self._runner.run(feeds)  # warm-up
+    def _run(self, feeds: Feeds) -> TimedOutputs:
+        self._model.run(feeds)  # warm-up
         started = time.perf_counter()
-        outputs = self._runner.run(feeds)
-        return GraphTrial(list(outputs.values()), 1000 * (time.perf_counter() - started))
+        outputs = self._model.run(feeds)
+        return TimedOutputs(list(outputs.values()), 1000 * (time.perf_counter() - started))
 
-    def _warm_trial(self, recording: Recording) -> Trial:
+    def _transcribe(self, recording: Recording) -> TimedTranscript:
         """Graphs load on first use. A run that loaded one was a warm-up, and is made again."""
-        while True:
-            compiled_s = self._backend.compile_s
-            trial = self._trial(recording, warm_up=not self._is_warm)
-            if self._is_warm and self._backend.compile_s == compiled_s:
-                return trial
+        recogniser = self._model.as_recogniser()
+        if not self._is_warm:
+            next(iter(recogniser.stream_samples(recording.blocks(), language=recording.language)), None)
             self._is_warm = True
-
-    def _trial(self, recording: Recording, warm_up: bool) -> Trial:
-        self._decoding_s = 0.0
-        started = time.perf_counter()
-        transcription = self._recogniser.stream_samples(self._timed(recording.blocks()), language=recording.language)
-        if warm_up:
-            next(transcription.steps, None)
-            return Trial(hypothesis="", language=None, duration_s=0, latency_ms=0)
-        transcript = transcription.finish()
-        return Trial(
+        compiled_s, self._decoding_s, started = recogniser.placement.compile_s, 0.0, time.perf_counter()
+        transcript = recogniser.stream_samples(self._timed(recording.blocks()), language=recording.language).finish()
+        if recogniser.placement.compile_s > compiled_s:
+            return self._transcribe(recording)
+        return TimedTranscript(
             hypothesis=transcript.text,
             language=transcript.language,
             duration_s=transcript.duration,
@@ -89,7 +76,7 @@ def serve() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever a library prints must not reach the pipe
     logging.getLogger("stt_workflows.runtime").setLevel(logging.ERROR)  # the report says it, once
-    stopwatch: Stopwatch
+    model: TimedModel
     while True:
         try:
             request = pickle.load(sys.stdin.buffer)
@@ -97,14 +84,14 @@ def serve() -> None:
             return
         reply: object = None
         try:
-            if isinstance(request, Contender):
-                stopwatch = Stopwatch(request)
+            if isinstance(request, ModelOnDevice):
+                model = TimedModel(request)
             else:
-                reply = stopwatch.footprint() if request is None else stopwatch.measure(request)
+                reply = model.stats() if request is None else model.measure(request)
         except InputError as error:
             reply = error
         except Exception as error:  # it costs one row of the report
-            reply = WorkError(gist(error))
+            reply = WorkError(one_line(error))
         pickle.dump(reply, replies)
         replies.flush()
 

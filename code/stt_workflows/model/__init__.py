@@ -1,1 +1,1 @@
-"""The model folder and its model.json."""
+"""The model folder: model.json, checkpoints, and the files and tensors of graphs."""

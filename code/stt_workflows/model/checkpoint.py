@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.errors import InputError, WorkError, gist
-from stt_workflows.files import read_text
+from stt_workflows.errors import InputError, WorkError, one_line
+from stt_workflows.files import hash_files, read_text
 from stt_workflows.progress import TerminalBar
 
 _DESCRIPTION = ["*.json", "merges.txt", "README.md"]
@@ -46,8 +46,11 @@ class Checkpoint:
             raise InputError(f"{self.name}, at revision {self.revision}: {lack}. Name another model or revision.")
         raise InputError(f"{self.folder}: {lack}. Add the weights.")
 
-    def description_files(self) -> list[Path]:
-        return self._matching(["*.json", "merges.txt"])
+    def weight_sizes(self) -> dict[str, int]:
+        return {path.name: path.stat().st_size for path in self.weight_files()}
+
+    def hashes(self) -> dict[str, str]:
+        return hash_files(self.folder, [*self._matching(["*.json", "merges.txt"]), *self.weight_files()])
 
     def licence(self) -> str | None:
         card = self.folder / "README.md"
@@ -79,7 +82,7 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
         status = getattr(getattr(error, "response", None), "status_code", 0)
         if status >= 500 or status == 429:
-            raise WorkError(f"The Hugging Face Hub failed to serve {name}: {gist(error)}") from None
+            raise WorkError(f"The Hugging Face Hub failed to serve {name}: {one_line(error)}") from None
         raise InputError(
             f'"{name}" is neither a folder here nor a model that the Hugging Face Hub will serve. Check the '
             "spelling (as in openai/whisper-base) and the network; for a private model, set HF_TOKEN."

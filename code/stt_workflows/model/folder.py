@@ -1,29 +1,37 @@
 """A model: a folder, and the manifest that describes it."""
 
+import functools
 import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic
 
 from pydantic import ValidationError
+from typing_extensions import TypeVar
 
 from stt_workflows.errors import InputError
 from stt_workflows.files import MIB, read_text, write_text
 from stt_workflows.model.manifest import Graph, Manifest
+from stt_workflows.records import Record, first_problem
+from stt_workflows.registry import find_family
 
+if TYPE_CHECKING:
+    from stt_workflows.runtime.family import Family
+
+Settings = TypeVar("Settings", bound=Record, default=Any)
 MANIFEST_FILE = "model.json"
 ASSETS = "assets"
 _REMEDY = "Copy the whole model folder again, or run its workflow again."
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Generic[Settings]):
     folder: Path
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Path) -> "Model":
+    def open(cls, folder: Path) -> "Model[Settings]":
         path = folder / MANIFEST_FILE
         if not path.is_file():
             inner = folder / "model"
@@ -38,14 +46,31 @@ class Model:
         except json.JSONDecodeError as error:
             raise InputError(f"{path}, line {error.lineno}: {error.msg}. {_REMEDY}") from None
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"{path}, at {place}: {first['msg']}. {_REMEDY}") from None
+            raise InputError(f"{path}, {first_problem(error)}. {_REMEDY}") from None
+
+    @property
+    def family(self) -> "Family[Settings]":
+        return find_family(self.manifest.family)
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        try:
+            return self.family.settings.model_validate(self.manifest.settings)
+        except ValidationError as error:
+            raise InputError(f"{self.folder / MANIFEST_FILE}, {first_problem(error, 'settings')}. {_REMEDY}") from None
+
+    @property
+    def tolerance(self) -> float:
+        """How far rounding may move its outputs: with 8 or 16 bits, another order of operations flips many."""
+        return 0.1 if "quantized" in self.manifest.traits else 1e-3
 
     def save_manifest(self) -> None:
         write_text(self.folder / MANIFEST_FILE, self.manifest.model_dump_json(indent=1) + "\n")
 
-    def changed(self, **fields: Any) -> "Model":
+    def changed(self, **fields: Any) -> "Model[Settings]":
+        """With these fields of the manifest replaced. `settings` is the family's record, or its JSON values."""
+        if isinstance(settings := fields.get("settings"), Record):
+            fields["settings"] = settings.model_dump(mode="json")
         return Model(self.folder, self.manifest.model_copy(update=fields))
 
     def graphs(self, role: str) -> list[Graph]:
@@ -73,6 +98,12 @@ class Model:
     def size_mib(self) -> float:
         """Of the graphs and weights. A checkpoint has no graphs, and lists its weights under `files`."""
         return sum(self.path(name).stat().st_size for name in self.graph_files() or self.manifest.files) / MIB
+
+    def copy_to(self, folder: Path) -> "Model[Settings]":
+        """Its graphs and assets."""
+        self.copy_assets(folder)
+        self.copy_graphs(folder)
+        return Model(folder, self.manifest)
 
     def copy_assets(self, target: Path) -> None:
         if (self.folder / ASSETS).is_dir():

@@ -7,7 +7,6 @@ from pydantic import Field
 from stt_workflows.records import Record
 
 Device = Literal["cpu", "gpu", "npu"]
-Format = Literal["pytorch", "onnx", "openvino", "genai"]
 Trait = Literal["folded", "fused", "quantized", "static", "beam_search", "end_to_end"]
 
 
@@ -28,6 +27,12 @@ class Graph(Record):
     inputs: dict[str, Port] = {}
     sizes: dict[str, int] = {}
     """The size that each named dimension is pinned to."""
+
+    @property
+    def dimensions(self) -> dict[str, list[str]]:
+        """Each named dimension, with the inputs that have it."""
+        named = dict.fromkeys(size for port in self.inputs.values() for size in port.shape if isinstance(size, str))
+        return {size: [name for name, port in self.inputs.items() if size in port.shape] for size in named}
 
     def shapes(self, sizes: dict[str, int]) -> dict[str, list[int]]:
         """The shape of each input, with `sizes` put in for the named dimensions."""
@@ -71,23 +76,29 @@ class Accelerator(Record):
     """Where to run when the device is absent or cannot compile the model."""
     execution_providers: tuple[str, ...] = ()
     """ONNX Runtime's providers, best first. Default: the usual ones for the device."""
+    backend: str | None = Field(None, exclude_if=lambda name: name is None)
+    """The installed backend that runs the graphs. Default: the one that is named after their format."""
+
+
+CPU = Accelerator(device="cpu")
 
 
 class Manifest(Record):
     format_version: Literal[1] = 1
     family: str
-    format: Format
+    format: str
+    """"pytorch" for a checkpoint; else what a pass gave, such as "onnx", "openvino" or "genai"."""
     traits: tuple[Trait, ...] = ()
     graphs: tuple[Graph, ...] = ()
     companions: tuple[str, ...] = ()
     """Files that another runtime expects beside the graphs."""
     settings: dict[str, Any] = {}
-    """The family's own: features, special tokens, decoding."""
+    """The family's record, as JSON values. `Model.settings` is the record itself."""
     source: Source
     passes: tuple[AppliedPass, ...] = ()
     segmentation: Segmentation = Segmentation()
     batch_size: int = 1
     """How many segments of a recording are decoded together, where shapes are not static."""
-    target: Accelerator = Accelerator(device="cpu")
+    target: Accelerator = CPU
     files: dict[str, int] = {}
     """In a delivered package: the size in bytes of every other file."""

@@ -48,12 +48,8 @@ def charts(report: Report) -> Iterator[Chart]:
         for device in dict.fromkeys(row.device_requested for row in rows):
             own = [row.result for row in rows if row.device_requested == device and row.result]
             caption = "Bars are 95% intervals. The line joins the candidates that no other beats on both counts."
-            yield _chart(
-                f"Candidates for the {device.upper()}",
-                caption,
-                _trade_off,
-                [*filter(None, [report.search.baseline]), *own],
-            )
+            shown = [*filter(None, [report.search.baseline]), *own]
+            yield _chart(f"Candidates for the {device.upper()}", caption, _trade_off, shown)
     for data in dict.fromkeys(result.data for result in report.results):
         results = [result for result in report.results if result.data == data and result.utterances]
         if scored := [result for result in results if result.wer is not None]:
@@ -63,12 +59,8 @@ def charts(report: Report) -> Iterator[Chart]:
             yield _chart(f"Time after each pass, on {data}", "The mean for one recording.", _after_each_pass, results)
         if results:
             caption = f"One point for each recording, up to {_MAX_POINTS} for a model. Both axes are logarithmic."
-            yield _chart(
-                f"Latency against length, on {data}",
-                caption,
-                _latency_by_length,
-                [each for each in results if each.delivered or each.model == INPUT_MODEL],
-            )
+            shown = [each for each in results if each.delivered or each.model == INPUT_MODEL]
+            yield _chart(f"Latency against length, on {data}", caption, _latency_by_length, shown)
 
 
 def _chart(
@@ -77,12 +69,8 @@ def _chart(
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(5.2, 3.4), layout="constrained")
         draw(figure.subplots(), results)
-        figure.savefig(
-            buffer := io.StringIO(),
-            format="svg",
-            transparent=True,
-            metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
-        )
+        metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(buffer := io.StringIO(), format="svg", transparent=True, metadata=metadata)
     svg = buffer.getvalue()
     return Chart(title, svg[svg.index("<svg") :].replace(_INK, "currentColor"), caption)
 
@@ -128,15 +116,8 @@ def _latency_by_length(axes: Axes, results: Sequence[Result]) -> None:
             each for each in result.utterances[:: -(-len(result.utterances) // _MAX_POINTS)] if each.duration_s > 0
         ]
         colour = _COLOURS[0 if result.model == INPUT_MODEL else 1 + max(0, index - 1) % 6]
-        axes.plot(
-            [each.duration_s for each in shown],
-            [each.latency_ms for each in shown],
-            "o",
-            markersize=3.5,
-            alpha=0.7,
-            color=colour,
-            label=" " + _label(result, results),
-        )
+        lengths, latencies = [each.duration_s for each in shown], [each.latency_ms for each in shown]
+        axes.plot(lengths, latencies, "o", markersize=3.5, alpha=0.7, color=colour, label=" " + _label(result, results))
     axes.set(xlabel="Length of the recording, s", ylabel="Latency, ms")
     if any(each.duration_s > 0 for result in results for each in result.utterances):
         axes.set(xscale="log", yscale="log")

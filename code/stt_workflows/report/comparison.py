@@ -81,37 +81,15 @@ def comparison_table(first: Report, second: Report, pairings: Sequence[Pairing])
     rows, notes = [], ["The two were not timed side by side, so the time ratio includes any drift of the machine."]
     for each in pairings:
         rates = [NOTHING if (wer := pooled(side).wer) is None else f"{wer:.2%}" for side in (each.before, each.after)]
-        rows.append(
-            [
-                each.first.data,
-                f"{each.first.device} / {each.second.device}",
-                str(len(each.before)),
-                *rates,
-                change_text(each.change),
-                str(each.differing),
-                f"{each.slowdown:.2f}",
-            ]
-        )
+        paired = [each.first.data, f"{each.first.device} / {each.second.device}", str(len(each.before))]
+        rows.append([*paired, *rates, change_text(each.change), str(each.differing), f"{each.slowdown:.2f}"])
         if unpaired := len(each.first.utterances) + len(each.second.utterances) - 2 * len(each.before):
             notes.append(f"{unpaired} recordings are in only one of the reports, and are left out.")
         if each.edited_references:
             notes.append(f"{each.edited_references} references differ between the reports; A's are used for both.")
-    header = [
-        "Data",
-        "Devices",
-        "Paired",
-        "WER of A",
-        "WER of B",
-        "B - A, points (95%)",
-        "Texts that differ",
-        "Time B / A",
-    ]
-    return Table(
-        "B against A",
-        header,
-        rows,
-        [*notes, *(f"Recorded difference: {each}." for each in recorded_differences(first, second))],
-    )
+    header = ["Data", "Devices", "Paired", "WER of A", "WER of B", "B - A, points (95%)", "Texts that differ"]
+    notes += (f"Recorded difference: {each}." for each in recorded_differences(first, second))
+    return Table("B against A", [*header, "Time B / A"], rows, notes)
 
 
 def recorded_differences(first: Report, second: Report) -> Iterator[str]:
@@ -127,29 +105,19 @@ def recorded_differences(first: Report, second: Report) -> Iterator[str]:
             yield f'the data: the recordings of "{old.name}" ({old.recordings}, then {new.recordings})'
         elif new and old.references_sha256 != new.references_sha256:
             yield f'the data: the references of "{old.name}"'
-    if (
-        first.passes
-        and second.passes
-        and [(row.type, row.options) for row in first.passes] != [(row.type, row.options) for row in second.passes]
-    ):
+    chains = [[(row.type, row.options) for row in report.passes] for report in (first, second)]
+    if all(chains) and chains[0] != chains[1]:
         yield "the passes or their options"
     before, after = _setting(first), _setting(second)
-    yield from (
-        f"{name} ({before.get(name, 'absent')}, then {after.get(name, 'absent')})"
-        for name in before | after
-        if before.get(name) != after.get(name)
-    )
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield f"{name} ({before.get(name, 'absent')}, then {after.get(name, 'absent')})"
 
 
 def _setting(report: Report) -> dict[str, object]:
     machine = report.machine
-    return {
-        **machine.libraries,
-        **machine.drivers,
-        "the processor": machine.processor,
-        "the threads": report.threads,
-        "Python": machine.python,
-    }
+    others = {"the processor": machine.processor, "the threads": report.threads, "Python": machine.python}
+    return {**machine.libraries, **machine.drivers, **others}
 
 
 def _keyed(utterances: Sequence[Utterance]) -> Iterator[tuple[object, Utterance]]:

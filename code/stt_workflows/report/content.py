@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -30,14 +31,10 @@ def verdict(report: Report) -> str:
     if delivered.device != delivered.device_requested:
         where += f" (not the {delivered.device_requested.upper()}, which was asked for)"
     speed = delivered.speed_vs_input
-    told = (
-        f"{speed.ratio:.1f} times as fast as the input model"
-        if speed
-        else f"at {delivered.rtfx} times real time"
-        if delivered.rtfx
-        else "without error"
-    )
-    sentence = f"{where} the package runs {told}"
+    how_fast = f"at {delivered.rtfx} times real time" if delivered.rtfx else "without error"
+    if speed:
+        how_fast = f"{speed.ratio:.1f} times as fast as the input model"
+    sentence = f"{where} the package runs {how_fast}"
     if delivered.wer is not None:
         sentence += f", with {_rate_name(delivered)} {delivered.wer:.1%}"
         if delivered.wer_vs_input:
@@ -120,38 +117,23 @@ def effect_tables(report: Report) -> Iterator[Table]:
     for data in dict.fromkeys(result.data for result in report.results):
         on_cpu = {each.model: each for each in report.results if each.data == data and each.device == "cpu"}
         chain = [on_cpu[name] for name in names if name in on_cpu]
-        rows = [
-            [
-                after.model,
-                speedup_text(speedup_between(before, after) if after.speed_vs_input and after.utterances else None),
-                f"{after.size_mib - before.size_mib:+.0f}",
-                change_text(paired_change(before.utterances, after.utterances)),
-            ]
-            for before, after in itertools.pairwise(chain)
-        ]
+        rows = []
+        for before, after in itertools.pairwise(chain):
+            speed = speedup_between(before, after) if after.speed_vs_input and after.utterances else None
+            change = change_text(paired_change(before.utterances, after.utterances))
+            rows.append([after.model, speedup_text(speed), f"{after.size_mib - before.size_mib:+.0f}", change])
         if len(rows) > 1:
-            yield Table(
-                f"What each pass did, on {data} and the CPU",
-                ["Pass", "Speed-up", "Size, MiB", "Error rate, points"],
-                rows,
-            )
+            header = ["Pass", "Speed-up", "Size, MiB", "Error rate, points"]
+            yield Table(f"What each pass did, on {data} and the CPU", header, rows)
 
 
 def pass_table(report: Report) -> Iterator[Table]:
-    rows = [
-        [
-            row.name,
-            row.type,
-            "cached" if row.cached else f"{row.seconds:.1f} s",
-            f"{row.size_mib:.1f}",
-            "; ".join(
-                f"{key.replace('_', ' ')}: {_note(value)}"
-                for key, value in row.notes.items()
-                if key != "npu_compilation"
-            ),
-        ]
-        for row in report.passes
-    ]
+    rows = []
+    for row in report.passes:
+        time = "cached" if row.cached else f"{row.seconds:.1f} s"
+        kept = {key: value for key, value in row.notes.items() if key != "npu_compilation"}
+        notes = [f"{key.replace('_', ' ')}: {_note(each)}" for key, each in kept.items()]
+        rows.append([row.name, row.type, time, f"{row.size_mib:.1f}", "; ".join(notes)])
     if rows:
         yield Table("Passes", ["Pass", "Type", "Time", "Size MiB", "Notes"], rows)
 
@@ -180,14 +162,8 @@ def breakdown_tables(report: Report) -> Iterator[Table]:
         for kind, scores in (("language", result.by_language), ("speaker", result.by_speaker)):
             worst = sorted(scores.items(), key=lambda pair: -(pair[1].wer or 0))[:_GROUPS_SHOWN]
             groups |= {f"{kind} {label}": score for label, score in worst if len(scores) > 1}
-        rows = [
-            [
-                label,
-                *map(str, (s.recordings, s.words, s.substitutions, s.deletions, s.insertions)),
-                _number(s.wer, ".1%"),
-            ]
-            for label, s in groups.items()
-        ]
+        counts = operator.attrgetter("recordings", "words", "substitutions", "deletions", "insertions")
+        rows = [[label, *map(str, counts(score)), _number(score.wer, ".1%")] for label, score in groups.items()]
         cut = [f"The {_GROUPS_SHOWN} worst speakers are shown; report.json has all."] * (
             len(result.by_speaker) > _GROUPS_SHOWN
         )
@@ -226,11 +202,7 @@ def summary_tables(report: Report) -> list[Table]:
 
 
 def detail_tables(report: Report) -> list[Table]:
-    return [
-        table
-        for section in (pass_table, compilation_table, breakdown_tables, provenance_table)
-        for table in section(report)
-    ]
+    return [*pass_table(report), *compilation_table(report), *breakdown_tables(report), *provenance_table(report)]
 
 
 def change_text(change: Change | None) -> str:

@@ -13,7 +13,7 @@ from stt_workflows.evaluation.records import GoalResult, Result
 from stt_workflows.evaluation.statistics import SEED
 from stt_workflows.files import read_text
 from stt_workflows.model.manifest import Source
-from stt_workflows.records import Record
+from stt_workflows.records import Record, first_problem
 
 
 class PassRow(Record):
@@ -107,10 +107,8 @@ class Report(Record):
         try:
             return cls.model_validate_json(read_text(file, limit_mib=2048))
         except ValidationError as error:
-            first = min(error.errors(), key=lambda each: each["loc"] != ("format_version",))
-            place = ".".join(map(str, first["loc"])) or "the top"
             raise InputError(
-                f"{file}, at {place}: {first['msg']}. Give a report.json that this release can write."
+                f"{file}, {first_problem(error)}. Give a report.json that this release can write."
             ) from None
 
     @property

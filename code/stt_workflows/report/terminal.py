@@ -1,47 +1,47 @@
 """Tables in the terminal."""
 
 import re
-from collections.abc import Iterable
-
-import rich.box
-import rich.table
-from rich.console import Console
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from stt_workflows.report.content import Table, summary_tables, verdict
 from stt_workflows.report.records import Report
 
 _PIPE_WIDTH = 200
+_GAP = "   "
 
 
 def print_report(report: Report) -> None:
     print_tables(summary_tables(report))
     for platform in dict.fromkeys(each.platform for each in report.npu_compilation):
         answers = [each.ok for each in report.npu_compilation if each.platform == platform]
-        state = (
-            "not compiled"
-            if None in answers
-            else f"the compiler accepts {answers.count(True)} of {len(answers)} graphs"
-        )
-        print(f"NPU {platform}: {state}.")
+        accepted = f"the compiler accepts {answers.count(True)} of {len(answers)} graphs"
+        print(f"NPU {platform}: {'not compiled' if None in answers else accepted}.")
     print(verdict(report))
 
 
 def print_tables(tables: Iterable[Table]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _PIPE_WIDTH
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
     for table in tables:
-        header, rows = table.header, table.rows
-        if len(header) > 6 and len(rows) < 6 and console.width < 140:  # few wide rows fit better on their side
-            header, *rows = list(zip(header, *rows, strict=True))
-        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for name in header:
-            grid.add_column(_printable(name), overflow="fold")
-        for row in rows:
-            grid.add_row(*map(_printable, row))
-        console.print(_printable(table.title), style="bold")
-        console.print(grid)
-        console.print(*map(_printable, table.notes), "", sep="\n", soft_wrap=True)
+        rows = [list(map(_printable, row)) for row in (table.header, *table.rows)]
+        is_wide = len(table.header) > 6 and len(table.rows) < 6 and width < 140  # these fit better on their side
+        grid = _grid(list(zip(*rows, strict=True)) if is_wide else rows, width)
+        print(_printable(table.title), *grid, *map(_printable, table.notes), "", sep="\n")
+
+
+def _grid(rows: Sequence[Sequence[str]], width: int) -> Iterator[str]:
+    """The widest columns are wrapped until the table fits."""
+    widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
+    while sum(widths) + len(_GAP) * (len(widths) - 1) > width and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+    for number, row in enumerate(rows):
+        for line in zip_longest(*map(textwrap.wrap, row, widths), fillvalue=""):
+            yield _GAP.join(map(str.ljust, line, widths)).rstrip()
+        if number == 0:
+            yield "\u2500" * len(_GAP.join(" " * each for each in widths))
 
 
 def _printable(text: str) -> str:

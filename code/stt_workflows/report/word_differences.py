@@ -21,13 +21,13 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Worsening:
+class Regression:
     audio: str
     lines: list[tuple[str, int, list[Span]]]
     """For the input model and the package: a label, the number of errors, and the words."""
 
 
-def worsenings(report: Report) -> tuple[int, list[Worsening]]:
+def regressions(report: Report) -> tuple[int, list[Regression]]:
     """How many got worse, and the worst of them."""
     pairs = [
         (old, new, result.model)
@@ -39,16 +39,11 @@ def worsenings(report: Report) -> tuple[int, list[Worsening]]:
         if new.errors > old.errors
     ]
     worst = heapq.nlargest(SHOWN, pairs, key=lambda pair: pair[1].errors - pair[0].errors)
-    return len(pairs), [
-        Worsening(
-            old.audio,
-            [
-                (label, each.errors, list(_spans(each))[:_MAX_SPANS])
-                for label, each in ((INPUT_MODEL, old), (name, new))
-            ],
-        )
-        for old, new, name in worst
-    ]
+    return len(pairs), [Regression(old.audio, [_line(INPUT_MODEL, old), _line(name, new)]) for old, new, name in worst]
+
+
+def _line(label: str, utterance: Utterance) -> tuple[str, int, list[Span]]:
+    return label, utterance.errors, list(_spans(utterance))[:_MAX_SPANS]
 
 
 def _spans(utterance: Utterance) -> Iterator[Span]:

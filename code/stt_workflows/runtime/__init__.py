@@ -1,1 +1,1 @@
-"""Runs a model folder: backends (OpenVINO, ONNX Runtime) and families (Whisper, CTC)."""
+"""Runs a model folder: what families and backends provide, and the path from audio to text."""

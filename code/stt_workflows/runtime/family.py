@@ -1,77 +1,100 @@
-"""What a family of models, such as Whisper, provides. A new family is one module and one line here."""
+"""What a family of models declares. The core and the generic passes know a model only through this."""
 
-import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeAlias
 
-from numpy.typing import NDArray
-
-from stt_workflows.data.segmentation import Chunk
 from stt_workflows.errors import InputError
-from stt_workflows.model.folder import Model
-from stt_workflows.runtime.backends import Backend
-from stt_workflows.runtime.transcript import Segment
+from stt_workflows.model.folder import Model, Settings
+from stt_workflows.model.manifest import Device, Graph
+from stt_workflows.model.tensors import Feeds
+from stt_workflows.runtime.backend import Backend
+from stt_workflows.runtime.loaded_model import LoadedModel
+from stt_workflows.runtime.placement import Placement
 
-Feeds: TypeAlias = dict[str, NDArray[Any]]
+if TYPE_CHECKING:
+    from stt_workflows.workflow.passes import PassContext
 
-_FAMILIES = {
-    "whisper": "stt_workflows.runtime.whisper.family:Whisper",
-    "ctc": "stt_workflows.runtime.ctc.family:Ctc",
-}
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the caller asked of one transcription."""
-
-    language: str | None = None
-    task: str | None = None
-    prompt: str | None = None
-    beams: int | None = None
-    timestamps: bool = False
-    word_times: bool = False
-    max_new_tokens: int | None = None
+Sizes: TypeAlias = Mapping[str, Sequence[int]]
+"""The sizes that the user wants pinned, by dimension."""
+PinGraphs: TypeAlias = Callable[[Sequence[Graph]], Model]
+"""From the pinning pass: makes, checks and saves a static graph for each description."""
 
 
-class Family(ABC):
-    window: int
-    """The most samples that the model takes at once."""
-    hearing_role: str
-    """The role of the graph that takes the audio."""
-    context: int = 0
-    """How many samples of each neighbour a chunk should overlap."""
+class Family(ABC, Generic[Settings]):
+    """Its module is imported just to recognise a model, so it imports heavy libraries inside its methods."""
 
-    def __init__(self, model: Model, backend: Backend) -> None:
-        self.model = model
-        self.backend = backend
+    settings: type[Settings]
+    """Its part of model.json."""
+    model_types: tuple[str, ...] = ()
+    """The checkpoints that it takes, by the `model_type` in their config.json."""
+    audio_role: str | None = None
+    """The graph that takes the audio, and whose activations are calibrated. None for a family that takes no audio."""
+    autoregressive_roles: tuple[str, ...] = ()
+    """The graphs that run once for each token, on a cache."""
+    bucket_axis: str | None = None
+    """The key in a static graph's `sizes` that says how much audio it holds."""
+    library_formats: tuple[str, ...] = ("pytorch",)
+    """The formats that `load_in_library` opens. Any other is graphs for a backend."""
+    workflows: Mapping[Device, str] = {}
+    """What `init` starts from: a shipped workflow's name, or an absolute path."""
+    usage: str | None = None
+    """The "Use" section of a package's README, where that for a recogniser does not fit."""
+
+    def read_checkpoint(self, folder: Path) -> Settings:
+        """Raises InputError for what it cannot honour. The weights may not be there yet."""
+        raise NotImplementedError
+
+    def takes_graph_file(self, file: Path, vocabulary: Path | None) -> bool:
+        """Whether another tool's export is this family's."""
+        return False
+
+    def read_graph_file(self, file: Path, graph: Graph, vocabulary: Path | None) -> tuple[Graph, Settings]:
+        raise NotImplementedError
+
+    def export(self, model: Model[Settings], context: "PassContext", opset: int) -> Model[Settings]:
+        """Writes a checkpoint's ONNX graphs and its assets, as a pass does."""
+        raise NotImplementedError
+
+    def static_graphs(self, model: Model[Settings], sizes: Sizes) -> Iterable[Graph]:
+        """The graphs of every bucket, each with a `file` of its own and all its `sizes`."""
+        raise NotImplementedError
+
+    def pin(self, model: Model[Settings], sizes: Sizes, context: "PassContext", pin_graphs: PinGraphs) -> Model:
+        return pin_graphs(list(self.static_graphs(model, sizes)))
+
+    def sizes_of_shapes(self, model: Model[Settings], shapes: Sequence[Sequence[int]] | None) -> Sizes:
+        """From Olive's `input_shapes`: by default, one shape for each input of the first graph."""
+        ports = [port.shape for port in model.manifest.graphs[0].inputs.values()]
+        if not shapes or list(map(len, shapes)) != list(map(len, ports)):
+            raise InputError(f"input_shapes needs one shape for each input, in the form {list(map(list, ports))}.")
+        pairs = (pair for port, shape in zip(ports, shapes, strict=True) for pair in zip(port, shape, strict=True))
+        return {name: [size] for name, size in pairs if isinstance(name, str)}
+
+    def pinning_advice(self, graphs: Sequence[Graph], package: Model | None) -> str | None:
+        """For `inspect`, if it knows these dynamic graphs, and pinning them as they are would not do."""
+        return None
 
     @abstractmethod
-    def accept(self, request: Request) -> Request:
-        """The request with the model's defaults filled in. Raises InputError for what it cannot do."""
+    def load(self, model: Model[Settings], backend: Backend) -> LoadedModel: ...
 
-    @abstractmethod
-    def detect_language(self, chunks: Sequence[Chunk]) -> str | None:
-        """The language of a recording, from its first chunks of speech."""
+    def load_in_library(self, model: Model[Settings], placement: Placement) -> LoadedModel:
+        """A recogniser that a library runs whole, such as the checkpoint in its source library."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def transcribe(self, batches: Iterator[Sequence[Chunk]], request: Request) -> Iterator[list[Segment]]:
-        """The segments of one recording, as one list for each batch of its chunks."""
+    def languages(self, model: Model[Settings]) -> Sequence[str]:
+        """Empty for any."""
+        return ()
 
-    @abstractmethod
-    def probe(self, chunk: Chunk) -> NDArray[Any]:
-        """Logits that depend on every graph, for checking that a pass changed nothing."""
+    def random_inputs(self, first: Model[Settings], last: Model[Settings]) -> Sequence[Feeds]:
+        """For a family that takes no audio: what the models of a chain are measured on."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def calibration_feeds(self, chunk: Chunk) -> Feeds:
-        """The inputs of the graph that hears the audio, exactly as transcribing would give them."""
+    def requirements(self, model: Model[Settings]) -> Sequence[str]:
+        """What a package installs besides its backend's. A bare name is kept at the release that is installed now."""
+        return ()
 
-
-def open_family(model: Model, backend: Backend) -> Family:
-    name = model.manifest.family
-    if name not in _FAMILIES:
-        raise InputError(f'{model.folder}: a model of the family "{name}" does not transcribe.')
-    module, _, class_name = _FAMILIES[name].partition(":")
-    family: Family = getattr(importlib.import_module(module), class_name)(model, backend)
-    return family
+    def readme_sections(self, model: Model[Settings]) -> Iterable[str]:
+        """More for a package's README, in Markdown."""
+        return ()

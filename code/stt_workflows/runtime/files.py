@@ -1,6 +1,7 @@
 """Transcribes many files, to standard output or a folder. One bad file does not stop the rest."""
 
 import glob
+import itertools
 import logging
 import sys
 from collections import Counter
@@ -16,10 +17,9 @@ from stt_workflows.data.datasets.folders import audio_files
 from stt_workflows.errors import InputError
 from stt_workflows.files import write_text
 from stt_workflows.progress import TerminalBar
-from stt_workflows.runtime.family import Request
 from stt_workflows.runtime.formats import Renderer
-from stt_workflows.runtime.recogniser import Options, Recogniser
-from stt_workflows.runtime.transcript import Segment
+from stt_workflows.runtime.recogniser import Recogniser
+from stt_workflows.runtime.request import Options, Request
 
 STANDARD_INPUT = "-"
 
@@ -67,7 +67,7 @@ class FileTranscriber:
 
     def transcribe_all(self, inputs: Sequence[Input]) -> int:
         """Returns how many could not be transcribed."""
-        self.recogniser.family.accept(Request(**self.options))
+        self.recogniser.accept(Request(**self.options))
         if len(inputs) > 1 and self.format in ("srt", "vtt") and not self.output_dir:
             raise InputError(f"One .{self.format} file cannot hold {len(inputs)} recordings. Add --output-dir.")
         if self.output_dir and self.output_dir.is_file():
@@ -94,11 +94,8 @@ class FileTranscriber:
         target = self.output_dir / f"{each.output_stem}.{self.format}"
         text = "".join(self._pieces(each.name, labelled=False))
         if target.exists() and target.read_bytes() != text.encode():  # it may be a reference, or corrected by hand
-            kept = next(
-                path
-                for number in range(1, sys.maxsize)
-                if not (path := target.with_name(f"{target.name}.{number}.bak")).exists()
-            )
+            backups = (target.with_name(f"{target.name}.{number}.bak") for number in itertools.count(1))
+            kept = next(path for path in backups if not path.exists())
             log.warning("%s was there already, and is now %s.", target, target.rename(kept).name)
         target.parent.mkdir(parents=True, exist_ok=True)
         write_text(target, text)
@@ -119,20 +116,12 @@ class FileTranscriber:
                         yield renderer.segment(segment)
                 transcript = transcription.finish()
                 yield renderer.ending(transcript)
-        for segment in transcript.segments:
-            _warn_if_flagged(name, segment)
+        for each in transcript.segments:
+            if each.flag:
+                log.warning("%s, %.1f to %.1f s: the text is suspect (%s).", name, each.start, each.end, each.flag)
         if total_s and transcript.duration < 0.9 * total_s - 1:
-            log.warning(
-                "%s: its header says %.0f s, and it holds %.0f s. It may be cut short.",
-                name,
-                total_s,
-                transcript.duration,
-            )
-
-
-def _warn_if_flagged(name: str, segment: Segment) -> None:
-    if segment.flag:
-        log.warning("%s, %.1f to %.1f s: the text is suspect (%s).", name, segment.start, segment.end, segment.flag)
+            message = "%s: its header says %.0f s, and it holds %.0f s. It may be cut short."
+            log.warning(message, name, total_s, transcript.duration)
 
 
 @contextmanager

@@ -2,35 +2,42 @@
 
 import os
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import get_args
 
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Device
-from stt_workflows.runtime.backends import open_backend
-from stt_workflows.runtime.family import open_family
-from stt_workflows.runtime.graph.runner import GraphRunner
-from stt_workflows.runtime.recogniser import Recogniser
+from stt_workflows.registry import find_backend
+from stt_workflows.runtime.backend import Backend
+from stt_workflows.runtime.loaded_model import LoadedModel
+from stt_workflows.runtime.placement import Placement
 
 
-def load(package: str | os.PathLike[str], device: str | None = None, threads: int | None = None) -> Any:
-    """Open a run's model/ folder. With no `device`, take the workflow's target, then its fallback.
-
-    It gives a `Recogniser` or, for a plain graph, a `GraphRunner`.
-    """
+def load(package: str | os.PathLike[str], device: str | None = None, threads: int | None = None) -> LoadedModel:
+    """Open a run's model/ folder. With no `device`, take the workflow's target, then its fallback."""
     model = Model.open(Path(package))
-    if model.manifest.family == "graph":
-        return GraphRunner(model, open_backend(model, accelerator_for(model, device), threads))
-    return open_recogniser(model, accelerator_for(model, device), threads)
+    return load_model(model, accelerator_for(model, device), threads)
 
 
-def load_recogniser(package: Path, device: str | None, threads: int | None) -> Recogniser:
-    model = Model.open(package)
-    return open_recogniser(model, accelerator_for(model, device), threads)
+def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> LoadedModel:
+    placement = Placement(model.folder, accelerator, threads)
+    if backend := backend_for(model, accelerator):
+        return model.family.load(model, backend(model, placement))
+    return model.family.load_in_library(model, placement)
 
 
-def open_recogniser(model: Model, accelerator: Accelerator, threads: int | None) -> Recogniser:
-    return Recogniser(open_family(model, open_backend(model, accelerator, threads)))
+def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:
+    """None for a model that a library runs whole."""
+    form = model.manifest.format
+    if form in model.family.library_formats and not accelerator.backend:
+        return None
+    backend = find_backend(accelerator.backend or form)
+    if form not in backend.formats:
+        raise InputError(
+            f'{backend.name} runs {" and ".join(backend.formats)} models, and this one is {form}. Remove "backend" '
+            "from the accelerator, or add a pass that converts the model."
+        )
+    return backend
 
 
 def accelerator_for(model: Model, device: str | None) -> Accelerator:
@@ -40,4 +47,4 @@ def accelerator_for(model: Model, device: str | None) -> Accelerator:
         return target
     if device.lower() not in get_args(Device):
         raise InputError(f'There is no device "{device}". {suggest(device, get_args(Device))}')
-    return Accelerator(device=cast(Device, device.lower()))
+    return target.changed(device=device.lower(), fallback=None, execution_providers=())

@@ -1,6 +1,5 @@
 """What a recogniser returns. Times are seconds from the start of the recording."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 UNSPACED_LANGUAGES = frozenset({"bo", "ja", "km", "lo", "my", "th", "yue", "zh"})
@@ -37,7 +36,3 @@ class Transcript:
 
 def separator(language: str | None) -> str:
     return "" if language in UNSPACED_LANGUAGES else " "
-
-
-def join_text(segments: Iterable[Segment], language: str | None) -> str:
-    return separator(language).join(segment.text for segment in segments)

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stt_workflows.errors import gist
+from stt_workflows.errors import one_line
 from stt_workflows.serve import kserve_rest, openai_api
 from stt_workflows.serve.service import CLIENT_LEFT, RefusalError, Service
 
@@ -57,7 +57,7 @@ def error_response(path: str, error: Exception) -> Response:
         status, message = error.status_code, error.detail
     else:
         status, message = (
-            (CLIENT_LEFT, "The client has left.") if isinstance(error, ClientDisconnect) else (500, gist(error))
+            (CLIENT_LEFT, "The client has left.") if isinstance(error, ClientDisconnect) else (500, one_line(error))
         )
     body = {"error": message} if path.startswith("/v2") else openai_api.error_body(status, message)
     return JSONResponse(body, status, {429: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stt_workflows import __version__
-from stt_workflows.runtime.recogniser import Options
+from stt_workflows.runtime.request import Options
 from stt_workflows.serve.service import RefusalError, Service
 
 INPUT, OUTPUT, VERSION = "audio", "text", "1"

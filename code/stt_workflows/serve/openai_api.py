@@ -11,8 +11,9 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response, Streami
 from starlette.datastructures import FormData, UploadFile
 
 from stt_workflows.runtime.formats import Renderer
-from stt_workflows.runtime.recogniser import Options, Transcription
-from stt_workflows.runtime.transcript import Transcript, separator
+from stt_workflows.runtime.request import Options
+from stt_workflows.runtime.transcript import Transcript
+from stt_workflows.runtime.transcription import Transcription
 from stt_workflows.serve.service import RefusalError, Service
 
 _FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
@@ -20,14 +21,8 @@ _ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "serv
 
 
 def error_body(status: int, message: str) -> dict[str, Any]:
-    return {
-        "error": {
-            "message": message,
-            "type": _ERROR_TYPES.get(status, "invalid_request_error"),
-            "param": None,
-            "code": None,
-        }
-    }
+    kind = _ERROR_TYPES.get(status, "invalid_request_error")
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
 def router(service: Service) -> APIRouter:
@@ -70,7 +65,7 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
         if (_text(form, "stream") or "").lower() in ("true", "1"):
             if shape not in ("json", "text"):
                 raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
-            events = _events(service, await service.start(upload.file, options), form, task)
+            events = _events(service, await service.start(upload.file, options), form)
             is_streaming = True
             return StreamingResponse(events, media_type="text/event-stream")
         transcript = await service.transcribe(upload.file, options, request.is_disconnected)
@@ -117,14 +112,11 @@ def _verbose(transcript: Transcript, task: str, options: Options) -> dict[str, A
     words = [
         {"word": word.text, "start": word.start, "end": word.end} for each in transcript.segments for word in each.words
     ]
-    return (
-        dataclasses.asdict(transcript)
-        | {"task": task, "segments": segments}
-        | ({"words": words} if options["word_times"] else {})
-    )
+    verbose = dataclasses.asdict(transcript) | {"task": task, "segments": segments}
+    return verbose | {"words": words} if options["word_times"] else verbose
 
 
-async def _events(service: Service, transcription: Transcription, form: FormData, task: str) -> AsyncIterator[str]:
+async def _events(service: Service, transcription: Transcription, form: FormData) -> AsyncIterator[str]:
     def event(content: dict[str, Any]) -> str:
         return f"data: {json.dumps(content)}\n\n"
 
@@ -133,7 +125,7 @@ async def _events(service: Service, transcription: Transcription, form: FormData
         async for segments in service.segments(transcription):
             for segment in segments:
                 yield event({"type": "transcript.text.delta", "delta": space + segment.text})
-                space = separator("en" if task == "translate" else transcription.language)
+                space = transcription.request.separator
         yield event({"type": "transcript.text.done", "text": transcription.finish().text})
     except RefusalError as refusal:  # the status has gone out already
         yield event(error_body(refusal.status, str(refusal)))

@@ -31,7 +31,7 @@ class _HttpServer(uvicorn.Server):
 def model_name(recogniser: Recogniser, given: str | None) -> str:
     if given and not re.fullmatch(r"[\w.-]+", given):
         raise InputError(f'The name "{given}" would not fit in a URL. Use letters, digits, dots and dashes.')
-    return given or re.sub(r"[^\w.-]+", "-", recogniser.family.model.manifest.source.name.rpartition("/")[2])
+    return given or re.sub(r"[^\w.-]+", "-", recogniser.model.manifest.source.name.rpartition("/")[2])
 
 
 def serve(
@@ -70,11 +70,8 @@ async def _serve(service: Service, host: str, port: int, grpc_port: int, has_key
             signal.signal(getattr(signal, name), on_signal)
     await grpc_server.start()
     http = asyncio.create_task(http_server.serve([listener]))
-    print(
-        f'Serving "{service.name}" on the {service.recogniser.device.upper()}: http://{address}:{port} and gRPC '
-        f"{address}:{grpc_port}",
-        flush=True,
-    )
+    where = f"http://{address}:{port} and gRPC {address}:{grpc_port}"
+    print(f'Serving "{service.name}" on the {service.recogniser.device.upper()}: {where}', flush=True)
     await stopping.wait()
     log.info("Finishing the accepted requests.")
     http_server.should_exit = True

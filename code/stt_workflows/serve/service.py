@@ -14,8 +14,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from stt_workflows.data.audio import RATE, Samples, declared_duration_s, stream_audio
 from stt_workflows.errors import InputError
 from stt_workflows.files import MIB
-from stt_workflows.runtime.recogniser import Options, Recogniser, Transcription
+from stt_workflows.runtime.recogniser import Recogniser
+from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Segment, Transcript
+from stt_workflows.runtime.transcription import Transcription
 
 MAX_PROMPT_CHARACTERS = 4000
 CLIENT_LEFT = 499
@@ -102,8 +104,8 @@ class Service:
         """Nothing more is done once the caller stops asking."""
         loop = asyncio.get_running_loop()
         try:
-            while not transcription.has_read_all:
-                yield await loop.run_in_executor(self._thread, _take_turn, transcription)
+            while not transcription.is_finished:
+                yield await loop.run_in_executor(self._thread, transcription.step)
         except InputError as error:
             raise RefusalError(400, str(error)) from None
         self._audio_s.inc(transcription.seconds_read)
@@ -124,9 +126,3 @@ class Service:
             if (left := left - len(block)) < 0:
                 raise self.limits.overlong()
             yield block
-
-
-def _take_turn(transcription: Transcription) -> list[Segment]:
-    """Once the audio has ended little is left, and that is done too: a short clip waits in the queue only once."""
-    step = next(transcription.steps, [])
-    return [*step, *transcription] if transcription.has_read_all else step

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from stt_workflows.model.manifest import Format, Trait
+from stt_workflows.model.manifest import Trait
 from stt_workflows.workflow.passes import Pass
 from stt_workflows.workflow.problems import Document, Problem, objects_in
 from stt_workflows.workflow.registry import installed_passes
@@ -20,9 +20,9 @@ _TRAITS: dict[Trait, str] = {
 
 
 def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Iterator[Problem]:
-    """A pass that is None is unknown, and so is the model after it until a later pass settles that."""
+    """A pass that is None is unknown, and so is the model after it until a later pass gives a format."""
     model = document.get("input_model")
-    current: Format | None = INPUT_FORMATS.get(str(model.get("type", "HfModel"))) if isinstance(model, dict) else None
+    current: str | None = INPUT_FORMATS.get(str(model.get("type", "HfModel"))) if isinstance(model, dict) else None
     added_by: dict[Trait, str] = {}
     all_known = True
     for name, step in passes.items():
@@ -31,16 +31,13 @@ def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
             continue
         path = ("passes", name)
         if current is not None and current not in step.takes:
-            wanted = " or ".join(_FORMATS[each] for each in step.takes)
+            wanted = " or ".join(_a(each) for each in step.takes)
             giver = _format_remedy(step.takes)
-            yield Problem(path, f"it takes {wanted} model, and here the model is {_FORMATS[current]} one. {giver}")
+            yield Problem(path, f"it takes {wanted} model, and here the model is {_a(current)} one. {giver}")
         for trait in step.refuses:
             if trait in added_by:
-                yield Problem(
-                    path,
-                    f'it cannot take a model with {_TRAITS[trait]}. Put it before "{added_by[trait]}", or remove one '
-                    "of them.",
-                )
+                remedy = f'Put it before "{added_by[trait]}", or remove one of them.'
+                yield Problem(path, f"it cannot take a model with {_TRAITS[trait]}. {remedy}")
         for trait in step.needs:
             if trait not in added_by and all_known:
                 yield Problem(path, f"it needs a model with {_TRAITS[trait]}. Put {_adder_of(trait)} before it.")
@@ -61,7 +58,11 @@ def _npu_problems(document: Document) -> Iterator[Problem]:
                 )
 
 
-def _format_remedy(wanted: tuple[Format, ...]) -> str:
+def _a(form: str) -> str:
+    return _FORMATS.get(form, f"a {form}")
+
+
+def _format_remedy(wanted: tuple[str, ...]) -> str:
     givers = [name for name, each in installed_passes().items() if each.gives in wanted]
     if not givers:
         return "Make it the first pass."

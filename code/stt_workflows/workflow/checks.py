@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from stt_workflows.data.datasets.source import HUB_PREFIX, SAMPLE
 from stt_workflows.errors import InputError, suggest
+from stt_workflows.registry import installed
 from stt_workflows.workflow.chain import chain_problems
 from stt_workflows.workflow.passes import Pass
 from stt_workflows.workflow.problems import Document, JsonPath, Problem, metrics_in, objects_in
@@ -23,22 +24,15 @@ def find_problems(document: Document) -> list[Problem]:
         schema_problems({key: value for key, value in document.items() if key != "pass_flows"}, frame_schema())
     )
     if "pass_flows" in document:
-        problems.append(
-            Problem(
-                ("pass_flows",), 'one flow of defined passes is supported. For alternatives, mark passes "optional".'
-            )
-        )
+        remedy = 'For alternatives, mark passes "optional".'
+        problems.append(Problem(("pass_flows",), f"one flow of defined passes is supported. {remedy}"))
     passes: dict[str, Pass | None] = {}
     for name, entry in objects_in(first_candidate(document).get("passes")):
         passes[name] = _checked_pass(("passes", name), document["passes"][name], entry, problems)
     problems += chain_problems(document, passes)
     problems += _undefined_names(document)
     problems += _metric_problems(document)
-    problems += (
-        Problem(("systems", name, "address"), "a DaskSystem, and only that, needs the scheduler's address here.")
-        for name, system in objects_in(document.get("systems"))
-        if (system.get("type") == "DaskSystem") != ("address" in system)
-    )
+    problems += _system_problems(document)
     problems += _missing_paths(document)
     return problems
 
@@ -89,6 +83,17 @@ def _undefined(path: JsonPath, name: object, kind: str, defined: Iterable[Any]) 
         yield Problem(path, f'no {kind} is called "{name}". {suggest(name, known)}')
 
 
+def _system_problems(document: Document) -> Iterator[Problem]:
+    for name, system in objects_in(document.get("systems")):
+        if (system.get("type") == "DaskSystem") != ("address" in system):
+            yield Problem(
+                ("systems", name, "address"), "a DaskSystem, and only that, needs the scheduler's address here."
+            )
+        for index, accelerator in objects_in(system.get("accelerators")):
+            path = ("systems", name, "accelerators", index, "backend")
+            yield from _undefined(path, accelerator.get("backend"), "installed backend", installed("backends"))
+
+
 def _metric_problems(document: Document) -> Iterator[Problem]:
     for path, metric in metrics_in(document):
         kind = str(metric.get("type"))
@@ -99,11 +104,8 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
             if kind in FIGURES:
                 yield from _undefined((*place, "name"), figure.get("name"), f"{kind} figure", FIGURES[kind])
             goal = figure.get("goal")
-            if (
-                isinstance(goal, dict)
-                and goal.get("type") != "threshold"
-                and document.get("evaluate_input_model") is False
-            ):
+            is_relative = isinstance(goal, dict) and goal.get("type") != "threshold"
+            if is_relative and document.get("evaluate_input_model") is False:
                 yield Problem(
                     (*place, "goal"), "this goal is relative to the input model. Set evaluate_input_model to true."
                 )

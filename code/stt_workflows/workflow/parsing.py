@@ -45,11 +45,8 @@ def parse(path: Path) -> tuple[Document, list[Problem]]:
         written = json5.loads(text, object_pairs_hook=_Pairs)
     except ValueError as error:
         reason = re.sub(r"^<string>:(\d+) (.*)", r"line \1: \2", str(error), flags=re.DOTALL)
-        remedy = (
-            "Use straight quotation marks."
-            if re.search("[\u201c\u201d]", text)
-            else "Check the commas, quotes and brackets there."
-        )
+        has_curly = re.search("[\u201c\u201d]", text)
+        remedy = "Use straight quotation marks." if has_curly else "Check the commas, quotes and brackets there."
         raise InputError(f"{path}, {reason}. {remedy}") from None
     if not isinstance(written, _Pairs):
         raise InputError(f"{path}: a workflow is one JSON object. `init` writes one to start from.")

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stt_workflows.model.folder import Model
-from stt_workflows.model.manifest import Format, Trait
+from stt_workflows.model.folder import ASSETS, Model
+from stt_workflows.model.manifest import CPU, Trait
 from stt_workflows.records import Record
+from stt_workflows.registry import find_backend
 
 if TYPE_CHECKING:
     from stt_workflows.data.datasets.dataset import Dataset
+    from stt_workflows.runtime.backend import Backend
+    from stt_workflows.runtime.loaded_model import LoadedModel
 
 
 @dataclass
@@ -24,6 +27,41 @@ class PassContext:
     """Facts for the report, as JSON values."""
     warnings: list[str] = field(default_factory=list)
 
+    def asset(self, name: str) -> Path:
+        """Where to write a file that is not a graph."""
+        (self.output / ASSETS).mkdir(exist_ok=True)
+        return self.output / ASSETS / name
+
+    def written(self, model: Model) -> Model:
+        """The pass's result as it now lies in `output`, so that it can be run."""
+        return Model(self.output, model.manifest).changed(files={})
+
+    def load(self, model: Model) -> "LoadedModel":
+        """On the CPU."""
+        from stt_workflows.runtime.loading import load_model
+
+        return load_model(model, CPU, self.threads)
+
+    def backend(self, model: Model) -> "Backend":
+        """On the CPU."""
+        from stt_workflows.runtime.placement import Placement
+
+        return find_backend(model.manifest.format)(model, Placement(model.folder, CPU, self.threads))
+
+    def difference(self, before: Model, after: Model) -> float | None:
+        """Between their outputs for a fixed input. None if the first does not take the size that was guessed."""
+        from stt_workflows.model.tensors import relative_difference
+
+        loaded = self.load(before)
+        try:
+            expected = loaded.probe()
+        except Exception:  # the libraries have no common base for their exceptions
+            if loaded.probe_may_not_fit:
+                return None
+            raise
+        del loaded  # one model in memory at a time
+        return float(f"{relative_difference(expected, self.load(after).probe()):.2g}")
+
 
 class Pass(Record):
     """Reads one model folder and writes another. Its fields are its options.
@@ -31,8 +69,8 @@ class Pass(Record):
     A pass's module is imported just to check a workflow, so it imports heavy libraries inside `run`.
     """
 
-    takes: ClassVar[tuple[Format, ...]]
-    gives: ClassVar[Format | None] = None
+    takes: ClassVar[tuple[str, ...]]
+    gives: ClassVar[str | None] = None
     """None for the format that it took."""
     families: ClassVar[tuple[str, ...] | None] = None
     """None for any."""
@@ -52,7 +90,7 @@ class Pass(Record):
         return self.adds
 
     def preserves_output(self) -> bool:
-        """If so, the engine compares the logits before and after, and stops at a difference."""
+        """If so, the chain compares the logits before and after, and stops at a difference."""
         return False
 
     def data_name(self) -> str | None:

@@ -26,13 +26,8 @@ def json_path(path: JsonPath) -> str:
 
 def objects_in(container: object) -> Iterator[tuple[Any, Document]]:
     """The objects in a list or an object, with their keys. It lets checks walk a file that has other mistakes."""
-    items = (
-        container.items()
-        if isinstance(container, dict)
-        else enumerate(container)
-        if isinstance(container, list)
-        else ()
-    )
+    listed = container if isinstance(container, list) else []
+    items = container.items() if isinstance(container, dict) else enumerate(listed)
     return ((key, value) for key, value in items if isinstance(value, dict))
 
 

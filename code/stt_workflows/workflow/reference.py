@@ -22,13 +22,8 @@ def pass_list() -> str:
 def pass_page(name: str, pass_class: type[Pass]) -> str:
     """In Markdown, which also reads well in a terminal."""
     facts = [f"Takes {' or '.join(pass_class.takes)}; gives {pass_class.gives or 'the same format'}."]
-    for label, values in (
-        ("Families", pass_class.families),
-        ("Needs", pass_class.needs),
-        ("Refuses", pass_class.refuses),
-        ("Adds", pass_class.adds),
-    ):
-        if values:
+    for label in ("Families", "Needs", "Refuses", "Adds"):
+        if values := getattr(pass_class, label.lower()):
             facts.append(f"{label}: {', '.join(values)}.")
     options = [
         f"- `{option}` ({f'default `{json.dumps(schema[DEFAULT])}`' if DEFAULT in schema else 'required'}): "

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from stt_workflows.data.datasets.source import DataSource
-from stt_workflows.model.manifest import Accelerator, Format, Segmentation
+from stt_workflows.model.manifest import CPU, Accelerator, Segmentation
 from stt_workflows.records import Record
 
-INPUT_FORMATS: dict[str, Format] = {"HfModel": "pytorch", "ONNXModel": "onnx", "OpenVINOModel": "openvino"}
+INPUT_FORMATS = {"HfModel": "pytorch", "ONNXModel": "onnx", "OpenVINOModel": "openvino"}
 FIGURES = {
     "accuracy": ("wer", "cer"),
     "latency": ("avg", "p50", "p75", "p90", "p95", "p99", "min", "max"),
@@ -33,7 +33,7 @@ class System(Record):
     type: Literal["LocalSystem", "DaskSystem"] = "LocalSystem"
     address: str | None = None
     """For a DaskSystem: the scheduler, as in "tcp://host:8786"."""
-    accelerators: tuple[Accelerator, ...] = Field((Accelerator(device="cpu"),), min_length=1)
+    accelerators: tuple[Accelerator, ...] = Field((CPU,), min_length=1)
     """Each is evaluated. The first is the package's default."""
     threads: int | None = Field(None, ge=1)
     """CPU threads for inference. Default: the library's choice."""
@@ -123,10 +123,6 @@ class WorkflowSpec(Record):
     """Default: out, in the current folder."""
     cache_dir: str | None = None
     """Default: the user's cache folder."""
-
-    @property
-    def is_plain_graph(self) -> bool:
-        return self.input_model.type != "HfModel" and not self.input_model.vocabulary
 
     @property
     def system(self) -> System:

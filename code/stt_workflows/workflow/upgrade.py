@@ -6,6 +6,7 @@ from stt_workflows.data.datasets.source import HUB_PREFIX, DataSource
 from stt_workflows.workflow.problems import Document, JsonPath, json_path, metrics_in, objects_in
 from stt_workflows.workflow.registry import canonical_name
 from stt_workflows.workflow.schema import SEARCH_KEY
+from stt_workflows.workflow.spec import INPUT_FORMATS
 
 # Keys that Olive knows and we cannot honour. Any other unknown key is a mistake, and stops the run.
 _OLIVE_ONLY = {
@@ -42,12 +43,7 @@ _OLIVE_ONLY |= {
     "OpenVINOQuantizationWithAccuracy": _CALIBRATION,
 }
 _OLD_EXAMPLE_MODEL = ("model_script", "script_dir", "components")
-_MODEL_TYPES = {
-    "hfmodel": "HfModel",
-    "pytorchmodel": "HfModel",
-    "onnxmodel": "ONNXModel",
-    "openvinomodel": "OpenVINOModel",
-}
+_MODEL_TYPES = {name.lower(): name for name in INPUT_FORMATS} | {"pytorchmodel": "HfModel"}
 
 
 def upgrade(document: Document) -> list[str]:
@@ -167,13 +163,9 @@ class _Upgrader:
         passes = self.document.get("passes")
         if not isinstance(passes, dict):
             return
-        flows = self.document.get("pass_flows")
-        if (
-            isinstance(flows, list)
-            and len(flows) == 1
-            and isinstance(flows[0], list)
-            and all(isinstance(name, str) and name in passes for name in flows[0])
-        ):
+        flows: Any = self.document.get("pass_flows")
+        is_one_flow = isinstance(flows, list) and len(flows) == 1 and isinstance(flows[0], list)
+        if is_one_flow and all(isinstance(name, str) and name in passes for name in flows[0]):
             self.ignored += [json_path(("passes", name)) for name in passes if name not in flows[0]]
             self.document["passes"] = passes = {name: passes[name] for name in self.document.pop("pass_flows")[0]}
         for name, entry in passes.items():

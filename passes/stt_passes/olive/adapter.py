@@ -9,8 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.errors import InputError, WorkError, suggest
-from stt_workflows.plugin import Graph, Model, Pass, PassContext
+from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, WorkError, suggest
 
 _CALIBRATION_RUNS = 32
 
@@ -50,10 +49,7 @@ class OlivePass(Pass):
             outputs = self._call(model, options, jobs)
             changed = _adopt(model, dict(zip((graph.file for graph in chosen), outputs, strict=True)), context.output)
         if "beam_search" not in model.manifest.traits:
-            from stt_workflows.engine.verification import logit_difference
-
-            result = Model(context.output, changed.manifest).changed(files={})
-            context.notes["difference_from_input"] = logit_difference(model, result, context.threads)
+            context.notes["difference_from_input"] = context.difference(model, context.written(changed))
         return changed
 
     def _chosen(self, model: Model) -> list[Graph]:
@@ -95,31 +91,22 @@ def _adopt(model: Model, results: dict[str, Path], output: Path) -> Model:
     """Store Olive's results, and the graphs that it did not touch, the way that our own passes do."""
     graphs = model.manifest.graphs
     if model.manifest.format == "openvino":
-        from stt_passes.openvino.storage import save_graphs
-        from stt_workflows.runtime.backends.openvino import core, read_graph
+        from stt_workflows.plugin import openvino_core, read_openvino, save_openvino
 
-        # From bytes, since Windows cannot delete a file that is still mapped.
-        read = (
-            (
-                graph,
-                core().read_model(path.read_bytes(), path.with_suffix(".bin").read_bytes())
-                if (path := results.get(graph.file))
-                else read_graph(model, graph),
-            )
-            for graph in graphs
-        )
-        return model.changed(graphs=save_graphs(read, output))
+        def read(graph: Graph) -> Any:
+            if (path := results.get(graph.file)) is None:
+                return read_openvino(model, graph)
+            # From bytes, since Windows cannot delete a file that is still mapped.
+            return openvino_core().read_model(path.read_bytes(), path.with_suffix(".bin").read_bytes())
+
+        return model.changed(graphs=save_openvino(zip(graphs, map(read, graphs), strict=True), output))
 
     import onnx_ir as ir
 
-    from stt_passes.onnx.storage import save_graph
+    from stt_workflows.plugin import save_onnx
 
-    loaded = (
-        (graph, ir.external_data.load_to_model(ir.load(results.get(graph.file) or model.path(graph.file))))
-        for graph in graphs
-    )
-    return model.changed(
-        graphs=tuple(
-            save_graph(each, output, graph.role, one_file=not graph.weights, like=graph) for graph, each in loaded
-        )
-    )
+    def stored(graph: Graph) -> Graph:
+        loaded = ir.external_data.load_to_model(ir.load(results.get(graph.file) or model.path(graph.file)))
+        return save_onnx(loaded, output, graph.role, one_file=not graph.weights, like=graph)
+
+    return model.changed(graphs=tuple(map(stored, graphs)))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-import stt_workflows  # noqa: F401  (switches off the other libraries' telemetry)
+import stt_workflows.plugin  # noqa: F401  (switches off the other libraries' telemetry)
 
 
 def describe(pass_class: Any) -> dict[str, Any]:
@@ -88,11 +88,8 @@ def main() -> None:
     exchange = Path(sys.argv[1])
     request = json.loads(exchange.read_text("utf-8"))
     pass_class = OlivePackageConfig.load_default_config().import_pass_module(request["pass"])
-    reply = (
-        describe(pass_class)
-        if request["action"] == "describe"
-        else [run(pass_class, request, job) for job in request["jobs"]]
-    )
+    is_run = request["action"] == "run"
+    reply = [run(pass_class, request, job) for job in request["jobs"]] if is_run else describe(pass_class)
     exchange.write_text(json.dumps(reply), "utf-8")
 
 

@@ -4,14 +4,14 @@ python -m stt_passes.olive.package_config > package_config.json
 """
 
 import json
+from importlib import resources
 from typing import Any
 
 from stt_passes.olive.provider import olive_config
-from stt_workflows.resources import resource_folder
 
 
 def merged_package_config() -> dict[str, Any]:
-    ours = json.loads((resource_folder("workflows") / "olive" / "package_config.json").read_text("utf-8"))
+    ours = json.loads((resources.files("stt_workflows.workflows") / "olive" / "package_config.json").read_text("utf-8"))
     return olive_config() | {"passes": olive_config()["passes"] | ours["passes"]}
 
 

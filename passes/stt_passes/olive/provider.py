@@ -1,5 +1,6 @@
 """Makes a pass of ours out of any pass of the installed olive-ai. Olive itself is imported only in a child process."""
 
+import contextlib
 import functools
 import importlib.util
 import json
@@ -11,19 +12,9 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from stt_passes.olive.adapter import OlivePass, call_olive
-from stt_workflows.engine.cache import Cache
-from stt_workflows.errors import InputError, WorkError
-from stt_workflows.files import write_text
-from stt_workflows.plugin import Pass
+from stt_workflows.plugin import InputError, Pass, WorkError, user_cache_folder
 
-_TYPES: dict[str, Any] = {
-    "bool": bool,
-    "int": int,
-    "float": float,
-    "str": str,
-    "list": list[Any],
-    "dict": dict[str, Any],
-}
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (bool, int, float, str, list[Any], dict[str, Any])}
 _FORMAT_OF_PACKAGE = {"pytorch": "pytorch", "openvino": "openvino", "diffusers": "pytorch"}
 
 
@@ -49,25 +40,21 @@ def pass_class(name: str) -> type[Pass]:
         fields[option] = (kind if about["required"] else kind | None, Field(default, description=about["description"]))
     made = create_model(name, __base__=OlivePass, __doc__=description["doc"], **fields)
     package = olive_config()["passes"][name]["module_path"].split(".")[2]
-    made.takes = (_FORMAT_OF_PACKAGE.get(package, "onnx"),)  # type: ignore[assignment]
+    made.takes = (_FORMAT_OF_PACKAGE.get(package, "onnx"),)
     made.adds = ("quantized",) if re.search("Quant|Compression|Float16|MixedPrecision", name) else ()
     return made
 
 
 def _describe(name: str) -> Any:
     """Kept on disk, since importing Olive takes seconds and `validate` should not."""
-    file = Cache().folder / "olive" / f"{name}-{version('olive-ai')}.json"
-    try:
+    file = user_cache_folder() / "olive" / f"{name}-{version('olive-ai')}.json"
+    with contextlib.suppress(OSError, ValueError):
         return json.loads(file.read_text("utf-8"))
-    except (OSError, ValueError):
-        pass
     try:
         description = call_olive({"action": "describe", "pass": name})
     except WorkError as error:
         raise InputError(f"Olive cannot load its pass {name}: {error}. Install what it needs.") from None
-    try:
+    with contextlib.suppress(OSError):  # without a writable home it is only slower
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_text(file, json.dumps(description))
-    except OSError:
-        pass  # without a writable home it is only slower
+        file.write_text(json.dumps(description), "utf-8")
     return description

@@ -1,5 +1,6 @@
 """InsertBeamSearch and AppendPrePostProcessingOps as Olive passes, for `olive run --package-config`."""
 
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,9 @@ from olive.passes.pass_config import PassConfigParam
 
 from stt_passes.onnx.conversion import OnnxConversion
 from stt_passes.onnx.transformers_optimization import OrtTransformersOptimization
-from stt_passes.whisper import append_pre_post, insert_beam_search
-from stt_workflows.engine.cache import Cache
-from stt_workflows.engine.chain import Chain
-from stt_workflows.engine.input_model import open_input_model
-from stt_workflows.engine.packaging import copy_model
-from stt_workflows.errors import InputError
-from stt_workflows.plugin import Model, Pass
-from stt_workflows.workflow.loading import Step
-from stt_workflows.workflow.spec import InputModel
+from stt_workflows.plugin import InputError, Model, Pass, run_passes
+
+_INSTALLED = entry_points(group="stt_workflows.passes")
 
 
 class _Restored(OlivePass):  # type: ignore[misc]
@@ -30,15 +25,9 @@ class _Restored(OlivePass):  # type: ignore[misc]
             for name, field in cls.ours.model_fields.items()
         }
 
-    def _finish(self, model: Model, before: list[Pass], config: Any, output_model_path: str) -> Any:
+    def _finish(self, model: Model | str, before: list[Pass], config: Any, output_model_path: str) -> Any:
         options = {name: value for name in self.ours.model_fields if (value := getattr(config, name)) is not None}
-        steps = [
-            Step(type(each).__name__, type(each).__name__, each)
-            for each in [*before, self.ours.model_validate(options)]
-        ]
-        *_, last = Chain(Cache(), {}, None).run(model, steps)
-        copy = copy_model(last.model, Path(output_model_path).with_suffix(""))
-        copy.save_manifest()
+        copy = run_passes(model, [*before, self.ours.model_validate(options)], Path(output_model_path).with_suffix(""))
         return ONNXModelHandler(
             copy.folder, copy.manifest.graphs[0].file, use_ort_extensions="end_to_end" in copy.manifest.traits
         )
@@ -47,19 +36,19 @@ class _Restored(OlivePass):  # type: ignore[misc]
 class InsertBeamSearch(_Restored):
     """Takes the HfModel itself, and exports and fuses it first: Olive's own OnnxConversion fails on Whisper."""
 
-    ours = insert_beam_search.InsertBeamSearch
+    ours = _INSTALLED["InsertBeamSearch"].load()
 
     def _run_for_config(self, model: Any, config: Any, output_model_path: str) -> Any:
         if not isinstance(model, HfModelHandler):
             raise InputError("InsertBeamSearch takes the HfModel itself. Make it the first pass.")
-        checkpoint = open_input_model(InputModel(model_path=str(model.model_name_or_path)))
+        checkpoint = str(model.model_name_or_path)
         return self._finish(checkpoint, [OnnxConversion(), OrtTransformersOptimization()], config, output_model_path)
 
 
 class AppendPrePostProcessingOps(_Restored):
     """Takes the result of InsertBeamSearch."""
 
-    ours = append_pre_post.AppendPrePostProcessingOps
+    ours = _INSTALLED["AppendPrePostProcessingOps"].load()
 
     def _run_for_config(self, model: Any, config: Any, output_model_path: str) -> Any:
         folder = Path(model.model_path).parent

@@ -1,4 +1,3 @@
-import importlib
 from typing import Literal
 
 from pydantic import Field
@@ -31,9 +30,4 @@ class OnnxConversion(Pass):
         return ignored | ({"target_opset": "17 is the oldest supported."} if self.target_opset < 17 else {})
 
     def run(self, model: Model, context: PassContext) -> Model:
-        from stt_passes.onnx.storage import save_graph
-
-        exporter = importlib.import_module(f"stt_passes.{model.manifest.family}.export")
-        exported, settings = exporter.export(model, context.output, max(17, self.target_opset))
-        graphs = tuple(save_graph(graph, context.output, role) for role, graph in exported)
-        return model.changed(graphs=graphs, settings=model.manifest.settings | settings)
+        return model.family.export(model, context, max(17, self.target_opset))

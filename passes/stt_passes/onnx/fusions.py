@@ -7,7 +7,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common
 from onnxscript.rewriter import pattern
 
-from stt_passes.onnx.builder import CONTRIB
+CONTRIB = "com.microsoft"
 
 
 def fuse(model: ir.Model, kinds: list[str]) -> dict[str, int]:

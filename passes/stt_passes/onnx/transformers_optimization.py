@@ -37,11 +37,8 @@ class OrtTransformersOptimization(Pass):
         honoured = {*_SWITCHES.values()} | {
             name for name in ["use_multi_head_attention"] if self.optimization_options.get(name)
         }
-        ignored = {
-            name: "it is read from the graph."
-            for name in ("model_type", "num_heads", "hidden_size")
-            if getattr(self, name)
-        }
+        given = [name for name in ("model_type", "num_heads", "hidden_size") if getattr(self, name)]
+        ignored = dict.fromkeys(given, "it is read from the graph.")
         if others := [name for name in self.optimization_options if name not in honoured]:
             ignored["optimization_options"] = (
                 f"{', '.join(others)} cannot be honoured; the switches are {', '.join(_SWITCHES.values())}."
@@ -50,20 +47,17 @@ class OrtTransformersOptimization(Pass):
 
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_passes.onnx.fusions import count_unfused_attention, fuse
-        from stt_passes.onnx.storage import load_graph, save_graph
+        from stt_workflows.plugin import read_onnx, save_onnx
 
         kinds = [kind for kind, switch in _SWITCHES.items() if self.optimization_options.get(switch, True)]
         graphs = []
         for graph in model.manifest.graphs:
-            onnx_model = load_graph(model, graph)
+            onnx_model = read_onnx(model, graph)
             context.notes[graph.role] = counts = fuse(onnx_model, kinds)
             if "attention" in counts and (left := count_unfused_attention(onnx_model)):
                 context.warnings.append(f"{left} attention blocks in {graph.file} have a form that cannot be fused.")
-            graphs.append(
-                save_graph(
-                    _to_float16(onnx_model) if self.float16 else onnx_model, context.output, graph.role, like=graph
-                )
-            )
+            fused = _to_float16(onnx_model) if self.float16 else onnx_model
+            graphs.append(save_onnx(fused, context.output, graph.role, like=graph))
         for kind in kinds:
             if not any(context.notes[graph.role][kind] for graph in graphs):
                 context.warnings.append(f"No {kind.replace('_', ' ')} was fused in any graph.")

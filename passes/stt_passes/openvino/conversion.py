@@ -18,10 +18,10 @@ class OpenVINOConversion(Pass):
         return not self.compress_to_fp16
 
     def run(self, model: Model, context: PassContext) -> Model:
-        from stt_passes.openvino.storage import save_graphs
+        from stt_workflows.plugin import save_openvino
 
         converted = ((graph, self._convert(model, graph)) for graph in model.manifest.graphs)
-        return model.changed(graphs=save_graphs(converted, context.output))
+        return model.changed(graphs=save_openvino(converted, context.output))
 
     def _convert(self, model: Model, graph: Graph) -> Any:
         import openvino as ov

@@ -1,6 +1,5 @@
 from typing import Literal
 
-from stt_passes.openvino.pin_shapes import family_pinning, pin
 from stt_workflows.plugin import Model, Pass, PassContext
 
 
@@ -18,4 +17,6 @@ class OpenVINOIoUpdate(Pass):
     """Olive's option. This pass always makes the shapes static."""
 
     def run(self, model: Model, context: PassContext) -> Model:
-        return pin(model, family_pinning(model).one_size(model, self.input_shapes), context)
+        from stt_passes.openvino.static_graph import pin
+
+        return pin(model, model.family.sizes_of_shapes(model, self.input_shapes), context)

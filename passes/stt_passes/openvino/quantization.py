@@ -52,28 +52,28 @@ class OpenVINOQuantization(Pass):
         import nncf
 
         from stt_passes.calibration import calibration_feeds
-        from stt_passes.openvino.storage import save_graphs
-        from stt_workflows.runtime.backends.openvino import read_graph
+        from stt_workflows.plugin import read_openvino, save_openvino
 
         nncf.set_log_level(logging.ERROR)
-        role, feeds = calibration_feeds(model, context, self.subset_size) if self.activations else (None, [])
+        feeds = calibration_feeds(model, context, self.subset_size) if self.activations else []
+        role = model.family.audio_role if feeds else None
 
         def quantised(graph: Graph) -> Any:
-            source = read_graph(model, graph)
+            source = read_openvino(model, graph)
             return self.calibrate(source, feeds, model, context) if graph.role == role else self._compress(source)
 
         with contextlib.redirect_stdout(sys.stderr):  # NNCF draws its progress on standard output
-            graphs = save_graphs(((graph, quantised(graph)) for graph in model.manifest.graphs), context.output)
+            graphs = save_openvino(((graph, quantised(graph)) for graph in model.manifest.graphs), context.output)
         return model.changed(graphs=graphs)
 
     def calibrate(self, source: Any, feeds: list[Any], model: Model, context: PassContext) -> Any:
         import nncf
 
-        from stt_passes.openvino.sensitivity import spare_sensitive_layers
+        from stt_passes.openvino.sensitivity import restore_sensitive_layers
 
         quantised = nncf.quantize(source.clone(), nncf.Dataset(feeds), **self.nncf_options(source, len(feeds)))
         if self.float_share:
-            context.notes["left_in_float"] = spare_sensitive_layers(quantised, source, feeds, self.float_share)
+            context.notes["left_in_float"] = restore_sensitive_layers(quantised, source, feeds, self.float_share)
         return quantised
 
     def nncf_options(self, source: Any, sample_count: int) -> dict[str, Any]:

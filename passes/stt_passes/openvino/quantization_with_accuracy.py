@@ -3,8 +3,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from stt_passes.openvino.quantization import OpenVINOQuantization
-from stt_workflows.errors import InputError
-from stt_workflows.plugin import Model, PassContext
+from stt_workflows.plugin import InputError, Model, PassContext, find_backend
 
 
 class OpenVINOQuantizationWithAccuracy(OpenVINOQuantization):
@@ -24,21 +23,19 @@ class OpenVINOQuantizationWithAccuracy(OpenVINOQuantization):
 
     def environment(self) -> bool:
         """NNCF runs its trials without the runtime's guard against overflow, so some CPUs need 7-bit weights."""
-        from stt_workflows.runtime.backends.openvino import cpu_sums_saturate
-
-        return cpu_sums_saturate()
+        return find_backend("openvino").int8_sums_saturate()
 
     def calibrate(self, source: Any, feeds: list[Any], model: Model, context: PassContext) -> Any:
         import nncf
 
-        from stt_passes.openvino.wer_judge import WerJudge
+        from stt_passes.openvino.wer_validator import WerValidator
 
         assert context.data is not None
         if any(recording.reference is None for recording in context.data.recordings):
             raise InputError(
                 f'the WER steers this pass, so every recording of "{context.data.name}" needs a reference.'
             )
-        judge = WerJudge(model, context.data.recordings[: self.subset_size], context.threads)
+        validator = WerValidator(model, context.data.recordings[: self.subset_size], context)
         options = self.nncf_options(source, len(feeds))
         advanced = options.pop("advanced_parameters")
         if self.environment():
@@ -46,8 +43,8 @@ class OpenVINOQuantizationWithAccuracy(OpenVINOQuantization):
         quantised = nncf.quantize_with_accuracy_control(
             source,
             nncf.Dataset(feeds),
-            nncf.Dataset(range(len(judge.recordings)), judge.feeds),
-            judge.validate,
+            nncf.Dataset(range(len(validator.recordings)), validator.feeds),
+            validator.validate,
             max_drop=self.max_drop,
             advanced_quantization_parameters=advanced,
             advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
@@ -55,7 +52,7 @@ class OpenVINOQuantizationWithAccuracy(OpenVINOQuantization):
             ),
             **options,
         )
-        context.notes["wer_of_each_trial"] = judge.rates
+        context.notes["wer_of_each_trial"] = validator.rates
         context.notes["quantised_activations"] = sum(
             node.get_type_name() == "FakeQuantize" for node in quantised.get_ops()
         )

@@ -10,34 +10,33 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from stt_workflows.evaluation.agreement import relative_difference
-from stt_workflows.progress import track
-from stt_workflows.runtime.backends.openvino import OpenVINOSession, core
-from stt_workflows.runtime.family import Feeds
+from stt_workflows.plugin import Feeds, openvino_core, relative_difference, track
 
 _SWITCHES = "quantiser_switches"
 _PROBES = 3
-_STANDING_OUT = 2  # times the harm for each weight of the layers that stay quantised
+_OUTLIER_RATIO = 2  # times the error for each weight of the layers that stay quantised
 _RESHAPING = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Pad")
 _PASSIVE = (*_RESHAPING, "Convert", "Multiply")
 
 
-def spare_sensitive_layers(model: Any, original: Any, feeds: Sequence[Feeds], share: float) -> list[str]:
-    """Restore the layers that do most harm for their size, up to `share` of the weights. Returns their names."""
+def restore_sensitive_layers(model: Any, original: Any, feeds: Sequence[Feeds], share: float) -> list[str]:
+    """Restore the layers that add most error for their size, up to `share` of the weights. Returns their names."""
     quantisers = _quantisers(model)
     shortest = sorted(feeds, key=lambda each: sum(array.size for array in each.values()))
-    harms = _harms(model, shortest[len(feeds) // 4 :][:_PROBES])
+    sensitivities = _sensitivities(model, shortest[len(feeds) // 4 :][:_PROBES])
     sizes = np.array([max(1, sum(map(_weight_count, _layers_behind(node)))) for node in quantisers])
     originals = {node.get_friendly_name(): node for node in original.get_ops()}
-    left, spared = share * sizes.sum(), []
+    left, restored = share * sizes.sum(), []
     stays = np.ones(len(quantisers), bool)
-    for index in np.argsort(-harms / sizes, kind="stable"):
-        stands_out = harms[index] / sizes[index] > _STANDING_OUT * harms[stays].sum() / sizes[stays].sum()
-        if stands_out and sizes[index] <= left:
+    for index in np.argsort(-sensitivities / sizes, kind="stable"):
+        is_outlier = (
+            sensitivities[index] / sizes[index] > _OUTLIER_RATIO * sensitivities[stays].sum() / sizes[stays].sum()
+        )
+        if is_outlier and sizes[index] <= left:
             left, stays[index] = left - sizes[index], False
-            spared += _restore(quantisers[index], originals)
+            restored += _restore(quantisers[index], originals)
     model.validate_nodes_and_infer_types()
-    return spared
+    return restored
 
 
 def _restore(quantiser: Any, originals: Mapping[str, Any]) -> list[str]:
@@ -84,7 +83,7 @@ def _weight_count(layer: Any) -> int:
     return int(np.prod(layer.get_input_shape(1)))
 
 
-def _harms(model: Any, feeds: Sequence[Feeds]) -> Any:
+def _sensitivities(model: Any, feeds: Sequence[Feeds]) -> Any:
     """The squared error of the outputs with each quantiser alone switched on. One compiled graph serves all."""
     trial = model.clone()
     quantisers = _quantisers(trial)
@@ -98,20 +97,14 @@ def _harms(model: Any, feeds: Sequence[Feeds]) -> Any:
             reader.replace_source_output(blended)
     trial.add_parameters([switches])
     properties = {"LP_TRANSFORMS_MODE": "NO", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
-    session = OpenVINOSession(core().compile_model(trial, "CPU", properties))
+    compiled = openvino_core().compile_model(trial, "CPU", properties)
 
     def outputs(each: Feeds, switched: Any) -> Any:
-        return np.concatenate(
-            [part.ravel() for part in session.run(each | {_SWITCHES: switched}, session.output_names)]
-        )
+        return np.concatenate([part.ravel() for part in compiled(each | {_SWITCHES: switched}).values()])
 
     expected = [outputs(each, np.zeros(len(quantisers), np.float32)) for each in feeds]
-    return np.array(
-        [
-            sum(
-                relative_difference(exact, outputs(each, alone)) ** 2
-                for each, exact in zip(feeds, expected, strict=True)
-            )
-            for alone in track(np.eye(len(quantisers), dtype=np.float32), "Finding sensitive layers", "layer")
-        ]
-    )
+    errors = [
+        [relative_difference(exact, outputs(each, alone)) ** 2 for each, exact in zip(feeds, expected, strict=True)]
+        for alone in track(np.eye(len(quantisers), dtype=np.float32), "Finding sensitive layers", "layer")
+    ]
+    return np.sum(errors, axis=1)

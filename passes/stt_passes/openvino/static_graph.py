@@ -1,58 +1,79 @@
-"""Gives one graph static shapes, and checks it against the original."""
+"""Gives graphs the static shapes that their family asks for, and checks each against the original."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from stt_workflows.engine.verification import EXACT_TOLERANCE, sample_chunk, tolerance_for
-from stt_workflows.errors import WorkError
-from stt_workflows.evaluation.agreement import random_feeds, relative_difference
-from stt_workflows.model.manifest import Accelerator
-from stt_workflows.plugin import Graph, Model
-from stt_workflows.runtime.backends.openvino import OpenVINOBackend, read_graph
-from stt_workflows.runtime.family import Feeds, open_family
+from stt_workflows.plugin import (
+    Feeds,
+    Graph,
+    Model,
+    PassContext,
+    Sizes,
+    WorkError,
+    random_feeds,
+    read_openvino,
+    relative_difference,
+    save_openvino,
+    track,
+)
 
-_NUDGE = 1.0002
+_FLOAT_TOLERANCE = 1e-3
+_PERTURBATION = 1.0002
 
 
-class StaticGraphMaker:
-    def __init__(self, model: Model, plan: Sequence[Graph], threads: int | None) -> None:
-        self._model, self._plan = model, plan
-        self._backend = OpenVINOBackend(model, Accelerator(device="cpu"), threads)
-        self._hearing_role = open_family(model, self._backend).hearing_role
-        self.largest_difference = 0.0
+def pin(model: Model, sizes: Sizes, context: PassContext) -> Model:
+    return model.family.pin(model, sizes, context, _Pinner(model, context).pin_graphs)
 
-    def make(self, planned: Graph) -> Any:
+
+class _Pinner:
+    def __init__(self, model: Model, context: PassContext) -> None:
+        self._model, self._context, self._backend = model, context, context.backend(model)
+        self._largest_difference = 0.0
+
+    def pin_graphs(self, plan: Sequence[Graph]) -> Model:
+        plan = [graph.changed(file=f"{Path(graph.file).stem}.xml") for graph in plan]
+        made = ((_with_static_ports(graph), self._static(graph, plan)) for graph in track(plan, "Pinning", "graph"))
+        graphs = save_openvino(made, self._context.output)
+        self._context.notes |= {
+            "graphs": len(graphs),
+            "difference_from_input": float(f"{self._largest_difference:.2g}"),
+        }
+        return self._model.changed(graphs=graphs)
+
+    def _static(self, planned: Graph, plan: Sequence[Graph]) -> Any:
         (original,) = self._model.graphs(planned.role)
-        static = read_graph(self._model, original)
+        static = read_openvino(self._model, original)
         static.reshape(planned.shapes(planned.sizes))
         if dynamic := [node.get_friendly_name() for node in static.get_ordered_ops() if _is_dynamic(node)]:
             raise WorkError(f"in {planned.file}, the shape of {dynamic[0]} depends on the data, so it cannot be pinned")
-        speech = self._speech_feeds(planned)
+        speech = self._speech_feeds(planned, plan)
         feeds = speech or random_feeds(planned, planned.sizes)
         reference = self._backend.session(original)
-        names = reference.output_names
-        expected = [array.copy() for array in reference.run(feeds, names)]
-        found = self._backend.compile_read(static.clone(), planned).run(feeds, names)
+        expected = reference.fetch(feeds).values()
+        found = self._backend.compile_edited(planned, static.clone()).fetch(feeds).values()
         difference = max(map(relative_difference, expected, found))
-        if difference > (tolerance_for(self._model) if speech else EXACT_TOLERANCE):
-            # In a deep 8-bit graph a change in the last digits flips many roundings. A nudge shows how much that does.
-            rounding = max(map(relative_difference, expected, reference.run(_nudged(feeds), names)))
-            if difference > 2 * rounding:
+        if difference > (self._model.tolerance if speech else _FLOAT_TOLERANCE):
+            # In a deep 8-bit graph a change in the last digits flips many roundings. This shows how much that does.
+            perturbed = {name: each * _PERTURBATION if each.dtype.kind == "f" else each for name, each in feeds.items()}
+            if difference > 2 * max(map(relative_difference, expected, reference.fetch(perturbed).values())):
                 raise WorkError(f"{planned.file} differs from the original by {difference:.2%}")
-        self.largest_difference = max(self.largest_difference, difference)
+        self._largest_difference = max(self._largest_difference, difference)
         return static
 
-    def _speech_feeds(self, planned: Graph) -> Feeds | None:
-        """For the graph that hears the audio. Noise would lie outside the ranges that it was calibrated for."""
-        if planned.role != self._hearing_role:
+    def _speech_feeds(self, planned: Graph, plan: Sequence[Graph]) -> Feeds | None:
+        """For the graph that takes the audio. Noise would lie outside the ranges that it was calibrated for."""
+        if planned.role != self._model.family.audio_role:
             return None
-        others = [graph for graph in self._plan if graph.role != planned.role]
-        family = open_family(self._model.changed(graphs=(planned, *others), traits=("static",)), self._backend)
-        return family.calibration_feeds(sample_chunk(family.window * 3 // 4))
+        others = [graph for graph in plan if graph.role != planned.role]
+        one_bucket = self._model.changed(graphs=(_with_static_ports(planned), *others), traits=("static",))
+        recogniser = self._context.load(one_bucket).as_recogniser()
+        return recogniser.audio_feeds(recogniser.sample_chunk(recogniser.window * 3 // 4))
 
 
-def _nudged(feeds: Feeds) -> Feeds:
-    return {name: array * _NUDGE if array.dtype.kind == "f" else array for name, array in feeds.items()}
+def _with_static_ports(graph: Graph) -> Graph:
+    shapes = graph.shapes(graph.sizes)
+    return graph.changed(inputs={name: port.changed(shape=shapes[name]) for name, port in graph.inputs.items()})
 
 
 def _is_dynamic(node: Any) -> bool:

@@ -12,7 +12,7 @@ from stt_workflows.data.datasets.source import SAMPLE, DataSource
 from stt_workflows.data.languages import language_code
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.files import hash_json
-from stt_workflows.model.manifest import Manifest
+from stt_workflows.model.folder import Model
 from stt_workflows.progress import track
 
 _PROBLEMS_SHOWN = 10
@@ -51,16 +51,12 @@ class Dataset:
         return self.recordings[0].reference is not None
 
     def warnings(self) -> list[str]:
-        if self.has_references and not any(each.reference for each in self.recordings):
+        if not self.has_references:
+            remedy = "If a column holds them, name it as text_col."
+            return [f'The data set "{self.name}" has no references, so only speed and memory are measured. {remedy}']
+        if not any(each.reference for each in self.recordings):
             return [f'Every reference in "{self.name}" is empty, so each word that is heard counts as an insertion.']
-        return (
-            []
-            if self.has_references
-            else [
-                f'The data set "{self.name}" has no references, so only speed and memory are measured. If a column '
-                "holds them, name it as text_col."
-            ]
-        )
+        return []
 
     def audio_sha256(self) -> str:
         return hash_json([self.audio_hashes, [recording.language for recording in self.recordings]])
@@ -72,14 +68,14 @@ class Dataset:
         recordings, hashes = zip(*((self.recordings[i], self.audio_hashes[i]) for i in indices), strict=True)
         return Dataset(name, recordings, hashes, self.synthetic)
 
-    def check_languages(self, model: Manifest) -> None:
-        """Before the long work, and with the place. A model that lists no languages takes any."""
-        known = model.settings.get("tokens", {}).get("languages")
-        for recording in self.recordings if known is not None else ():
-            if recording.language and recording.language not in (known or ["en"]):
+    def check_languages(self, model: Model) -> None:
+        """Before the long work, and with the place."""
+        known = model.family.languages(model)
+        for recording in self.recordings:
+            if known and recording.language and recording.language not in known:
                 raise InputError(
                     f'{recording.place}: the model has no language "{recording.language}". '
-                    f"{suggest(recording.language, known or ['en'])}"
+                    f"{suggest(recording.language, known)}"
                 )
 
     def overlap(self, other: "Dataset") -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from stt_workflows.data.datasets.columns import recording_from, require_columns
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.source import DataSource
-from stt_workflows.errors import InputError, gist
+from stt_workflows.errors import InputError, one_line
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def read_parquet(path: Path, source: DataSource) -> Iterator[Recording]:
     try:
         parquet = pyarrow.parquet.ParquetFile(path)
     except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path}: not a Parquet file ({gist(error)}). Download it again.") from None
+        raise InputError(f"{path}: not a Parquet file ({one_line(error)}). Download it again.") from None
     with parquet:
         columns = require_columns(parquet.schema_arrow.names, source, str(path))
         audio = columns["audio"]
@@ -83,4 +83,6 @@ def read_hub(name: str, source: DataSource) -> Iterator[Recording]:
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        raise InputError(f"The data set {name} cannot be loaded: {gist(error)} Check name, subset and split.") from None
+        raise InputError(
+            f"The data set {name} cannot be loaded: {one_line(error)} Check name, subset and split."
+        ) from None

@@ -1,0 +1,1 @@
+"""The backends that come with stt-workflows. Like any others, they are found through entry points."""

@@ -1,0 +1,1 @@
+"""OpenVINO on a CPU, GPU or NPU."""

@@ -1,0 +1,121 @@
+"""The declaration, and its sessions. They read the host's tensors in place."""
+
+import ctypes
+import functools
+import mmap
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import openvino as ov
+from numpy.typing import NDArray
+
+from stt_backends.openvino import int8_without_vnni
+from stt_workflows.plugin import Backend, Device, Graph, Model, Placement, Session, Tensor, openvino_core, read_openvino
+
+NPU_ON_CPU = "STT_WORKFLOWS_NPU_ON_CPU"
+_NPU_ON_CPU_PROPERTIES = {"NPU_USE_NPUW": "YES", "NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE"}
+
+
+class OpenVINOBackend(Backend):
+    name = "OpenVINO"
+    formats = ("openvino",)
+
+    def __init__(self, model: Model, placement: Placement) -> None:
+        self._core = openvino_core()  # now, since threads that compile side by side would each make one
+        super().__init__(model, placement)
+        if placement.target == "npu" and os.environ.get(NPU_ON_CPU) == "1":
+            placement.runtime, placement.is_on_cpu = "OpenVINO, the NPU plugin's CPU mode", True
+
+    @classmethod
+    def devices(cls, device: Device) -> Sequence[str]:
+        core = openvino_core()
+        found = ["CPU"] if device == "cpu" else core.available_devices  # listing them loads every plugin
+        return [
+            core.get_property(name, "FULL_DEVICE_NAME").strip() for name in found if name.startswith(device.upper())
+        ]
+
+    @classmethod
+    def requirements(cls, model: Model) -> Sequence[str]:
+        return ["openvino"]
+
+    @classmethod
+    @functools.cache
+    def int8_sums_saturate(cls) -> bool:
+        return int8_without_vnni.sums_saturate(openvino_core())
+
+    def obstacle(self, device: Device) -> str | None:
+        if device == "npu" and "static" not in self.model.manifest.traits:
+            return _dynamic_shapes_explanation(self.model)
+        return None if device == "npu" and os.environ.get(NPU_ON_CPU) == "1" else super().obstacle(device)
+
+    def compile(self, graph: Graph, device: Device) -> Session:
+        if device != "cpu" or not graph.weights or not hasattr(mmap, "MADV_DONTNEED"):
+            return self.compile_edited(graph, read_openvino(self.model, graph))
+        with self.model.path(graph.weights).open("rb") as file:
+            weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        mapped = ov.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
+        session = self.compile_edited(graph, read_openvino(self.model, graph, mapped))
+        session.mapped_weights = weights
+        return session
+
+    def compile_edited(self, graph: Graph, edited: Any) -> "OpenVINOSession":
+        if self.placement.device == "cpu" and int8_without_vnni.quantised_layers(edited) and self.int8_sums_saturate():
+            int8_without_vnni.adapt(edited)
+        return OpenVINOSession(self._core.compile_model(edited, self.placement.target.upper(), self._properties(graph)))
+
+    def _properties(self, graph: Graph) -> Mapping[str, Any]:
+        placement = self.placement
+        if placement.target != "cpu":
+            return _NPU_ON_CPU_PROPERTIES if placement.is_on_cpu else {"CACHE_DIR": str(placement.blob_cache)}
+        # Quantising activations on the fly is no faster here, and would make results depend on the CPU.
+        properties: dict[str, Any] = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
+        properties["ENABLE_CPU_PINNING"] = False  # every process would pin its threads to the same first cores
+        if graph.role in self.model.family.autoregressive_roles:
+            properties["SNIPPETS_MODE"] = "DISABLE"  # the fused attention kernel repacks the caches at every token
+        if placement.threads:
+            properties["INFERENCE_NUM_THREADS"] = placement.threads
+        return properties
+
+
+def _dynamic_shapes_explanation(model: Model) -> str:
+    graphs = reversed(model.manifest.graphs)
+    dynamic = {size: f"{names[0]} of {each.file}" for each in graphs for size, names in each.dimensions.items()}
+    listed = ", ".join(f'"{size}" (input {place})' for size, place in sorted(dynamic.items()))
+    return (
+        f"An NPU takes only static shapes, and these dimensions vary: {listed}. "
+        'Add the pass {"type": "OpenVINOPinShapes"} to the workflow; `inspect` gives the details.'
+    )
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what compiling has freed, in pieces that inference cannot use."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+class OpenVINOSession(Session):
+    def __init__(self, compiled: Any) -> None:
+        self._request = compiled.create_infer_request()
+        self._inputs = {name: index for index, port in enumerate(compiled.inputs) for name in port.names}
+        self._outputs = {name: index for index, port in enumerate(compiled.outputs) for name in port.names}
+        self.output_names = [port.any_name for port in compiled.outputs]
+        self._bound: dict[str, NDArray[Any]] = {}  # the same array again costs nothing, and its memory stays alive
+        self.mapped_weights: mmap.mmap | None = None
+        self._sizes_seen: set[int] = set()
+
+    def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
+        for name, array in feeds.items():
+            if self._bound.get(name) is not array:
+                shareable = np.require(array, requirements=("C", "W"))
+                self._request.set_input_tensor(self._inputs[name], ov.Tensor(shareable, shared_memory=True))
+                self._bound[name] = shareable
+        # The base class's method, since the Python wrapper's adds work for every output on every call.
+        ov._pyopenvino.InferRequest.infer(self._request, {}, True, False)
+        if self.mapped_weights and (size := self._bound[next(iter(feeds))].size) not in self._sizes_seen:
+            # The CPU has now repacked the weights for this size, and the file's pages would stay resident beside them.
+            self._sizes_seen.add(size)
+            self.mapped_weights.madvise(mmap.MADV_DONTNEED)
+            _return_freed_memory()
+        return [self._request.get_output_tensor(self._outputs[name]).data for name in outputs]

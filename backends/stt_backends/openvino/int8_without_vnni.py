@@ -1,0 +1,114 @@
+"""Makes graphs with INT8 activations right, and quick, on x86 CPUs without VNNI.
+
+Such a CPU adds neighbouring u8 x s8 products in 16 bits, which saturates when both weights are large. A
+package's weights use all 8 bits, for the NPU and newer CPUs, and is adapted here when it is loaded.
+"""
+
+from typing import Any
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+_QUANTISED_LAYERS = ("MatMul", "Convolution", "GroupConvolution")
+_PROBE_WIDTH = 64
+_SAFE_PAIR = 128  # times 255, it still fits 16 bits
+
+
+def sums_saturate(core: Any) -> bool:
+    """Tried out, not read from the CPU's flags, so that it also holds when oneDNN's instruction set is capped."""
+    source = ops.parameter([1, _PROBE_WIDTH, 4, 4], ov.Type.f32)
+    low, high = (ops.constant(np.float32(bound)) for bound in (0, 255))
+    weights = ops.convert(ops.constant(np.full((_PROBE_WIDTH, _PROBE_WIDTH, 1, 1), 127, np.int8)), "f32")
+    scaled = ops.multiply(weights, ops.constant(np.full((_PROBE_WIDTH, 1, 1, 1), 0.5, np.float32)))
+    layer = ops.convolution(
+        ops.fake_quantize(source, low, high, low, high, 256), scaled, [1, 1], [0, 0], [0, 0], [1, 1]
+    )
+    compiled = core.compile_model(ov.Model([layer], [source]), "CPU", {"INFERENCE_NUM_THREADS": 1})
+    found = compiled(np.full(source.shape, 255, np.float32))[0]
+    return not np.allclose(found, 255 * 127 * 0.5 * _PROBE_WIDTH, rtol=1e-3)
+
+
+def quantised_layers(model: Any) -> list[Any]:
+    """Those with INT8 on both sides: NNCF writes the weights as Multiply(Convert(int8), scale)."""
+    if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
+        return []
+    layers = [node for node in model.get_ordered_ops() if node.get_type_name() in _QUANTISED_LAYERS]
+    return [layer for layer in layers if _weights(layer) and _has_quantised_input(layer)]
+
+
+def adapt(model: Any) -> None:
+    for layer in quantised_layers(model):
+        integers, scale = (constant.get_data() for constant in _weights(layer) or ())
+        is_linear = _is_plain_linear(layer, integers)
+        shrink = _least_shrinking(integers) if is_linear else np.float32(2)
+        integers, scale = np.rint(integers / shrink).astype(np.int8), scale.astype(np.float32) * shrink
+        if is_linear:
+            _replace_with_convolution(layer, integers, scale)
+        else:
+            source = layer.input_value(1).get_node()
+            reader = source.input(0) if source.get_type_name() == "Reshape" else layer.input(1)
+            reader.replace_source_output(_dequantised(integers, scale).output(0))
+    model.validate_nodes_and_infer_types()
+
+
+def _least_shrinking(integers: Any) -> Any:
+    """For each row of [outputs, inputs], the divisor that keeps every pair of neighbours from saturating."""
+    pair_sums = np.abs(integers[:, 0::2].astype(np.int16) + integers[:, 1::2]).max(axis=1, keepdims=True)
+    return np.where(pair_sums > _SAFE_PAIR, pair_sums / np.float32(_SAFE_PAIR - 1), 1).astype(np.float32)
+
+
+def _weights(layer: Any) -> tuple[Any, Any] | None:
+    product = layer.input_value(1).get_node()
+    if product.get_type_name() == "Reshape":  # a grouped convolution's
+        product = product.input_value(0).get_node()
+    if product.get_type_name() != "Multiply" or product.input_value(0).get_node().get_type_name() != "Convert":
+        return None
+    integers, scale = product.input_value(0).get_node().input_value(0).get_node(), product.input_value(1).get_node()
+    are_constant = integers.get_type_name() == scale.get_type_name() == "Constant"
+    return (integers, scale) if are_constant and integers.get_element_type() == ov.Type.i8 else None
+
+
+def _has_quantised_input(layer: Any) -> bool:
+    node = layer.input_value(0).get_node()
+    while node.get_type_name() in ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Pad"):
+        node = node.input_value(0).get_node()
+    return bool(node.get_type_name() == "FakeQuantize")
+
+
+def _is_plain_linear(layer: Any, weights: Any) -> bool:
+    if layer.get_type_name() != "MatMul" or weights.ndim != 2 or len(layer.get_input_partial_shape(0)) != 3:
+        return False
+    return weights.shape[1] % 2 == 0 and bool(layer.get_attributes() == {"transpose_a": False, "transpose_b": True})
+
+
+def _dequantised(integers: Any, scale: Any) -> Any:
+    return ops.multiply(ops.convert(ops.constant(integers), "f32"), ops.constant(scale))
+
+
+def _replace_with_convolution(layer: Any, integers: Any, scale: Any) -> None:
+    """With AVX2, OpenVINO's INT8 matrix product is no faster than float, and its 1x1 convolution is."""
+    swap = ops.constant(np.array([0, 2, 1]))
+    weights = _dequantised(integers[..., None], scale.reshape(-1, 1, 1))
+    x = ops.convolution(ops.transpose(layer.input_value(0), swap), weights, [1], [0], [0], [1]).output(0)
+    # What follows by channel moves inside the transposes. There it is fused, and two convolutions meet directly.
+    readers = layer.output(0).get_target_inputs()
+    while len(readers) == 1 and _acts_by_channel(node := next(iter(readers)).get_node()):
+        node.input(0).replace_source_output(x)
+        for port in node.inputs()[1:]:
+            values = port.get_source_output().get_node().get_data()
+            port.replace_source_output(ops.constant(values.reshape(1, -1, 1)).output(0))
+        node.validate_and_infer_types()
+        x, readers = node.output(0), node.output(0).get_target_inputs()
+    result = ops.transpose(x, swap).output(0)
+    for reader in readers:
+        reader.replace_source_output(result)
+
+
+def _acts_by_channel(node: Any) -> bool:
+    others = [value.get_node() for value in node.input_values()[1:]]
+    return (
+        node.get_type_name() in ("Add", "Multiply", "Gelu", "FakeQuantize")
+        and all(each.get_type_name() == "Constant" and set(each.get_data().shape[:-1]) <= {1} for each in others)
+        and all(port.get_node().get_type_name() != "Result" for port in node.output(0).get_target_inputs())
+    )

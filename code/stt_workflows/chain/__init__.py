@@ -1,0 +1,1 @@
+"""Takes an input model through its passes, each from the cache where it can be."""

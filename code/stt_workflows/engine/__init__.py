@@ -1,1 +1,0 @@
-"""The pass interface, the cache, and the runs that chain passes."""

@@ -1,0 +1,87 @@
+"""Packages a chain's last model, measures that very package, and writes the report beside it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from stt_workflows.chain.running import Stage
+from stt_workflows.evaluation.goals import judge_goals
+from stt_workflows.evaluation.messages import ModelOnDevice
+from stt_workflows.evaluation.random_inputs import RANDOM_DATA, evaluate_on_random_inputs
+from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult, Result
+from stt_workflows.files import write_text
+from stt_workflows.job.preparation import Job
+from stt_workflows.model.folder import Model
+from stt_workflows.packaging.output import PACKAGE
+from stt_workflows.packaging.package import build_package, record_file_sizes
+from stt_workflows.report.package_readme import package_readme
+from stt_workflows.report.records import Report
+from stt_workflows.report.writing import write_report
+
+
+def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path) -> Report:
+    package = build_package(job.as_shipped(stages[-1].model), staging / PACKAGE)
+    models = _models_to_measure(job, input_model, stages, package)
+    metrics = job.workflow.spec.metrics
+    results = job.evaluate(models, job.datasets)
+    if metrics and not job.datasets:
+        results = evaluate_on_random_inputs(models)
+        metrics = tuple(metric.changed(data_config=RANDOM_DATA) for metric in metrics)
+    goals = [goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)]
+    return publish(assemble_report(job, input_model, stages, results, goals), package, staging)
+
+
+def assemble_report(
+    job: Job, input_model: Model, stages: Sequence[Stage], results: Sequence[Result], goals: Sequence[GoalResult]
+) -> Report:
+    quantised = [stage.row.name for stage in stages if "quantized" in stage.model.manifest.traits]
+    for result in results:
+        if result.status == "failed":
+            job.warn(f"{result.model} failed on the {result.device_requested.upper()}: {result.note}")
+        elif warning := slowdown_warning(result, result.model in quantised or (result.delivered and bool(quantised))):
+            job.warn(warning)
+    for goal in goals:
+        if goal.verdict == "undecided":
+            job.warn(f'The goal "{goal.metric}" is undecided: {goal.explanation}')
+    rows = [stage.row for stage in stages]
+    return Report(
+        workflow_name=job.workflow.name,
+        workflow=job.workflow.document,
+        source=input_model.manifest.source,
+        machine=job.machine,
+        threads=job.workflow.spec.system.threads,
+        data=job.data_rows(),
+        passes=rows,
+        results=list(results),
+        goals=list(goals),
+        npu_compilation=[each for row in rows for each in row.notes.get("npu_compilation", ())],
+        warnings=[*job.warnings, *(f"{row.name}: {warning}" for row in rows for warning in row.warnings)],
+    )
+
+
+def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
+    speed = result.speed_vs_input
+    if speed is None or speed.ratio >= 1 or not (result.delivered or is_quantised):
+        return None
+    return (
+        f'The {"quantised " * is_quantised}model from "{result.model}" is slower than the input model on the '
+        f"{str(result.device).upper()}: {speed.ratio:.2f} times its speed."
+    )
+
+
+def publish(report: Report, package: Model, staging: Path) -> Report:
+    write_text(package.folder / "README.md", package_readme(package, report))
+    record_file_sizes(package)
+    write_report(report, staging)
+    return report
+
+
+def _models_to_measure(job: Job, input_model: Model, stages: Sequence[Stage], package: Model) -> list[ModelOnDevice]:
+    spec = job.workflow.spec
+    threads, accelerators = spec.system.threads, spec.system.accelerators
+    earlier = [(INPUT_MODEL, input_model)] if spec.evaluate_input_model else []
+    if spec.evaluate_each_pass:
+        earlier += [(stage.row.name, stage.model) for stage in stages[:-1]]
+    return [
+        *(job.on_device(name, model) for name, model in earlier),
+        *(ModelOnDevice(stages[-1].row.name, package, each, threads, delivered=True) for each in accelerators),
+    ]

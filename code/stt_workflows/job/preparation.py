@@ -1,0 +1,113 @@
+"""Reads and checks everything that a run needs, before any download or pass."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stt_workflows.chain.cache import Cache
+from stt_workflows.chain.input_model import open_input_model, takes_audio
+from stt_workflows.chain.running import Calibration, Chain
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.evaluation.goals import with_custom_metrics
+from stt_workflows.evaluation.machine import Machine, describe_machine
+from stt_workflows.evaluation.measuring import Measure, measure
+from stt_workflows.evaluation.messages import ModelOnDevice
+from stt_workflows.evaluation.records import Result
+from stt_workflows.evaluation.results import evaluate
+from stt_workflows.model.folder import Model
+from stt_workflows.model.manifest import CPU, Accelerator
+from stt_workflows.report.records import DataRow
+from stt_workflows.user_code import load_attribute
+from stt_workflows.workflow.loading import Workflow
+from stt_workflows.workflow.space import candidates_of
+from stt_workflows.workflow.spec import DataConfig, InputModel, System
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    workflow: Workflow
+    chain: Chain
+    datasets: list[Dataset]
+    """Those to evaluate on. A model that takes no audio has none."""
+    machine: Machine
+    warnings: list[str]
+    measure: Measure
+
+    @classmethod
+    def prepare(cls, workflow: Workflow) -> "Job":
+        spec = workflow.spec
+        for metric in spec.metrics:
+            if metric.user_config:
+                load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
+        passes = workflow.document["passes"].values()
+        named = [name for entry in passes for name in candidates_of(entry.get("data_config"))]
+        calibrations = {
+            config.name: Calibration(_load(config, "calibration"), config.pre_process_data_config)
+            for config in spec.data_configs
+            if config.name in named
+        }
+        configs = spec.evaluation_configs() if takes_audio(spec.input_model) else []
+        datasets = [_load(config, "evaluation") for config in configs]
+        chain = Chain(Cache(spec.cache_dir), calibrations, spec.system.threads)
+        job = cls(workflow, chain, datasets, describe_machine(), [], _measurer(spec.system))
+        for notice in workflow.notices:
+            job.warn(notice)
+        for dataset in datasets:
+            for warning in dataset.warnings():
+                job.warn(warning)
+            for calibration in calibrations.values():
+                if shared := dataset.overlap(calibration.dataset):
+                    job.warn(
+                        f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
+                        "calibration, which flatters the result. Calibrate on other recordings."
+                    )
+        return job
+
+    def open_model(self, spec: InputModel) -> Model:
+        model = open_input_model(spec)
+        for dataset in self.datasets:
+            dataset.check_languages(model)
+        return model
+
+    def warn(self, message: str) -> None:
+        log.warning(message)
+        self.warnings.append(message)
+
+    def as_shipped(self, model: Model, target: Accelerator | None = None) -> Model:
+        """With the loader's settings and the target, so that what is measured is what ships."""
+        spec = self.workflow.spec
+        not_calibrating = [each for each in spec.data_configs if each.name not in self.chain.calibrations]
+        config = next(iter([*spec.evaluation_configs(), *not_calibrating, *spec.data_configs]), DataConfig(name=""))
+        return model.changed(
+            segmentation=config.pre_process_data_config,
+            batch_size=config.dataloader_config.batch_size,
+            target=target or spec.system.accelerators[0],
+        )
+
+    def on_device(self, name: str, model: Model, accelerator: Accelerator = CPU) -> ModelOnDevice:
+        return ModelOnDevice(name, self.as_shipped(model), accelerator, self.workflow.spec.system.threads)
+
+    def evaluate(self, models: Sequence[ModelOnDevice], datasets: Sequence[Dataset]) -> list[Result]:
+        results = [result for dataset in datasets for result in evaluate(models, dataset, self.measure)]
+        return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
+
+    def data_rows(self) -> list[DataRow]:
+        calibrations = [DataRow.of(each.dataset, "calibration") for each in self.chain.calibrations.values()]
+        return [*calibrations, *(DataRow.of(dataset, "evaluation") for dataset in self.datasets)]
+
+
+def _measurer(system: System) -> Measure:
+    if system.type == "LocalSystem":
+        return measure
+    from stt_workflows.cluster.host_side import Cluster
+
+    cluster = Cluster(str(system.address))
+    cluster.connect().close()  # a wrong address should stop the run before its passes
+    return cluster.measure
+
+
+def _load(config: DataConfig, purpose: str) -> Dataset:
+    return Dataset.load(config.name, config.load_dataset_config, purpose)

@@ -1,0 +1,1 @@
+"""`run`, `evaluate` and `reproduce`, each from its input to its report."""

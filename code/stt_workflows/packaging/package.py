@@ -1,0 +1,53 @@
+"""Turns a chain's last model into a folder that works on its own."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from stt_workflows.files import files_under, write_text
+from stt_workflows.model.folder import MANIFEST_FILE, Model
+from stt_workflows.packaging.runtime_wheel import is_built_in, write_runtime_wheel
+from stt_workflows.registry import installed
+from stt_workflows.runtime.loading import backend_for
+
+_RUNTIME_FOLDER = "runtime"
+_OLDEST_ALLOWED = {"av": "14", "numpy": "1.26", "platformdirs": "4", "pydantic": "2.12", "tqdm": "4.66"}
+_NEEDED_TO_SERVE = ("fastapi>=0.115", "prometheus-client", "python-multipart", "tritonclient[grpc]", "uvicorn>=0.30")
+
+
+def build_package(model: Model, folder: Path) -> Model:
+    package = model.copy_to(folder)
+    lines = [
+        "# The runtime comes from this folder: an index cannot serve a version with a + in it.",
+        f"--find-links {_RUNTIME_FOLDER}",
+        write_runtime_wheel(folder / _RUNTIME_FOLDER),
+        *_requirements(model),
+    ]
+    write_text(folder / "requirements.txt", "\n".join(lines) + "\n")
+    write_text(folder / "requirements-serve.txt", "\n".join(["-r requirements.txt", *_NEEDED_TO_SERVE]) + "\n")
+    return record_file_sizes(package)
+
+
+def record_file_sizes(package: Model) -> Model:
+    """Record every file's size, so that a missing or cut one is noticed when the package is loaded."""
+    paths = {path.relative_to(package.folder).as_posix(): path for path in files_under(package.folder)}
+    listed = package.changed(files={name: path.stat().st_size for name, path in paths.items() if name != MANIFEST_FILE})
+    listed.save_manifest()
+    return listed
+
+
+def _requirements(model: Model) -> list[str]:
+    """A package outlives its libraries' interfaces, so each has an upper bound.
+
+    Those that run the model stay at the release that was measured, and the others below their next major one.
+    """
+    manifest = model.manifest
+    plug_ins, names = [installed("families")[manifest.family]], [*model.family.requirements(model)]
+    if backend := backend_for(model, manifest.target):
+        plug_ins.append(installed("backends")[manifest.target.backend or manifest.format])
+        names += backend.requirements(model)
+    return sorted(
+        {name if re.search("[<=>]", name) else f"{name}=={'.'.join(version(name).split('.')[:2])}.*" for name in names}
+        | {f"{each.dist.name}=={each.dist.version}" for each in plug_ins if each.dist and not is_built_in(each)}
+        | {f"{name}>={oldest},<{int(version(name).split('.')[0]) + 1}" for name, oldest in _OLDEST_ALLOWED.items()}
+    )

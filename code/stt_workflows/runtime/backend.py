@@ -1,0 +1,87 @@
+"""What a backend declares: its devices and requirements, and how it compiles a graph and holds tensors."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stt_workflows.model.folder import Model
+from stt_workflows.model.manifest import Device, Graph
+from stt_workflows.model.tensors import Feeds, Tensor
+from stt_workflows.runtime.placement import Placement
+
+
+class Session(ABC):
+    """One compiled graph."""
+
+    output_names: Sequence[str]
+
+    @abstractmethod
+    def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
+        """A feed is the backend's own tensor or a NumPy array. The results need only last until the next run."""
+
+    def fetch(self, feeds: Mapping[str, Tensor]) -> Feeds:
+        """Runs it, and copies every output to the host."""
+        results = self.run(feeds, self.output_names)
+        return {name: np.asarray(each).copy() for name, each in zip(self.output_names, results, strict=True)}
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    """For reports and messages."""
+    formats: ClassVar[tuple[str, ...]]
+
+    def __init__(self, model: Model, placement: Placement) -> None:
+        self.model, self.placement = model, placement
+        placement.choose(self.name, self.obstacle)
+
+    @classmethod
+    @abstractmethod
+    def devices(cls, device: Device) -> Sequence[str]:
+        """The names of those of this kind that it can use here."""
+
+    @classmethod
+    def requirements(cls, model: Model) -> Sequence[str]:
+        """What a package installs. A bare name is kept at the release that is installed now."""
+        return ()
+
+    @classmethod
+    def int8_sums_saturate(cls) -> bool:
+        """Whether the library's own INT8 kernels overflow on this CPU, with weights that use all 8 bits."""
+        return False
+
+    def obstacle(self, device: Device) -> str | None:
+        """Why the model cannot run on `device`, if that is known before compiling."""
+        return None if self.devices(device) else f"{self.name} finds no {device.upper()} on this machine."
+
+    @abstractmethod
+    def compile(self, graph: Graph, device: Device) -> Session:
+        """Raises the library's own exception on failure."""
+
+    def compile_edited(self, graph: Graph, edited: Any) -> Session:
+        """For passes: a version of `graph` that is in memory, in the library's own form. This may change it."""
+        raise NotImplementedError(f"{self.name} compiles only files")
+
+    def zeros(self, shape: Sequence[int]) -> Tensor:
+        """Float32 memory that its sessions read in place, as for a cache. By default it is the host's."""
+        return np.zeros(shape, np.float32)
+
+    def session(self, graph: Graph) -> Session:
+        return self.placement.obtain(graph.file, functools.partial(self.compile, graph))
+
+    def preload(self, graphs: Sequence[Graph]) -> None:
+        """Compiling for the CPU keeps one core busy, so graphs that will all be needed are compiled two at a time."""
+        missing = {graph.file: graph for graph in graphs if graph.file not in self.placement.compiled}
+        if len(missing) < 2 or self.placement.target != "cpu" or self.placement.threads == 1:
+            for graph in missing.values():
+                self.session(graph)
+            return
+        with ThreadPoolExecutor(2) as pool:
+            for file, job in {file: pool.submit(self.compile, each, "cpu") for file, each in missing.items()}.items():
+                self.placement.obtain(file, functools.partial(self._awaited, missing[file], job))
+
+    def _awaited(self, graph: Graph, job: Future[Session], device: Device) -> Session:
+        return job.result() if device == "cpu" else self.compile(graph, device)

@@ -1,0 +1,66 @@
+"""What `load` returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from numpy.typing import NDArray
+
+from stt_workflows.data.audio import Audio, stream_audio
+from stt_workflows.errors import InputError
+from stt_workflows.model.folder import Model
+from stt_workflows.model.tensors import Feeds
+from stt_workflows.runtime.placement import Placement
+from stt_workflows.runtime.request import Options
+from stt_workflows.runtime.transcript import Transcript
+from stt_workflows.runtime.transcription import Transcription, transcribe_channels
+
+if TYPE_CHECKING:
+    from stt_workflows.runtime.recogniser import Recogniser
+
+
+class LoadedModel(ABC):
+    """A model that is ready to run. A recogniser transcribes, and a plain graph runs; each refuses the other."""
+
+    probe_may_not_fit = False
+    """True where `probe` has to guess a size that the model takes."""
+
+    def __init__(self, model: Model, placement: Placement) -> None:
+        self.model, self.placement = model, placement
+
+    @property
+    def device(self) -> str:
+        """The device that really runs the model."""
+        return self.placement.device
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why that is not the device that was asked for."""
+        return self.placement.fallback_reason
+
+    def transcribe(self, audio: Audio, *, split_channels: bool = False, **options: Unpack[Options]) -> Transcript:
+        """`audio` is a path, a file's bytes, an open binary file, or 16 kHz float samples."""
+        if split_channels:
+            return transcribe_channels(self.as_recogniser(), audio, options)
+        return self.stream(audio, **options).finish()
+
+    def stream(self, audio: Audio, **options: Unpack[Options]) -> Transcription:
+        return self.as_recogniser().stream_samples(stream_audio(audio), **options)
+
+    def run(self, inputs: NDArray[Any] | Mapping[str, NDArray[Any]]) -> Feeds:
+        """Takes the one input, or all by name. Returns the outputs by name."""
+        raise InputError(f"{self.model.folder}: this model takes audio. Use `transcribe`.")
+
+    def as_recogniser(self) -> "Recogniser":
+        raise InputError(
+            f"{self.model.folder}: this is a plain graph, which does not transcribe. Use `run` in Python, or give its "
+            "workflow a vocabulary."
+        )
+
+    @abstractmethod
+    def probe(self) -> NDArray[Any]:
+        """Outputs that depend on every graph, for a fixed input. They show whether a pass changed anything."""
+
+    @abstractmethod
+    def run_sample(self) -> None:
+        """Works on typical input, for a pass that watches the graphs."""

@@ -1,0 +1,115 @@
+"""Builds and measures one candidate. Finished measurements are kept, so an interrupted search resumes."""
+
+import functools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from stt_workflows.chain.running import Stage
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.errors import InputError, WorkError
+from stt_workflows.evaluation.goals import judge_goals, with_custom_metrics
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, ProcessStats, TimedTranscript
+from stt_workflows.evaluation.records import INPUT_MODEL, Result
+from stt_workflows.evaluation.results import result_of
+from stt_workflows.files import hash_json, write_text
+from stt_workflows.job.preparation import Job
+from stt_workflows.model.folder import Model
+from stt_workflows.model.manifest import Accelerator
+from stt_workflows.report.records import CandidateRow
+from stt_workflows.workflow.loading import Workflow, checked_workflow
+from stt_workflows.workflow.problems import Document
+from stt_workflows.workflow.spec import InputModel
+
+_FEWEST_TO_STOP = 16
+_PARTIAL = ProcessStats(device="", runtime="", fallback_reason=None, load_s=0, peak_rss_mib=0)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rows: list[CandidateRow]
+    """One for each device."""
+    workflow: Workflow | None = None
+    stages: Sequence[Stage] = ()
+
+    def on_device(self, job: Job, accelerator: Accelerator) -> ModelOnDevice:
+        return job.on_device(self.rows[0].name, self.stages[-1].model, accelerator)
+
+
+@dataclass
+class CandidateEvaluator:
+    job: Job
+    dataset: Dataset
+    """The recordings that the search may see."""
+    _inputs: dict[InputModel, Model] = field(default_factory=dict)
+    _baseline: list[Result] = field(default_factory=list)
+
+    def input_model(self, spec: InputModel | None = None) -> Model:
+        """By default the first candidate's, which all goals are relative to."""
+        spec = spec or self.job.workflow.spec.input_model
+        if spec not in self._inputs:
+            self._inputs[spec] = self.job.open_model(spec)
+        return self._inputs[spec]
+
+    def measure_baseline(self) -> Result | None:
+        if self.job.workflow.spec.evaluate_input_model:
+            measured = self.job.on_device(INPUT_MODEL, self.input_model())
+            log.info("Measuring the input model on %d recordings", len(self.dataset.recordings))
+            self._baseline = [self._measure(measured, self.input_model().manifest.source.sha256)]
+        return next(iter(self._baseline), None)
+
+    def try_candidate(self, name: str, picks: dict[str, Any], document: Document) -> Candidate:
+        accelerators = self.job.workflow.spec.system.accelerators
+        row = functools.partial(CandidateRow, name=name, picks=picks)
+        try:
+            workflow = checked_workflow(self.job.workflow.name, document)
+            stages = list(self.job.chain.run(self.input_model(workflow.spec.input_model), workflow.steps))
+        except (InputError, WorkError) as error:
+            log.warning("%s failed: %s", name, error)
+            return Candidate(
+                [row(device_requested=each.device, status="failed", note=str(error)) for each in accelerators]
+            )
+        rows = []
+        for accelerator in accelerators:
+            measured = self.job.on_device(name, stages[-1].model, accelerator)
+            result = self._measure(measured, stages[-1].row.sha256)
+            is_cut_short = result.status == "ok" and len(result.utterances) < len(self.dataset.recordings)
+            status: Any = "stopped early" if is_cut_short else result.status
+            goals = list(judge_goals(result, self._baseline, self.job.workflow.spec.metrics))
+            device = accelerator.device
+            rows.append(
+                row(device_requested=device, status=status, note=result.note, result=result.summary(), goals=goals)
+            )
+        return Candidate(rows, workflow, stages)
+
+    def _measure(self, measured: ModelOnDevice, content: str) -> Result:
+        machine, metrics = self.job.machine, self.job.workflow.spec.metrics
+        about = [content, measured.model.manifest.model_dump(mode="json"), measured.accelerator.model_dump()]
+        data = [self.dataset.audio_sha256(), self.dataset.references_sha256(), [each.model_dump() for each in metrics]]
+        where = [self.job.workflow.spec.system.model_dump(), machine.processor, machine.libraries, machine.drivers]
+        file = self.job.chain.cache.measurement_file(
+            hash_json([about, data, where, self.input_model().manifest.source.sha256])
+        )
+        try:
+            measurement, reused = Measurement.model_validate_json(file.read_bytes()), True
+            log.info("      measured before; its timing is reused")
+        except (OSError, ValidationError):
+            stop = None if measured.name == INPUT_MODEL else functools.partial(self._has_missed_goal, measured)
+            (measurement,), reused = self.job.measure([measured], self.dataset.recordings, stop), False
+            if measurement.stats:
+                write_text(file, measurement.model_dump_json())
+        result = result_of(measured, measurement, self.dataset, self._baseline, interleaved=False)
+        return with_custom_metrics(result.changed(timing_reused=reused), metrics)
+
+    def _has_missed_goal(self, measured: ModelOnDevice, transcripts: Sequence[TimedTranscript]) -> bool:
+        if len(transcripts) < _FEWEST_TO_STOP:
+            return False
+        measurement = Measurement(transcripts=tuple(transcripts), stats=_PARTIAL)
+        so_far = result_of(measured, measurement, self.dataset, self._baseline, interleaved=False)
+        accuracy = [metric for metric in self.job.workflow.spec.metrics if metric.type == "accuracy"]
+        return any(goal.verdict == "missed" for goal in judge_goals(so_far, self._baseline, accuracy))

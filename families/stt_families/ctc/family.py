@@ -1,0 +1,63 @@
+"""The CTC family's declaration."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from stt_families.ctc import checkpoint, pinning
+from stt_families.ctc.acoustic import GraphCtc
+from stt_families.ctc.settings import LENGTH, CtcSettings
+from stt_workflows.plugin import (
+    RATE,
+    Backend,
+    Family,
+    Graph,
+    Model,
+    PassContext,
+    PinGraphs,
+    Placement,
+    Recogniser,
+    Sizes,
+)
+
+
+class Ctc(Family[CtcSettings]):
+    settings = CtcSettings
+    model_types = ("wav2vec2", "hubert", "wavlm")
+    audio_role = "acoustic"
+    bucket_axis = LENGTH
+    workflows = {"npu": "wav2vec2_npu.json"}
+
+    read_checkpoint = staticmethod(checkpoint.read_settings)
+    static_graphs = staticmethod(pinning.static_graphs)
+
+    def takes_graph_file(self, file: Path, vocabulary: Path | None) -> bool:
+        return vocabulary is not None
+
+    def read_graph_file(self, file: Path, graph: Graph, vocabulary: Path | None) -> tuple[Graph, CtcSettings]:
+        from stt_families.ctc.graph_file import read_settings
+
+        assert vocabulary is not None
+        settings = read_settings(file, graph, vocabulary / "vocab.json" if vocabulary.is_dir() else vocabulary)
+        return graph.changed(role=self.audio_role), settings
+
+    def export(self, model: Model, context: PassContext, opset: int) -> Model:
+        from stt_families.ctc.export import export
+
+        return export(model, context, opset)
+
+    def pin(self, model: Model, sizes: Sizes, context: PassContext, pin_graphs: PinGraphs) -> Model:
+        pinned = super().pin(model, sizes, context, pin_graphs)
+        pinning.check_padding(model, context.written(pinned), context)
+        return pinned
+
+    def sizes_of_shapes(self, model: Model, shapes: Sequence[Sequence[int]] | None) -> Sizes:
+        """The first shape is that of the samples."""
+        return {LENGTH: [shapes[0][-1] if shapes and shapes[0] else 10 * RATE]}
+
+    def load(self, model: Model, backend: Backend) -> Recogniser:
+        return GraphCtc(model, backend)
+
+    def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
+        from stt_families.ctc.pytorch import TransformersCtc
+
+        return TransformersCtc(model, placement)

@@ -1,0 +1,48 @@
+"""What both ways of running a CTC model share: the request, the samples' level, and greedy decoding."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stt_families.ctc.decoding import GreedyDecoder
+from stt_families.ctc.settings import CtcSettings
+from stt_workflows.plugin import (
+    RATE,
+    Decoder,
+    InputError,
+    Model,
+    Placement,
+    Recogniser,
+    Request,
+    Samples,
+    language_code,
+)
+
+SHORTEST = RATE // 10
+_DYNAMIC_WINDOW = 20 * RATE  # attention's cost grows with the square, and training saw little that was longer
+
+
+class CtcRecogniser(Recogniser):
+    def __init__(self, model: Model[CtcSettings], placement: Placement, window: int | None = None) -> None:
+        super().__init__(model, placement)
+        self.settings, self.window = model.settings, window or _DYNAMIC_WINDOW
+        self.overlap = min(RATE, self.window // 8)
+
+    def accept(self, request: Request) -> Request:
+        asked = {
+            "translation": request.task not in (None, "transcribe"),
+            "prompt": request.prompt,
+            "beam search": (request.beams or 1) > 1,
+        }
+        if refused := [name for name, is_asked in asked.items() if is_asked]:
+            raise InputError(f"A CTC model has no {refused[0]}. Leave that option out, or use a Whisper package.")
+        return replace(request, language=request.language and language_code(request.language))
+
+    def decoder(self, request: Request) -> Decoder:
+        return GreedyDecoder(self.logits, self.settings, request.word_times)
+
+    def normalised(self, samples: Samples) -> Samples:
+        """Before any padding, which would dilute the statistics."""
+        if self.settings.normalise:
+            samples = (samples - samples.mean()) / np.sqrt(samples.var() + np.float32(1e-7))
+        return np.pad(samples, (0, max(0, SHORTEST - len(samples))))

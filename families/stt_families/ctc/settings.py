@@ -1,0 +1,28 @@
+"""A CTC model's part of model.json."""
+
+from stt_workflows.plugin import Record
+
+GROUP_NORM_FILE = "group_norm.npz"
+LENGTH = "samples"
+"""The key in a pinned graph's `sizes` that holds its length, whatever the graph calls that dimension."""
+
+
+class CtcSettings(Record):
+    labels: tuple[str, ...]
+    """The text of each class. The blank and other special ones are empty, and the word delimiter is a space."""
+    normalise: bool
+    """Whether the samples are brought to zero mean and unit variance."""
+    stride: int
+    """Samples from one frame to the next."""
+    receptive_field: int | None = None
+    """Samples in one frame. Known only for our own export."""
+    group_norm: bool = False
+    """Whether the graph takes the first layer's normalisation from the host."""
+    samples_input: str = "samples"
+    length_dimension: str = LENGTH
+    mask_input: str | None = None
+    """Another exporter's attention mask, with one value for each sample."""
+
+    def frames(self, sample_count: int) -> int:
+        assert self.receptive_field is not None
+        return (sample_count - self.receptive_field) // self.stride + 1

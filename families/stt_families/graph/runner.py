@@ -1,0 +1,125 @@
+"""Runs a pinned graph on input of any size: picks a graph, pads, splits what is too large, and trims."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_families.graph.settings import VALID_LENGTH, GraphSettings
+from stt_workflows.plugin import RATE, Backend, Feeds, Graph, InputError, LoadedModel, Model, random_feeds
+
+log = logging.getLogger("stt_workflows.runtime")
+
+
+def random_inputs(graph: Graph, batch: str | None, sizes: dict[str, int]) -> Feeds:
+    """A dimension without a size gets one row, or a length that most models take."""
+    waves = [name for name, port in graph.inputs.items() if len(port.shape) <= 2 and "float" in port.dtype]
+    guessed = {
+        size: 1 if size == batch else RATE if names[-1] in waves else 128 for size, names in graph.dimensions.items()
+    }
+    return {name: array for name, array in random_feeds(graph, guessed | sizes).items() if name != VALID_LENGTH}
+
+
+class GraphRunner(LoadedModel):
+    probe_may_not_fit = True
+
+    def __init__(self, model: Model[GraphSettings], backend: Backend) -> None:
+        super().__init__(model, backend.placement)
+        self.backend, self.settings = backend, model.settings
+        self._graphs = model.manifest.graphs
+        self._inputs = {name: port for name, port in self._graphs[0].inputs.items() if name != VALID_LENGTH}
+
+    def probe(self) -> NDArray[Any]:
+        outputs = self.run(random_inputs(self._graphs[0], self.settings.batch_dimension, self._graphs[0].sizes))
+        return np.concatenate([array.ravel() for array in outputs.values()])
+
+    def run_sample(self) -> None:
+        self.probe()
+
+    def run(self, inputs: NDArray[Any] | Mapping[str, NDArray[Any]]) -> Feeds:
+        given = dict(inputs) if isinstance(inputs, Mapping) else {next(iter(self._inputs)): inputs}
+        if set(given) != set(self._inputs):
+            raise InputError(f"The model's inputs are {', '.join(self._inputs)}, and it got {', '.join(given)}.")
+        feeds = {name: np.asarray(given[name], port.dtype) for name, port in self._inputs.items()}
+        self._sizes(feeds)
+        return self._run_any_batch(feeds)
+
+    def _run_any_batch(self, feeds: Feeds) -> Feeds:
+        dimension = self.settings.batch_dimension
+        parts = [self._run_any_length(part) for part in self._split(feeds, dimension)]
+        return self._join(parts, {name: axes.batch for name, axes in self.settings.outputs.items()}, dimension)
+
+    def _run_any_length(self, feeds: Feeds) -> Feeds:
+        dimension = self.settings.length_dimension
+        parts = [self._run_fitting(part) for part in self._split(feeds, dimension)]
+        if len(parts) > 1:
+            log.warning("The input exceeds the largest pinned %s, so its parts do not see each other.", dimension)
+        axes = {name: axes.length.axis if axes.length else None for name, axes in self.settings.outputs.items()}
+        return self._join(parts, axes, dimension)
+
+    def _run_fitting(self, feeds: Feeds) -> Feeds:
+        sizes, settings = self._sizes(feeds), self.settings
+        fitting = [graph for graph in self._graphs if all(size >= sizes[name] for name, size in graph.sizes.items())]
+        graph = min(fitting, key=lambda each: sorted(each.sizes.items()))
+        outputs = self.backend.session(graph).fetch(self._padded(feeds, sizes, graph))
+        for name, axes in settings.outputs.items():
+            if axes.batch is not None and settings.batch_dimension:
+                outputs[name] = outputs[name].take(range(sizes[settings.batch_dimension]), axes.batch)
+            if axes.length and settings.length_dimension:
+                length = axes.length.size(sizes[settings.length_dimension])
+                outputs[name] = outputs[name].take(range(length), axes.length.axis)
+        return outputs
+
+    def _padded(self, feeds: Feeds, sizes: dict[str, int], graph: Graph) -> Feeds:
+        shapes = graph.shapes(sizes | graph.sizes)
+        padded = {
+            name: np.pad(array, [(0, full - size) for size, full in zip(array.shape, shapes[name], strict=True)])
+            for name, array in feeds.items()
+        }
+        if VALID_LENGTH in graph.inputs and self.settings.length_dimension:
+            padded[VALID_LENGTH] = np.array([sizes[self.settings.length_dimension]], np.int32)
+        return padded
+
+    def _sizes(self, feeds: Feeds) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        free = (self.settings.batch_dimension, self.settings.length_dimension)
+        fixed = {name: size for name, size in self._graphs[0].sizes.items() if name not in free}
+        for name, port in self._inputs.items():
+            shape = feeds[name].shape
+            expected = [
+                size if isinstance(size, int) else sizes.setdefault(size, fixed.get(size, found))
+                for size, found in zip(port.shape, shape, strict=False)
+            ]
+            if len(shape) != len(port.shape) or list(shape) != expected or 0 in shape:
+                raise InputError(
+                    f"The input {name} has the shape {list(shape)}. It should be "
+                    f"{[fixed.get(str(size), size) for size in port.shape]}."
+                )
+        return sizes
+
+    def _split(self, feeds: Feeds, dimension: str | None) -> Iterator[Feeds]:
+        largest = max(graph.sizes.get(dimension or "", 0) for graph in self._graphs)
+        if dimension is None or not largest:
+            yield feeds
+            return
+        for start in range(0, self._sizes(feeds)[dimension], largest):
+            part = {dimension: slice(start, start + largest)}
+            yield {
+                name: feeds[name][tuple(part.get(str(size), slice(None)) for size in port.shape)]
+                for name, port in self._inputs.items()
+            }
+
+    def _join(self, parts: list[Feeds], axes: Mapping[str, int | None], dimension: str | None) -> Feeds:
+        if len(parts) == 1:
+            return parts[0]
+        joined = {}
+        for name in parts[0]:
+            if (axis := axes.get(name)) is None:
+                raise InputError(
+                    f"The input exceeds the largest pinned {dimension}, and the output {name} cannot be joined along "
+                    "it. Pin a larger size."
+                )
+            joined[name] = np.concatenate([part[name] for part in parts], axis=axis)
+        return joined

@@ -1,0 +1,83 @@
+"""A batch of sequences part-way through the decoder, with their caches.
+
+The caches are the backend's tensors, which the graph reads in place, and the host never does. The graph returns
+only the new tokens' keys and values, which are written into them here.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_families.whisper.buckets import Bucket
+from stt_families.whisper.settings import WhisperSettings
+from stt_workflows.plugin import Backend, Graph, Tensor
+
+MASKED = -1e4  # nothing after softmax, and inside the range of an NPU's fp16
+_SLOT_STEP = 16  # a dynamic cache grows by this much, so that most steps repeat the last one's shapes
+
+
+def cache_names(prefix: str, layers: int) -> list[str]:
+    return [f"{prefix}_{kind}_{layer}" for layer in range(layers) for kind in ("key", "value")]
+
+
+class DecoderState:
+    def __init__(self, backend: Backend, settings: WhisperSettings, bucket: Bucket, encoded: Mapping[str, Tensor]):
+        """`encoded` holds the key bias and the cross-attention keys and values, one row for each sequence."""
+        self._backend, self._bucket, self._encoded = backend, bucket, dict(encoded)
+        self._new_names = cache_names("new", settings.decoder_layers)
+        self.length, self._slots = 0, bucket.decoders[0].sizes.get("slots", _SLOT_STEP)
+        shape = (encoded["key_bias"].shape[0], settings.heads, self._slots, settings.head_size)
+        self._cache = {name: backend.zeros(shape) for name in cache_names("past", settings.decoder_layers)}
+
+    def advance(self, tokens: NDArray[np.int32], outputs: Sequence[str] = ("hidden",)) -> list[NDArray[np.float32]]:
+        """Take [rows, count] more tokens. Each output is [rows, count, width]."""
+        pieces, done = [], 0
+        while left := tokens.shape[1] - done:
+            graph = next(graph for graph in self._bucket.decoders if graph.sizes.get("tokens", 1) <= left)
+            count = graph.sizes.get("tokens", left)
+            pieces.append(
+                [np.asarray(each).copy() for each in self._step(graph, tokens[:, done : done + count], outputs)]
+            )
+            done += count
+        return pieces[0] if len(pieces) == 1 else [np.concatenate(parts, axis=1) for parts in zip(*pieces, strict=True)]
+
+    def drop(self, row: int) -> None:
+        """Take a finished sequence out of the batch. The last row moves into its place."""
+        for tensors in (self._encoded, self._cache):
+            for name, tensor in tensors.items():
+                tensor[row] = tensor[-1]
+                tensors[name] = tensor[:-1]
+
+    def save(self) -> dict[str, Tensor]:
+        return self._copy_of_cache(self.length)
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        for name, tensor in saved.items():
+            self.length = tensor.shape[2]
+            self._cache[name][:, :, : self.length] = tensor
+
+    def _step(self, graph: Graph, tokens: NDArray[np.int32], outputs: Sequence[str]) -> Sequence[Tensor]:
+        count = tokens.shape[1]
+        end = self.length + count
+        mask = np.full((1, 1, count, self._slots + count), MASKED, np.float32)
+        mask[..., : self.length] = 0
+        mask[..., self._slots :] = np.triu(mask[0, 0, :, self._slots :], 1) if count > 1 else 0
+        positions = np.arange(self.length, end, dtype=np.int32)
+        step = {"tokens": np.ascontiguousarray(tokens), "token_positions": positions, "mask": mask}
+        results = self._backend.session(graph).run(self._encoded | self._cache | step, [*outputs, *self._new_names])
+        if end > self._slots:
+            self._slots = -(-end // _SLOT_STEP) * _SLOT_STEP
+            self._cache = self._copy_of_cache(self._slots)
+        for cache, new in zip(self._cache.values(), results[len(outputs) :], strict=True):
+            cache[:, :, self.length : end] = new
+        self.length = end
+        return results[: len(outputs)]
+
+    def _copy_of_cache(self, slots: int) -> dict[str, Tensor]:
+        copies = {}
+        for name, cache in self._cache.items():
+            rows, heads, _, head_size = cache.shape
+            copies[name] = self._backend.zeros((rows, heads, slots, head_size))
+            copies[name][:, :, : self.length] = cache[:, :, : self.length]
+        return copies

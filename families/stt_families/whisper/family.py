@@ -1,0 +1,52 @@
+"""Whisper's declaration."""
+
+from collections.abc import Sequence
+
+from stt_families.whisper import checkpoint, pinning, readme
+from stt_families.whisper.settings import WhisperSettings
+from stt_workflows.plugin import Backend, Family, Graph, Model, PassContext, Placement, Recogniser
+
+
+class Whisper(Family[WhisperSettings]):
+    settings = WhisperSettings
+    model_types = ("whisper",)
+    audio_role = "encoder"
+    autoregressive_roles = ("decoder",)
+    bucket_axis = "positions"
+    library_formats = ("pytorch", "genai")
+    workflows = {"npu": "whisper_npu.json", "cpu": "whisper_cpu.json", "gpu": "whisper_cuda.json"}
+
+    read_checkpoint = staticmethod(checkpoint.read_settings)
+    static_graphs = staticmethod(pinning.static_graphs)
+    sizes_of_shapes = staticmethod(pinning.sizes_of_shapes)
+    readme_sections = staticmethod(readme.sections)
+
+    def export(self, model: Model, context: PassContext, opset: int) -> Model:
+        from stt_families.whisper.export import export
+
+        return export(model, context, opset)
+
+    def pinning_advice(self, graphs: Sequence[Graph], package: Model | None) -> str | None:
+        is_export = any({"input_features", "encoder_hidden_states"} & set(graph.inputs) for graph in graphs)
+        return pinning.ADVICE if is_export or (package and isinstance(package.family, Whisper)) else None
+
+    def load(self, model: Model, backend: Backend) -> Recogniser:
+        from stt_families.whisper.in_graph import InGraphWhisper
+        from stt_families.whisper.stepwise import StepwiseWhisper
+
+        return (InGraphWhisper if "beam_search" in model.manifest.traits else StepwiseWhisper)(model, backend)
+
+    def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
+        if model.manifest.format == "genai":
+            from stt_families.whisper.genai import GenAIWhisper
+
+            return GenAIWhisper(model, placement)
+        from stt_families.whisper.pytorch import TransformersWhisper
+
+        return TransformersWhisper(model, placement)
+
+    def languages(self, model: Model[WhisperSettings]) -> Sequence[str]:
+        return model.settings.languages
+
+    def requirements(self, model: Model) -> Sequence[str]:
+        return ["tokenizers", *["openvino", "openvino-genai"] * (model.manifest.format == "genai")]

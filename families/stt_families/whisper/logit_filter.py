@@ -1,0 +1,53 @@
+"""Which tokens may come next: Whisper's suppression lists, and the grammar of its timestamps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_families.whisper.settings import WhisperSettings
+
+MAX_FIRST_TIMESTAMP = 50  # positions: Whisper is trained to open a window within its first second
+
+
+class LogitFilter:
+    def __init__(self, settings: WhisperSettings, timestamps: bool) -> None:
+        self._settings, self._timestamps = settings, timestamps
+        self._suppressed = np.array(settings.suppressed, np.intp)
+        self._suppressed_at_start = np.array(settings.suppressed_at_start, np.intp)
+
+    def apply(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
+        """Set the logits of what may not follow `tokens` to minus infinity, in place."""
+        logits[self._suppressed] = -np.inf
+        if not tokens:
+            logits[self._suppressed_at_start] = -np.inf
+        if self._timestamps:
+            self._apply_timestamp_grammar(logits, tokens)
+
+    def _apply_timestamp_grammar(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
+        """Text stands between a pair of timestamps, and time never runs backwards."""
+        zero = self._settings.first_timestamp
+        logits[self._settings.tokens.no_timestamps] = -np.inf
+        if not tokens:
+            logits[:zero] = -np.inf
+            logits[zero + MAX_FIRST_TIMESTAMP + 1 :] = -np.inf
+            return
+        after_timestamp = tokens[-1] >= zero
+        if after_timestamp and (len(tokens) == 1 or tokens[-2] >= zero):
+            logits[zero:] = -np.inf
+            return
+        latest = next(token for token in reversed(tokens) if token >= zero)
+        if after_timestamp:
+            logits[: self._settings.tokens.end] = -np.inf
+        logits[zero : latest if after_timestamp else latest + 1] = -np.inf
+        # The belief that a timestamp comes next is spread over many neighbouring ones.
+        if log_sum_exp(logits[zero:]) > logits[:zero].max():
+            logits[:zero] = -np.inf
+
+
+def log_sum_exp(logits: NDArray[np.float32]) -> float:
+    peak = float(logits.max())
+    if peak == -np.inf:
+        return peak
+    # Terms below e^-16 of the largest do not show in float32, and they are nearly all of the vocabulary.
+    return peak + float(np.log(np.exp(logits[logits > peak - 16] - peak).sum()))

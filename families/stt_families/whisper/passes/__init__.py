@@ -1,0 +1,1 @@
+"""The passes that are for Whisper alone."""

@@ -1,1 +1,0 @@
-"""What the passes need to know about CTC models."""

@@ -1,1 +1,0 @@
-"""Passes for the folder that OpenVINO GenAI and OpenVINO Model Server load."""

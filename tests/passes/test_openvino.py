@@ -1,0 +1,37 @@
+import pytest
+
+import stt_workflows
+from helpers import QUANTISE, TINY, build, pinned, wer
+from stt_workflows.model.folder import Model
+from stt_workflows.plugin import read_openvino
+
+
+def test_every_graph_is_static_and_the_weights_are_stored_once(npu_run):
+    model = Model.open(npu_run / "model")
+    assert not any(read_openvino(model, graph).is_dynamic() for graph in model.manifest.graphs)
+    assert {graph.weights for graph in model.manifest.graphs} == {"weights.bin"}
+    assert model.path("weights.bin").stat().st_size < 1.25 * 37.8e6  # whisper-tiny's parameters
+
+
+@pytest.mark.slow
+def test_quantisation_steered_by_wer_keeps_its_promise(tmp_path, clips):
+    steered = QUANTISE | {"type": "OpenVINOQuantizationWithAccuracy", "subset_size": 4, "max_drop": 0.1}
+    report, package = build(tmp_path, TINY, "OnnxConversion", "OpenVINOConversion", "FoldPadding", steered)
+    first, *_, last = report.passes[-1].notes["wer_of_each_trial"]
+    assert last <= first + 0.1
+    assert report.passes[-1].notes["quantised_activations"] > 0
+    assert wer(clips[1].reference, stt_workflows.load(package).transcribe(clips[1].audio).text) == 0
+
+
+def test_intels_compiler_accepts_the_graphs(tmp_path, random_whisper, shared, monkeypatch):
+    monkeypatch.setenv("STT_WORKFLOWS_NPU_PYTHON", str(shared / "npu/npu-python"))
+    passes = [
+        "OnnxConversion",
+        "OpenVINOConversion",
+        "FoldPadding",
+        QUANTISE,
+        pinned(positions=[256], tokens=[1]),
+        "OpenVINONpuCompile",
+    ]
+    report, _ = build(tmp_path, random_whisper, *passes)
+    assert [(each.ok, each.estimated_ms > 0) for each in report.npu_compilation] == [(True, True)] * 3
