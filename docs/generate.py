@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from stt_workflows.packaging.runtime_wheel import is_built_in
-from stt_workflows.registry import installed
+from stt_workflows.registry import installed, is_built_in
 from stt_workflows.report.records import Report
 from stt_workflows.workflow.reference import pass_page
 from stt_workflows.workflow.registry import installed_passes

@@ -87,6 +87,12 @@ def test_an_outside_family_and_backend_go_from_export_to_transcript(tmp_path, cl
     assert (without.status, 'No model family "tones" is installed' in without.err) == (2, True)
 
 
+def test_a_family_that_cannot_be_imported_stops_no_other(tmp_path):
+    command = install(EXAMPLE, "broken", {"stt_workflows.families": {"broken": "absent:Family"}}, tmp_path / "site")
+    command("init", "--model", "facebook/wav2vec2-base-960h")
+    assert "wav2vec2, HuBERT or WavLM" in (tmp_path / "workflow.json").read_text("utf-8")
+
+
 def test_an_outside_pass_is_found_by_entry_point(tmp_path):
     entry_points = {"stt_workflows.passes": {"FixLanguage": "my_code:FixLanguage"}}
     assert "FixLanguage" in install(ROOT / "docs/examples", "mine", entry_points, tmp_path / "site")("passes")
@@ -111,6 +117,10 @@ def test_a_backend_that_is_not_installed_or_runs_another_format_is_refused(cli, 
     assert (
         'backend: no installed backend is called "openvio". Did you mean "openvino"?'
         in cli("validate", "whisper_cpu.json", accelerators).err
+    )
+    assert (
+        "it cannot run an OpenVINO model"
+        in cli("validate", "whisper_cpu.json", accelerators.replace("openvio", "onnx")).err
     )
     model = plugin.Model.open(unzipped("ctc-onnx", tmp_path))
     model.changed(target=CPU.changed(backend="openvino")).save_manifest()

@@ -1,6 +1,7 @@
 """Finds plug-ins by entry point. Ours are declared like anyone's, in pyproject.toml."""
 
 import functools
+import logging
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,25 @@ def find_backend(name: str) -> "type[Backend]":
 
 
 def families() -> "dict[str, Family[Any]]":
-    return {name: find_family(name) for name in installed("families")}
+    """Others' come first, since ours take any graph file. One that cannot be imported stops none of the rest."""
+    found = {}
+    for name, entry in sorted(installed("families").items(), key=lambda each: is_built_in(each[1])):
+        try:
+            found[name] = find_family(name)
+        except ImportError as error:
+            logging.getLogger(__name__).warning('The family "%s" (%s) is left out: %s', name, entry.value, error)
+    return found
+
+
+def backend_name(form: str, chosen: str | None = None) -> str:
+    """Unless one is chosen: the one that is named after the format, or else any that runs it."""
+    if chosen or form in installed("backends"):
+        return chosen or form
+    return next((name for name in installed("backends") if form in find_backend(name).formats), form)
+
+
+def is_built_in(entry: EntryPoint) -> bool:
+    return entry.dist is not None and entry.dist.name.replace("_", "-") in ("stt-workflows", "stt-workflows-runtime")
 
 
 def _load(group: str, kind: str, name: str) -> Any:

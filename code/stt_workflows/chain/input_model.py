@@ -31,7 +31,7 @@ def takes_audio(spec: InputModel) -> bool:
 def open_checkpoint(name: str, revision: str | None = None) -> Model:
     checkpoint = Checkpoint.find(name, revision)
     config_file = checkpoint.folder / "config.json"
-    supported = {kind: family for family, declared in families().items() for kind in declared.model_types}
+    supported = {kind: name for name, each in reversed(families().items()) for kind in each.model_types}
     if (kind := str(read_config(config_file).get("model_type"))) not in supported:
         raise InputError(
             f'{name}: its config.json has the model_type "{kind}", which is not supported. '
@@ -48,8 +48,7 @@ def open_checkpoint(name: str, revision: str | None = None) -> Model:
 
 
 def _family_of_graph_file(spec: InputModel) -> tuple[str, Path, Path | None]:
-    """With the file and its vocabulary. A family that takes audio knows more about a file than one that takes any."""
+    """With the file and its vocabulary."""
     file = find_graph_file(Path(spec.model_path), INPUT_FORMATS[spec.type])
     vocabulary = Path(spec.vocabulary) if spec.vocabulary else None
-    takers = [name for name, family in families().items() if family.takes_graph_file(file, vocabulary)]
-    return min(takers, key=lambda name: find_family(name).audio_role is None), file, vocabulary
+    return next(name for name, each in families().items() if each.takes_graph_file(file, vocabulary)), file, vocabulary

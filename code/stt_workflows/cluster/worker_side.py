@@ -57,7 +57,7 @@ def receive(remote: RemoteModel, name: str, transfer: str, block: bytes) -> None
 
 
 def measure_shard(sent: list[RemoteModel], recordings: list[Recording]) -> tuple[str, list[Measurement]]:
-    """The worker's processor, and a measurement for each remote."""
+    """The worker's processor, and a measurement for each model."""
     if any(not (remote.folder() / name).is_file() for remote in sent for name in remote.files):
         raise ModelMissingError
     models = [ModelOnDevice(one.name, Model(one.folder(), one.manifest), one.accelerator, one.threads) for one in sent]

@@ -30,6 +30,10 @@ class _Inspected:
 
 def inspect_model(path: Path, device: str) -> Iterator[str]:
     inspected = _find(path)
+    if inspected.package and not all(graph.file.endswith((".xml", ".onnx")) for graph in inspected.graphs):
+        raise InputError(
+            f"{path}: its format is {inspected.package.manifest.format}; `inspect` reads ONNX and OpenVINO."
+        )
     dynamic: dict[str, None] = {}
     needs_fix = False
     for graph in inspected.graphs:
@@ -141,8 +145,9 @@ def _example_sizes(graph: Graph, name: str) -> list[int]:
 def _fix(inspected: _Inspected, dynamic: list[str]) -> Iterator[str]:
     graph = inspected.graphs[0]
     passes: dict[str, Any] = {"convert": {"type": "OpenVINOConversion"}} if graph.file.endswith(".onnx") else {}
-    advice = (family.pinning_advice(inspected.graphs, inspected.package) for family in families().values())
-    if found := next(filter(None, advice), None):
+    is_package = inspected.package is not None
+    asked = [inspected.package.family] if inspected.package else families().values()
+    if found := next(filter(None, (family.pinning_advice(inspected.graphs, is_package) for family in asked)), None):
         yield found
     elif inspected.package and inspected.package.family.bucket_axis:
         yield "Add this to the workflow that made the package:"

@@ -29,14 +29,14 @@ def find_graph_file(path: Path, form: str) -> Path:
 
 def describe_graph_file(file: Path) -> tuple[Graph, list[Path]]:
     """The graph, and the files that hold its weights."""
-    import onnx_ir as ir
-
     from stt_workflows.model.openvino_files import openvino_core
 
     try:
         if file.suffix.lower() == ".xml":
             inputs, weights = openvino_inputs(openvino_core().read_model(file)), [file.with_suffix(".bin").name]
         else:
+            import onnx_ir as ir  # a package for OpenVINO lacks it
+
             read = ir.load(file)
             tensors = [value.const_value for graph in read.graphs() for value in graph.initializers.values()]
             inputs = onnx_inputs(read.graph)

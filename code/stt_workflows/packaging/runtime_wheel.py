@@ -4,19 +4,14 @@ import base64
 import hashlib
 import importlib
 import zipfile
-from importlib.metadata import EntryPoint
 from pathlib import Path
 
 from stt_workflows import __version__
 from stt_workflows.files import files_under, hash_json
-from stt_workflows.registry import installed
+from stt_workflows.registry import installed, is_built_in
 
 _NAME = "stt_workflows_runtime"
 _LEFT_OUT = {"__pycache__", "sample", "workflows"}
-
-
-def is_built_in(entry: EntryPoint) -> bool:
-    return entry.dist is not None and entry.dist.name.replace("-", "_") in ("stt_workflows", _NAME)
 
 
 def write_runtime_wheel(folder: Path) -> str:

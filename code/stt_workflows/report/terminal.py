@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from stt_workflows.report.content import Table, summary_tables, verdict
 from stt_workflows.report.records import Report
+from stt_workflows.runtime.formats import display_width
 
 _PIPE_WIDTH = 200
 _GAP = "   "
@@ -34,12 +35,15 @@ def print_tables(tables: Iterable[Table]) -> None:
 
 def _grid(rows: Sequence[Sequence[str]], width: int) -> Iterator[str]:
     """The widest columns are wrapped until the table fits."""
-    widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(1, *map(display_width, column)) for column in zip(*rows, strict=True)]
     while sum(widths) + len(_GAP) * (len(widths) - 1) > width and max(widths) > 1:
         widths[widths.index(max(widths))] -= 1
     for number, row in enumerate(rows):
-        for line in zip_longest(*map(textwrap.wrap, row, widths), fillvalue=""):
-            yield _GAP.join(map(str.ljust, line, widths)).rstrip()
+        cells = zip(row, widths, strict=True)
+        wrapped = [textwrap.wrap(text, max(1, room * len(text) // max(1, display_width(text)))) for text, room in cells]
+        for line in zip_longest(*wrapped, fillvalue=""):
+            padded = (text + " " * (room - display_width(text)) for text, room in zip(line, widths, strict=True))
+            yield _GAP.join(padded).rstrip()
         if number == 0:
             yield "\u2500" * len(_GAP.join(" " * each for each in widths))
 

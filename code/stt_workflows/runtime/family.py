@@ -44,22 +44,22 @@ class Family(ABC, Generic[Settings]):
 
     def read_checkpoint(self, folder: Path) -> Settings:
         """Raises InputError for what it cannot honour. The weights may not be there yet."""
-        raise NotImplementedError
+        raise self._lacks("read_checkpoint")
 
     def takes_graph_file(self, file: Path, vocabulary: Path | None) -> bool:
         """Whether another tool's export is this family's."""
         return False
 
     def read_graph_file(self, file: Path, graph: Graph, vocabulary: Path | None) -> tuple[Graph, Settings]:
-        raise NotImplementedError
+        raise self._lacks("read_graph_file")
 
     def export(self, model: Model[Settings], context: "PassContext", opset: int) -> Model[Settings]:
         """Writes a checkpoint's ONNX graphs and its assets, as a pass does."""
-        raise NotImplementedError
+        raise self._lacks("export")
 
     def static_graphs(self, model: Model[Settings], sizes: Sizes) -> Iterable[Graph]:
         """The graphs of every bucket, each with a `file` of its own and all its `sizes`."""
-        raise NotImplementedError
+        raise self._lacks("static_graphs")
 
     def pin(self, model: Model[Settings], sizes: Sizes, context: "PassContext", pin_graphs: PinGraphs) -> Model:
         return pin_graphs(list(self.static_graphs(model, sizes)))
@@ -72,7 +72,7 @@ class Family(ABC, Generic[Settings]):
         pairs = (pair for port, shape in zip(ports, shapes, strict=True) for pair in zip(port, shape, strict=True))
         return {name: [size] for name, size in pairs if isinstance(name, str)}
 
-    def pinning_advice(self, graphs: Sequence[Graph], package: Model | None) -> str | None:
+    def pinning_advice(self, graphs: Sequence[Graph], is_own_package: bool) -> str | None:
         """For `inspect`, if it knows these dynamic graphs, and pinning them as they are would not do."""
         return None
 
@@ -81,7 +81,7 @@ class Family(ABC, Generic[Settings]):
 
     def load_in_library(self, model: Model[Settings], placement: Placement) -> LoadedModel:
         """A recogniser that a library runs whole, such as the checkpoint in its source library."""
-        raise NotImplementedError
+        raise self._lacks("load_in_library")
 
     def languages(self, model: Model[Settings]) -> Sequence[str]:
         """Empty for any."""
@@ -89,7 +89,7 @@ class Family(ABC, Generic[Settings]):
 
     def random_inputs(self, first: Model[Settings], last: Model[Settings]) -> Sequence[Feeds]:
         """For a family that takes no audio: what the models of a chain are measured on."""
-        raise NotImplementedError
+        raise self._lacks("random_inputs")
 
     def requirements(self, model: Model[Settings]) -> Sequence[str]:
         """What a package installs besides its backend's. A bare name is kept at the release that is installed now."""
@@ -98,3 +98,6 @@ class Family(ABC, Generic[Settings]):
     def readme_sections(self, model: Model[Settings]) -> Iterable[str]:
         """More for a package's README, in Markdown."""
         return ()
+
+    def _lacks(self, method: str) -> InputError:
+        return InputError(f"the family {type(self).__name__} has no `{method}`, which this needs.")

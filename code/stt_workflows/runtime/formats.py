@@ -66,11 +66,11 @@ def cues(segment: Segment) -> Iterator[Word]:
     """A segment in readable pieces of about equal length, cut after punctuation where there is some."""
     words = _timed_words(segment)
     while words:
-        columns = sum(_columns(word.text) for word in words)
+        columns = sum(display_width(word.text) for word in words)
         pieces = max(math.ceil(columns / _CUE_COLUMNS), math.ceil((words[-1].end - words[0].start) / _CUE_S), 1)
         best, best_cost, used = 1, math.inf, 0
         for count, word in enumerate(words, 1):
-            used += _columns(word.text)
+            used += display_width(word.text)
             if used > _CUE_COLUMNS or word.end - words[0].start > _CUE_S:
                 break
             ends_clause = unicodedata.category(word.text[-1]).startswith("P")
@@ -106,7 +106,7 @@ def _spaced_as_in(text: str, words: Iterable[Word]) -> Iterator[Word]:
 
 def _lines(text: str) -> list[str]:
     """Lines of about equal width."""
-    columns = _columns(text)
+    columns = display_width(text)
     if columns <= _LINE_COLUMNS:
         return [text]
     widths = range(math.ceil(len(text) / 2), max(_LINE_COLUMNS * len(text) // columns, math.ceil(len(text) / 2)) + 1)
@@ -114,5 +114,5 @@ def _lines(text: str) -> list[str]:
     return min(wrapped, key=len)
 
 
-def _columns(text: str) -> int:
+def display_width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -7,7 +7,7 @@ from typing import get_args
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Device
-from stt_workflows.registry import find_backend
+from stt_workflows.registry import backend_name, find_backend
 from stt_workflows.runtime.backend import Backend
 from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.placement import Placement
@@ -31,7 +31,7 @@ def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:
     form = model.manifest.format
     if form in model.family.library_formats and not accelerator.backend:
         return None
-    backend = find_backend(accelerator.backend or form)
+    backend = find_backend(backend_name(form, accelerator.backend))
     if form not in backend.formats:
         raise InputError(
             f'{backend.name} runs {" and ".join(backend.formats)} models, and this one is {form}. Remove "backend" '

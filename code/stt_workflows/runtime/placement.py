@@ -28,6 +28,8 @@ class Placement:
         """The device to compile for."""
         self.is_on_cpu = False
         """Set by a library that serves the target with the CPU, so that no figure bears the target's name."""
+        self.runtime = self._library = "unnamed"
+        self._fallback: Device | None = None
         self.fallback_reason: str | None = None
         self.compiled: dict[str, Any] = {}
         self.compile_s = 0.0

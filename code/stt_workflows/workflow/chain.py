@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from stt_workflows.model.manifest import Trait
+from stt_workflows.registry import find_backend, installed
 from stt_workflows.workflow.passes import Pass
 from stt_workflows.workflow.problems import Document, Problem, objects_in
 from stt_workflows.workflow.registry import installed_passes
@@ -31,9 +32,9 @@ def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
             continue
         path = ("passes", name)
         if current is not None and current not in step.takes:
-            wanted = " or ".join(_a(each) for each in step.takes)
+            wanted = " or ".join(_with_article(each) for each in step.takes)
             giver = _format_remedy(step.takes)
-            yield Problem(path, f"it takes {wanted} model, and here the model is {_a(current)} one. {giver}")
+            yield Problem(path, f"it takes {wanted} model, and here the model is {_with_article(current)} one. {giver}")
         for trait in step.refuses:
             if trait in added_by:
                 remedy = f'Put it before "{added_by[trait]}", or remove one of them.'
@@ -43,22 +44,22 @@ def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
                 yield Problem(path, f"it needs a model with {_TRAITS[trait]}. Put {_adder_of(trait)} before it.")
         added_by |= dict.fromkeys(step.added_traits(), name)
         current = step.gives or current
-    if all_known and passes and "static" not in added_by and current != "genai":
-        yield from _npu_problems(document)
+    if all_known and passes and current:
+        yield from _target_problems(document, current, is_static="static" in added_by)
 
 
-def _npu_problems(document: Document) -> Iterator[Problem]:
-    for name, system in objects_in(document.get("systems")):
-        for index, accelerator in objects_in(system.get("accelerators")):
-            if name == document.get("target") and accelerator.get("device") == "npu":
-                yield Problem(
-                    ("systems", name, "accelerators", index, "device"),
-                    "an NPU takes only static shapes, and no pass pins them. "
-                    'Add {"type": "OpenVINOPinShapes"} after the OpenVINO passes, as whisper_npu.json does.',
-                )
+def _target_problems(document: Document, form: str, is_static: bool) -> Iterator[Problem]:
+    system = dict(objects_in(document.get("systems"))).get(str(document.get("target")), {})
+    for index, accelerator in objects_in(system.get("accelerators")):
+        path, backend = ("systems", document["target"], "accelerators", index), str(accelerator.get("backend"))
+        if backend in installed("backends") and form not in find_backend(backend).formats:
+            yield Problem((*path, "backend"), f"it cannot run {_with_article(form)} model. Remove it, or convert.")
+        if accelerator.get("device") == "npu" and not is_static and form in INPUT_FORMATS.values():
+            remedy = 'Add {"type": "OpenVINOPinShapes"} after the OpenVINO passes, as whisper_npu.json does.'
+            yield Problem((*path, "device"), f"an NPU takes only static shapes, and no pass pins them. {remedy}")
 
 
-def _a(form: str) -> str:
+def _with_article(form: str) -> str:
     return _FORMATS.get(form, f"a {form}")
 
 

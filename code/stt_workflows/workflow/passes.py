@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from stt_workflows.model.folder import ASSETS, Model
 from stt_workflows.model.manifest import CPU, Trait
 from stt_workflows.records import Record
-from stt_workflows.registry import find_backend
+from stt_workflows.registry import backend_name, find_backend
 
 if TYPE_CHECKING:
     from stt_workflows.data.datasets.dataset import Dataset
@@ -46,7 +46,7 @@ class PassContext:
         """On the CPU."""
         from stt_workflows.runtime.placement import Placement
 
-        return find_backend(model.manifest.format)(model, Placement(model.folder, CPU, self.threads))
+        return find_backend(backend_name(model.manifest.format))(model, Placement(model.folder, CPU, self.threads))
 
     def difference(self, before: Model, after: Model) -> float | None:
         """Between their outputs for a fixed input. None if the first does not take the size that was guessed."""

@@ -26,9 +26,9 @@ class Whisper(Family[WhisperSettings]):
 
         return export(model, context, opset)
 
-    def pinning_advice(self, graphs: Sequence[Graph], package: Model | None) -> str | None:
+    def pinning_advice(self, graphs: Sequence[Graph], is_own_package: bool) -> str | None:
         is_export = any({"input_features", "encoder_hidden_states"} & set(graph.inputs) for graph in graphs)
-        return pinning.ADVICE if is_export or (package and isinstance(package.family, Whisper)) else None
+        return pinning.ADVICE if is_export or is_own_package else None
 
     def load(self, model: Model, backend: Backend) -> Recogniser:
         from stt_families.whisper.in_graph import InGraphWhisper

@@ -68,8 +68,8 @@ class WhisperSettings(Record):
     def positions_needed(self, sample_count: int) -> int:
         if self.folding is None:
             return self.encoder_positions
-        audio = -(-sample_count // self.samples_per_position)
-        return min(self.encoder_positions, audio + self.folding.margin + self.folding.stand_ins)
+        audio_positions = -(-sample_count // self.samples_per_position)
+        return min(self.encoder_positions, audio_positions + self.folding.margin + self.folding.stand_ins)
 
     def samples_held(self, positions: int) -> int:
         """The longest audio that an encoder of so many positions takes."""

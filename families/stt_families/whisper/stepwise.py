@@ -58,8 +58,8 @@ class StepwiseWhisper(WhisperRecogniser):
             layer: output.reshape(len(tokens), settings.heads, -1)
             for layer, output in zip(layers, outputs, strict=True)
         }
-        audio = -(-len(chunk.samples) // settings.samples_per_position)
-        keys = {layer: np.asarray(encoded[f"cross_key_{layer}"][0, :, :audio]) for layer in layers}
+        audio_positions = -(-len(chunk.samples) // settings.samples_per_position)
+        keys = {layer: np.asarray(encoded[f"cross_key_{layer}"][0, :, :audio_positions]) for layer in layers}
         pairs = settings.alignment_heads
         return np.stack([np.einsum("td,pd->tp", queries[layer][:, head], keys[layer][head]) for layer, head in pairs])
 
@@ -88,7 +88,7 @@ class StepwiseWhisper(WhisperRecogniser):
         return search.greedy(hidden) if options.beams == 1 else [search.beam(hidden, options.beams)]
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> dict[str, Tensor]:
-        """The decoder's inputs. The last result is kept, since language detection comes before options."""
+        """The decoder's inputs. The last result is kept, since language detection comes before decoding."""
         if self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == bucket:
             return self._last_encoded[2]
         self._last_encoded = None

@@ -1,7 +1,6 @@
 """Gives graphs the static shapes that their family asks for, and checks each against the original."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from stt_workflows.plugin import (
@@ -32,7 +31,7 @@ class _Pinner:
         self._largest_difference = 0.0
 
     def pin_graphs(self, plan: Sequence[Graph]) -> Model:
-        plan = [graph.changed(file=f"{Path(graph.file).stem}.xml") for graph in plan]
+        plan = [graph.changed(file=f"{graph.file.removesuffix('.xml')}.xml") for graph in plan]
         made = ((_with_static_ports(graph), self._static(graph, plan)) for graph in track(plan, "Pinning", "graph"))
         graphs = save_openvino(made, self._context.output)
         self._context.notes |= {

@@ -46,8 +46,8 @@ def log_mel(
     length = _within_window(g, g.op("Shape", samples, start=1), whole_length, settings)
     positions: ir.Value | list[int] = [settings.encoder_positions]
     if folding := settings.folding:
-        audio = g.op("Div", g.op("Add", length, settings.samples_per_position - 1), settings.samples_per_position)
-        positions = g.op("Min", g.op("Add", audio, folding.margin + folding.stand_ins), positions)
+        filled = g.op("Div", g.op("Add", length, settings.samples_per_position - 1), settings.samples_per_position)
+        positions = g.op("Min", g.op("Add", filled, folding.margin + folding.stand_ins), positions)
     missing = g.op("Sub", g.op("Mul", positions, settings.samples_per_position), length)
     padded = g.op("Pad", samples, g.op("Concat", [0, 0, 0], missing, axis=0))
     size = settings.fft_size
