@@ -18,8 +18,8 @@ from stt_workflows.evaluation.scoring import pooled, scored
 from stt_workflows.evaluation.statistics import paired_change, speedup
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
-from stt_workflows.report.content import Table, change_text, speedup_text
 from stt_workflows.report.markdown import table_markdown
+from stt_workflows.report.wording import Table, change_text, speedup_text
 
 USUAL_PEERS = ("openvino-static", "openvino-int8", "faster-whisper-batched")
 

@@ -45,6 +45,7 @@ def common(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STT_WORKFLOWS_CACHE_DIR", str(folder / "cache"))
         patch.delenv("STT_WORKFLOWS_NPU_PYTHON", raising=False)
+        patch.setenv("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads make PyTorch many times slower on shared cores
         yield folder
 
 

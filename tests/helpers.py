@@ -91,5 +91,13 @@ def build(folder, model, *passes, **keys):
     return stt_workflows.run(write_json(folder / "workflow.json", workflow)), folder / "out" / "model"
 
 
+def open_page(browser, folder, width):
+    """A report's page. It fails if anything is cut off at that width."""
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    page.goto((folder / "report.html").as_uri())
+    assert page.locator("html, .scroll").evaluate_all("all => all.every(each => each.scrollWidth <= each.clientWidth)")
+    return page
+
+
 def pinned(**sizes):
     return {"type": "OpenVINOPinShapes", "sizes": sizes}

@@ -18,8 +18,9 @@ def _whisper():
 
 def whisper_tokens(samples, **options):
     model, processor = _whisper()
-    features = processor(samples, sampling_rate=RATE, return_tensors="pt").input_features
-    return model.generate(features, **options)[0].tolist()
+    whole = {"truncation": False, "padding": "longest"} if len(samples) > 30 * RATE else {}
+    inputs = processor(samples, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **whole)
+    return model.generate(**inputs, **options)[0].tolist()
 
 
 def whisper_text(samples, **options):

@@ -1,7 +1,7 @@
 import pytest
 
 import stt_workflows
-from helpers import QUANTISE, TINY, build, pinned, wer
+from helpers import QUANTISE, TINY, build, pinned, wer, write_json
 from stt_workflows.model.folder import Model
 from stt_workflows.plugin import read_openvino
 
@@ -35,3 +35,16 @@ def test_intels_compiler_accepts_the_graphs(tmp_path, random_whisper, shared, mo
     ]
     report, _ = build(tmp_path, random_whisper, *passes)
     assert [(each.ok, each.estimated_ms > 0) for each in report.npu_compilation] == [(True, True)] * 3
+
+
+@pytest.mark.slow
+def test_without_references_quantisation_is_steered_by_disagreement(tmp_path, clips):
+    data = write_json(tmp_path / "bare.json", [{"audio": each.audio, "language": "en"} for each in clips[:3]])
+    steered = {"type": "OpenVINOQuantizationWithAccuracy", "data_config": "bare", "max_disagreement": 0.1}
+    configs = [{"name": "bare", "load_dataset_config": {"data_name": data}}]
+    report, package = build(
+        tmp_path, TINY, "OnnxConversion", "OpenVINOConversion", "FoldPadding", steered, data_configs=configs
+    )
+    first, *_, last = report.passes[-1].notes["disagreement_of_each_trial"]
+    assert (first, last <= 0.1) == (0, True)
+    assert wer(clips[1].reference, stt_workflows.load(package).transcribe(clips[1].audio).text) == 0

@@ -1,11 +1,13 @@
 """Arguments that several commands share."""
 
 import json
+import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stt_workflows.errors import InputError
+from stt_workflows.workflow.goal_options import GOAL_OPTIONS
 
 if TYPE_CHECKING:
     from stt_workflows.workflow.loading import Workflow
@@ -17,6 +19,19 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text} is not a whole number of 1 or more")
     return int(text)
+
+
+def amount(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ArgumentTypeError(f"{text} is not a number of 0 or more")
+    return float(text)
+
+
+def fraction(text: str) -> float:
+    """An error rate of 5 would let anything pass, and surely means 5%."""
+    if amount(text) > 1:
+        raise ArgumentTypeError(f"{text} is more than 1; for {text}%, give {float(text) / 100:g}")
+    return float(text)
 
 
 def add_package(parser: ArgumentParser) -> None:
@@ -35,18 +50,62 @@ def add_cache_dir(parser: ArgumentParser) -> None:
     parser.add_argument("--cache-dir", metavar="DIR", help="default: the user's cache folder")
 
 
+def add_strict(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--strict", action="store_true", help="status 3 also for a goal that is undecided or unmeasured"
+    )
+
+
+def add_goals(parser: ArgumentParser) -> None:
+    add_strict(parser)
+    add = parser.add_argument_group("goals", "A missed one gives status 3.").add_argument
+    for name, option in GOAL_OPTIONS.items():
+        add(
+            f"--{name.replace('_', '-')}",
+            type=fraction if option.metric == "accuracy" else amount,
+            metavar="X",
+            help=option.about,
+        )
+
+
+def goals_from(arguments: Namespace) -> dict[str, float]:
+    return {name: limit for name in GOAL_OPTIONS if (limit := getattr(arguments, name)) is not None}
+
+
+def add_decoding(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--task", choices=("transcribe", "translate"), help="translate gives English")
+    add("--prompt", metavar="TEXT", help="names and vocabulary to expect")
+    add("--beams", type=positive, metavar="N", help="beam search in place of greedy decoding")
+    add("--word-times", action="store_true", help="time every word, and cut cues by those times")
+    add("--split-channels", action="store_true", help="transcribe each channel apart, as for a phone call")
+    add("--max-new-tokens", type=positive, metavar="N", help="for each segment; default: all that the model holds")
+
+
+def decoding_from(arguments: Namespace) -> dict[str, Any]:
+    """The keywords of `transcribe` that were given."""
+    names = ("task", "prompt", "beams", "word_times", "split_channels", "max_new_tokens")
+    return {name: value for name in names if (value := getattr(arguments, name))}
+
+
 def add_workflow(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("workflow", nargs="?", metavar="WORKFLOW", help="a file, or a shipped workflow such as whisper_npu.json")
     add("--config", metavar="WORKFLOW", help="the same, as Olive spells it")
-    add("--model", metavar="NAME_OR_DIR", help="the input model: a name on the Hugging Face Hub, or a folder")
+    add(
+        "--model",
+        action="append",
+        metavar="NAME_OR_DIR",
+        help="a name on the Hub, or a folder; repeat to choose among several",
+    )
     add("--data", action="append", metavar="PATH", help="the data set to evaluate on; repeat to pool several")
     add("--calibration", action="append", metavar="PATH", help="the data set to calibrate on")
-    add("--limit", type=positive, metavar="N", help="evaluate on the first N recordings only")
+    add("--limit", type=positive, metavar="N", help="evaluate on the first N recordings, taken from each set in turn")
     add_device(parser, several=True)
     add("--output-dir", metavar="DIR", help="default: out")
     add_cache_dir(parser)
     add("--set", action="append", type=_setting, default=[], metavar="DOTTED.KEY=JSON", help="change any value")
+    add_goals(parser)
 
 
 def workflow_from(arguments: Namespace) -> "Workflow":
@@ -55,9 +114,11 @@ def workflow_from(arguments: Namespace) -> "Workflow":
 
     if bool(arguments.workflow) == bool(arguments.config):
         raise InputError("Name one workflow, as in: stt-workflows run whisper_npu.json")
-    names = ("model", "data", "calibration", "limit", "threads", "output_dir", "cache_dir")
+    names = ("model", "data", "calibration", "limit", "threads", "output_dir", "cache_dir", "strict")
     same = {name: getattr(arguments, name) for name in names}
-    overrides = Overrides(**same, devices=arguments.device or (), settings=dict(arguments.set))
+    overrides = Overrides(
+        **same, devices=arguments.device or (), settings=dict(arguments.set), goals=goals_from(arguments)
+    )
     return load_workflow(arguments.workflow or arguments.config, overrides)
 
 

@@ -3,7 +3,16 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from stt_workflows.cli.arguments import add_device, add_package, positive
+from stt_workflows.cli.arguments import (
+    add_cache_dir,
+    add_decoding,
+    add_device,
+    add_goals,
+    add_package,
+    decoding_from,
+    goals_from,
+    positive,
+)
 
 _SOURCE_OPTIONS = {
     "split": "the part to take, where the data set has several",
@@ -20,23 +29,46 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_package(parser)
     add = parser.add_argument
     add("--data", required=True, action="append", metavar="PATH", help="a manifest, table or folder; repeat to pool")
-    add("--limit", type=positive, metavar="N", help="the first N recordings or, with --seed, a random sample")
+    add(
+        "--limit",
+        type=positive,
+        metavar="N",
+        help="the first N recordings, from each set in turn, or, with --seed, a random sample",
+    )
     add("--seed", type=int)
     add_device(parser, several=True)
     add("--output-dir", type=Path, metavar="DIR", help="write the report's files here")
     for name, about in _SOURCE_OPTIONS.items():
         add(f"--{name.replace('_', '-')}", metavar="NAME", help=about)
+    add("--group-by", action="append", default=[], metavar="COLUMN", help="also break the results down by this column")
+    add("--model", metavar="NAME_OR_DIR", help="also measure the package's input model, and compare with it")
+    add_cache_dir(parser)
+    add_decoding(parser)
+    add("--timestamps", action="store_true", help="decode with timestamps, as for subtitles")
+    add_goals(parser)
 
 
 def execute(arguments: Namespace) -> int:
     from stt_workflows.data.datasets.source import DataSource
-    from stt_workflows.operations.evaluate import evaluate_package
-    from stt_workflows.report.content import breakdown_tables
+    from stt_workflows.operations.evaluate import Evaluation
+    from stt_workflows.report.details import breakdown_tables
     from stt_workflows.report.terminal import print_report, print_tables
 
     named = {name: getattr(arguments, name) for name in _SOURCE_OPTIONS}
     source = DataSource(data_name=tuple(arguments.data), max_samples=arguments.limit, seed=arguments.seed, **named)
-    report = evaluate_package(arguments.package, source, arguments.device, arguments.threads, arguments.output_dir)
+    source = source.changed(group_by=arguments.group_by)
+    options = decoding_from(arguments) | ({"timestamps": True} if arguments.timestamps else {})
+    report = Evaluation(
+        arguments.package,
+        source,
+        arguments.device or (),
+        arguments.threads,
+        options,
+        goals_from(arguments),
+        arguments.strict,
+        arguments.model,
+        arguments.cache_dir,
+    ).run(arguments.output_dir)
     print_tables(breakdown_tables(report))
     print_report(report)
-    return report.exit_status if any(result.status == "ok" for result in report.results) else 1
+    return report.exit_status if any(each.delivered and each.status == "ok" for each in report.results) else 1

@@ -4,9 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.cli.arguments import add_device, add_package, positive
-
-_DECODING = ("language", "task", "prompt", "beams", "word_times", "max_new_tokens")
+from stt_workflows.cli.arguments import add_decoding, add_device, add_package, decoding_from
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,12 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--language", metavar="CODE", help="such as en; default: detect it")
     add("--format", type=str.lower, choices=("txt", "json", "srt", "vtt"), default="txt")
     add("--output-dir", type=Path, metavar="DIR", help="write one file for each input here")
-    add("--task", choices=("transcribe", "translate"), help="translate gives English")
-    add("--prompt", metavar="TEXT", help="names and vocabulary to expect")
-    add("--beams", type=positive, metavar="N", help="beam search in place of greedy decoding")
-    add("--word-times", action="store_true", help="time every word, and cut cues by those times")
-    add("--split-channels", action="store_true", help="transcribe each channel apart, as for a phone call")
-    add("--max-new-tokens", type=positive, metavar="N", help="for each segment; default: all that the model holds")
+    add_decoding(parser)
     add_device(parser)
 
 
@@ -29,7 +22,8 @@ def execute(arguments: Namespace) -> int:
     from stt_workflows.runtime.files import FileTranscriber, find_inputs
     from stt_workflows.runtime.loading import load
 
-    options: Any = {name: getattr(arguments, name) for name in _DECODING} | {"timestamps": arguments.format != "txt"}
+    options: Any = decoding_from(arguments) | {"language": arguments.language, "timestamps": arguments.format != "txt"}
+    split_channels = options.pop("split_channels", False)
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
-    transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, arguments.split_channels, options)
+    transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, split_channels, options)
     return 2 if transcriber.transcribe_all(find_inputs(arguments.audio)) else 0

@@ -69,7 +69,7 @@ def _measure_on(
     client: Any, device: str, models: Sequence[ModelOnDevice], recordings: Sequence[Recording]
 ) -> list[Measurement]:
     remotes = [
-        RemoteModel(each.name, each.model.manifest, _hashes(each.model), each.accelerator, each.threads)
+        RemoteModel(each.name, each.model.manifest, _hashes(each.model), each.accelerator, each.threads, each.known)
         for each in models
     ]
     workers = len(_workers(client, device))

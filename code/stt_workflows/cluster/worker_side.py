@@ -2,6 +2,7 @@
 
 import platform
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import WorkError
 from stt_workflows.evaluation.machine import describe_machine
 from stt_workflows.evaluation.measuring import measure
-from stt_workflows.evaluation.messages import Measurement, ModelOnDevice
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
 from stt_workflows.files import hash_file, hash_json
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Manifest
@@ -31,6 +32,11 @@ class RemoteModel:
     files: dict[str, str]
     accelerator: Accelerator
     threads: int | None
+    known: Mapping[tuple[str, str], TimedTranscript]
+
+    def received(self) -> ModelOnDevice:
+        model = Model(self.folder(), self.manifest)
+        return ModelOnDevice(self.name, model, self.accelerator, self.threads, known=self.known)
 
     def folder(self) -> Path:
         return Cache().received_model(hash_json(self.files))
@@ -60,7 +66,7 @@ def measure_shard(sent: list[RemoteModel], recordings: list[Recording]) -> tuple
     """The worker's processor, and a measurement for each model."""
     if any(not (remote.folder() / name).is_file() for remote in sent for name in remote.files):
         raise ModelMissingError
-    models = [ModelOnDevice(one.name, Model(one.folder(), one.manifest), one.accelerator, one.threads) for one in sent]
+    models = [remote.received() for remote in sent]
     # One lock for the whole machine, so that neither another thread nor another worker disturbs the timing.
     with FileLock(Path(tempfile.gettempdir()) / "stt-workflows-measuring.lock"):
         return describe_machine().processor, measure(models, recordings, None)

@@ -1,25 +1,29 @@
 """Measures models side by side. Each has a process of its own, and they take turns in rounds."""
 
 import contextlib
+import math
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import psutil
 
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError
+from stt_workflows.evaluation.machine import OtherLoad
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
 from stt_workflows.files import MIB
-from stt_workflows.progress import TerminalBar
+from stt_workflows.progress import Progress
 from stt_workflows.runtime.placement import DeviceUnavailableError
 
 StopRule: TypeAlias = Callable[[Sequence[TimedTranscript]], bool]
 Measure: TypeAlias = Callable[[Sequence[ModelOnDevice], Sequence[Recording], StopRule | None], list[Measurement]]
 
 _ROUNDS = 8
+_SAMPLE_RECORDINGS, _SAMPLE_S = (3, 16), 180
 _MEMORY_PER_SIZE, _MEMORY_BASE_MIB = 4, 400
 
 
@@ -31,25 +35,38 @@ class ModelProcess:
         command = [sys.executable, "-P", "-m", "stt_workflows.evaluation.worker"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._failure: Exception | None = None
-        self._model_on_device: ModelOnDevice | None = measured
+        self._to_load: ModelOnDevice | None = replace(measured, known={})
+        self._known = measured.known
         self.transcripts: list[TimedTranscript] = []
 
-    def run(self, recordings: Sequence[Recording]) -> None:
-        self.transcripts += self.ask(list(recordings)) or []
+    def transcribe(self, recording: Recording) -> list[TimedTranscript]:
+        """One transcript, or none after a failure."""
+        known = self._known.get((recording.place, recording.name))
+        return [known] if known else self.ask([recording.unpacked()]) or []
+
+    def repeat_after_fallback(self, recordings: Sequence[Recording]) -> None:
+        """What the device did before it failed is done again on the fallback, so that a row is one device's."""
+        devices = [each.device for each in self.transcripts if each.latency_ms]
+        for index, each in enumerate(self.transcripts):
+            if each.latency_ms and each.device != devices[-1]:
+                self.transcripts[index : index + 1] = self.transcribe(recordings[index]) or [each]
 
     def ask(self, work: list[Any]) -> Any:
-        if self._model_on_device:
-            self._ask(self._model_on_device)
-            self._model_on_device = None
+        if self._to_load:
+            self._ask(self._to_load)
+            self._to_load = None
         return self._ask(work)
 
-    def measurement(self) -> Measurement:
+    def measurement(self, other_load_percent: float | None = None) -> Measurement:
+        self.ask([])  # it is not loaded yet if all its texts were known
         stats = self._ask(None)
         if self._failure:
             return Measurement(
                 failure=str(self._failure), unavailable=isinstance(self._failure, DeviceUnavailableError)
             )
-        return Measurement(transcripts=tuple(self.transcripts), stats=stats)
+        return Measurement(
+            transcripts=tuple(self.transcripts), stats=stats.changed(other_load_percent=other_load_percent)
+        )
 
     def close(self) -> None:
         self._process.kill()
@@ -85,16 +102,25 @@ def measure(
     """`should_stop` sees the last model's transcripts after each round."""
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(contextlib.closing(ModelProcess(each))) for each in models]
-        total = len(recordings) * len(processes)
-        bar = stack.enter_context(TerminalBar(total=total, desc="Measuring", unit="file"))
+        progress, other_load = stack.enter_context(Progress("Measuring", len(recordings) * len(processes))), OtherLoad()
         for number, indices in enumerate(rounds_of(len(recordings))):
             for process in processes[:: -1 if number % 2 else 1]:  # neither always goes first
                 for index in indices:
-                    process.run([recordings[index]])
-                    bar.update()
+                    process.transcripts += process.transcribe(recordings[index])
+                    progress.advance()
             if should_stop and should_stop(processes[-1].transcripts):
                 break
-        return [process.measurement() for process in processes]
+        for process in processes:
+            process.repeat_after_fallback(recordings)
+        percent = other_load.percent()
+        return [process.measurement(percent) for process in processes]
+
+
+def timing_sample(durations_s: Sequence[float]) -> list[int]:
+    """The indices of a few recordings, evenly spread, for when timing all would take too long."""
+    fitting = math.ceil(_SAMPLE_S * len(durations_s) / max(sum(durations_s), 1))
+    count = min(len(durations_s), max(_SAMPLE_RECORDINGS[0], min(_SAMPLE_RECORDINGS[1], fitting)))
+    return [(2 * index + 1) * len(durations_s) // (2 * count) for index in range(count)]
 
 
 def groups_that_fit(models: Sequence[ModelOnDevice]) -> Iterator[list[ModelOnDevice]]:

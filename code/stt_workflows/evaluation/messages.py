@@ -1,11 +1,13 @@
 """What passes between an evaluation and the process that runs one model for it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 from pydantic import Field
 
+from stt_workflows.evaluation.records import INPUT_MODEL
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.records import Record
@@ -18,6 +20,16 @@ class ModelOnDevice:
     accelerator: Accelerator
     threads: int | None = None
     delivered: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The keywords of `transcribe`."""
+    known: Mapping[tuple[str, str], "TimedTranscript"] = field(default_factory=dict)
+    """Transcripts that need not be made again, by the recording's place and name."""
+
+    @property
+    def source_libraries(self) -> tuple[str, ...]:
+        """What transcribes, for the row that is to share no code with the others."""
+        is_checkpoint = self.name == INPUT_MODEL and self.model.manifest.format == "pytorch"
+        return self.model.family.source_libraries if is_checkpoint else ()
 
 
 class TimedTranscript(Record):
@@ -26,8 +38,11 @@ class TimedTranscript(Record):
     hypothesis: str
     language: str | None
     duration_s: float
-    latency_ms: float
+    latency_ms: float | None = None
     flags: tuple[str, ...] = ()
+    device: str | None = None
+    segments: tuple[tuple[float, float, int], ...] = ()
+    """The start, the end and the number of characters of each."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,8 @@ class ProcessStats(Record):
     load_s: float
     peak_rss_mib: float
     machine: str | None = None
+    implementation: str | None = None
+    other_load_percent: float | None = None
 
 
 class Measurement(Record, validate_by_name=True):

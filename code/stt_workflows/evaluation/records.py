@@ -6,9 +6,27 @@ from stt_workflows.records import Record
 
 Interval: TypeAlias = tuple[float, float]
 INPUT_MODEL = "input"
+RUNTIME_ROW = "input in our runtime"
+MEASURED_BY_US = "stt-workflows"
 
 
-class Utterance(Record):
+class Edits(Record):
+    """What it takes to turn one normalised text into another."""
+
+    words: int = 0
+    """In the first text; characters, for a language written without spaces."""
+    substitutions: int = 0
+    deletions: int = 0
+    insertions: int = 0
+
+    @property
+    def errors(self) -> int:
+        return self.substitutions + self.deletions + self.insertions
+
+
+class Utterance(Edits):
+    """One recording, with the edits from its reference."""
+
     audio: str
     reference: str | None
     hypothesis: str
@@ -18,27 +36,20 @@ class Utterance(Record):
     """Only where the data set states none."""
     speaker: str | None = None
     duration_s: float
-    latency_ms: float
-    words: int = 0
-    """In the normalised reference; characters, for a language written without spaces."""
-    substitutions: int = 0
-    deletions: int = 0
-    insertions: int = 0
+    latency_ms: float | None
+    """None where it was not timed: its text came from the cache, or a search timed only a sample."""
     flags: tuple[str, ...] = ()
+    columns: dict[str, str] = {}
+    characters: int = 0
+    character_errors: int = 0
+    vs_input: Edits | None = None
+    """From the input row's text."""
 
-    @property
-    def errors(self) -> int:
-        return self.substitutions + self.deletions + self.insertions
 
-
-class Score(Record):
+class Score(Edits):
     recordings: int
-    words: int
-    substitutions: int
-    deletions: int
-    insertions: int
     wer: float | None
-    """None when the references hold no words."""
+    """None when the texts that it is counted against hold no words."""
 
 
 class Change(Record):
@@ -58,11 +69,41 @@ class Speedup(Record):
     rounds: int
 
 
+class Group(Record):
+    """The recordings that share a value in one column of the data set."""
+
+    column: str
+    value: str
+    recordings: int
+    score: Score | None = None
+    wer_vs_input: Change | None = None
+    disagreement: float | None = None
+    disagreement_ci95: Interval | None = None
+    got_worse: bool = False
+    """Clearly so, allowing for the number of groups."""
+
+
+class Stretch(Record):
+    """Five or more words in a row that a model dropped or added."""
+
+    audio: str
+    kind: Literal["dropped", "added"]
+    words: int
+    text: str
+    start_s: float
+    end_s: float
+    """Estimated from the times of the segments around it."""
+
+
 class Result(Record):
     """One model on one data set and device."""
 
     model: str
     """"input", or the name of the pass that made it."""
+    source: str | None = None
+    """The name of the model that it came from."""
+    implementation: str | None = None
+    """What transcribed. In a report without it, every row went through our own cutting, decoding and vocabulary."""
     delivered: bool = False
     data: str
     synthetic: bool = False
@@ -76,7 +117,11 @@ class Result(Record):
     machine: str | None = None
     """Where it ran, if that is not the report's own machine."""
     timing_reused: bool = False
-    """True when a resumed search took this measurement from the cache."""
+    """True when a resumed search took these timings from the cache."""
+    timed_recordings: int | None = None
+    """How many the timings are from, if that is not all."""
+    other_load_percent: float | None = None
+    """How busy other programs kept the processor while it was timed."""
     wer: float | None = None
     """A fraction, pooled over the data set."""
     wer_ci95: Interval | None = None
@@ -86,6 +131,13 @@ class Result(Record):
     by_language: dict[str, Score] = {}
     by_speaker: dict[str, Score] = {}
     wer_vs_input: Change | None = None
+    cer: float | None = None
+    disagreement: float | None = None
+    """The word error rate against the input row's texts. It needs no references."""
+    disagreement_ci95: Interval | None = None
+    disagreement_score: Score | None = None
+    groups: tuple[Group, ...] = ()
+    stretches: tuple[Stretch, ...] = ()
     speed_vs_input: Speedup | None = None
     difference_from_input: float | None = None
     """For a plain graph: the root mean square of the outputs' difference, as a share of their own."""
@@ -100,8 +152,13 @@ class Result(Record):
     custom: dict[str, float] = {}
     utterances: tuple[Utterance, ...] = ()
 
+    @property
+    def is_independent(self) -> bool:
+        """Whether a library transcribed that shares no code with our runtime."""
+        return not (self.implementation or MEASURED_BY_US).startswith(MEASURED_BY_US)
+
     def summary(self) -> "Result":
-        return self.changed(utterances=(), by_speaker={})
+        return self.changed(utterances=(), by_speaker={}, groups=(), stretches=())
 
 
 class GoalResult(Record):

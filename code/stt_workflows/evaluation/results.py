@@ -1,28 +1,37 @@
 """From measurements to the rows of a report."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.evaluation.measuring import Measure, groups_that_fit, measure, rounds_of
+from stt_workflows.evaluation.groups import groups_of, members_by
+from stt_workflows.evaluation.input_cache import InputCache
+from stt_workflows.evaluation.measuring import Measure, groups_that_fit, rounds_of
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
 from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Speedup, Utterance
-from stt_workflows.evaluation.scoring import normaliser_for, pooled, scored
+from stt_workflows.evaluation.scoring import edits_between, language_of_unlabelled, normaliser_for, pooled, scored
 from stt_workflows.evaluation.statistics import error_rate_interval, paired_change, speedup
+from stt_workflows.evaluation.stretches import stretches_in
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(models: Sequence[ModelOnDevice], dataset: Dataset, measure_with: Measure = measure) -> list[Result]:
-    """The input model, if it is among the models, comes first and is compared with each of the others."""
+def evaluate(
+    models: Sequence[ModelOnDevice], dataset: Dataset, measure: Measure, cache_file: Callable[[str], Path]
+) -> list[Result]:
+    """The input model, if it is among them, comes first and is compared with each of the others."""
+    cache = InputCache(models[0], dataset, cache_file) if models[0].source_libraries else None
     results: list[Result] = []
-    for number, group in enumerate(groups_that_fit(models)):
+    for number, group in enumerate(groups_that_fit([cache.with_known(), *models[1:]] if cache else models)):
         names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
         log.info("Measuring %s on %s: %d recordings", names, dataset.name, len(dataset.recordings))
-        for measured, measurement in zip(group, measure_with(group, dataset.recordings, None), strict=True):
+        for measured, measurement in zip(group, measure(group, dataset.recordings, None), strict=True):
+            if cache and not results:
+                cache.store(measurement)
             results.append(result_of(measured, measurement, dataset, results, interleaved=number == 0))
     return results
 
@@ -35,24 +44,35 @@ def result_of(
         return Result(**fields)
 
     first = next((result for result in earlier if result.status == "ok"), None)
-    utterances = utterances_of(measurement.transcripts, dataset, first)
-    latencies = [each.latency_ms for each in utterances]
-    fields["latency_ms"] = latency_figures(latencies)
-    fields["rtfx"] = round(1000 * sum(each.duration_s for each in utterances) / sum(latencies), 2)
-    if dataset.has_references:
-        fields |= accuracy(utterances)
-    if first and first.model == INPUT_MODEL:
-        paired = first.utterances[: len(utterances)]
-        fields["wer_vs_input"] = paired_change(paired, utterances)
+    utterances = _utterances(
+        measurement.transcripts, dataset, first, is_translated=measured.options.get("task") == "translate"
+    )
+    fields |= timings(utterances) | (accuracy(utterances) if dataset.has_references else {})
+    if measured.name == INPUT_MODEL:
+        fields |= {"disagreement": 0, "disagreement_ci95": (0, 0), "groups": groups_of(utterances, None)}
+        return Result(**fields, utterances=utterances)
+
+    baseline = first.utterances[: len(utterances)] if first and first.model == INPUT_MODEL else None
+    if first and baseline:
+        utterances = compared(baseline, utterances)
+        fields |= disagreement(utterances) | {"wer_vs_input": paired_change(baseline, utterances)}
         if interleaved and first.machine == fields["machine"]:
-            fields["speed_vs_input"] = speedup(_round_times(paired), _round_times(utterances))
-    return Result(**fields, utterances=utterances)
+            fields["speed_vs_input"] = speedup_between(baseline, utterances)
+    stretches = [
+        stretch
+        for index, (each, timed) in enumerate(zip(utterances, measurement.transcripts, strict=True))
+        for stretch in stretches_in(each, baseline[index].hypothesis if baseline else None, timed.segments)
+    ]
+    return Result(
+        **fields, groups=tuple(groups_of(utterances, baseline)), stretches=tuple(stretches), utterances=utterances
+    )
 
 
 def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) -> dict[str, Any]:
     """The fields that say what ran where, or why it did not."""
     fields: dict[str, Any] = {
         "model": measured.name,
+        "source": measured.model.manifest.source.name,
         "delivered": measured.delivered,
         "data": data,
         "device_requested": measured.accelerator.device,
@@ -63,46 +83,45 @@ def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) ->
     return fields | stats.model_dump(exclude={"fallback_reason"}) | {"note": stats.fallback_reason}
 
 
-def utterances_of(
-    transcripts: Sequence[TimedTranscript], dataset: Dataset, first: Result | None
-) -> tuple[Utterance, ...]:
-    """Every model is scored in the language that the first one was, so that all count the same words."""
-    utterances = (
-        Utterance(
-            **timed.model_dump(include={"hypothesis", "latency_ms", "flags"}),
-            audio=recording.name,
-            reference=recording.reference,
-            language=first.utterances[index].language if first else recording.language or timed.language,
-            detected_language=None if recording.language else timed.language,
-            speaker=recording.speaker,
-            duration_s=round(timed.duration_s, 3),
-        )
-        for index, (recording, timed) in enumerate(zip(dataset.recordings, transcripts, strict=False))
-    )
-    return tuple(map(scored, utterances))
-
-
 def accuracy(utterances: Sequence[Utterance]) -> dict[str, Any]:
     normalisers = [normaliser_for(each.language, each.reference or "") for each in utterances]
     units = {normaliser.unit for normaliser in normalisers}
-    score = pooled(utterances)
+    score, characters = pooled(utterances), sum(each.characters for each in utterances)
     return {
         "wer": score.wer,
-        "wer_ci95": error_rate_interval(utterances),
+        "wer_ci95": error_rate_interval(utterances, utterances),
+        "cer": sum(each.character_errors for each in utterances) / characters if characters else None,
         "unit": units.pop() if len(units) == 1 else "mixed",
         "normalisers": sorted({normaliser.name for normaliser in normalisers}),
         "score": score,
-        "by_language": _by(utterances, "language"),
-        "by_speaker": _by(utterances, "speaker"),
+        "by_language": _scores_by(utterances, "language"),
+        "by_speaker": _scores_by(utterances, "speaker"),
     }
 
 
-def _by(utterances: Sequence[Utterance], key: str) -> dict[str, Score]:
-    groups: dict[str, list[Utterance]] = {}
-    for utterance in utterances:
-        if label := getattr(utterance, key):
-            groups.setdefault(label, []).append(utterance)
-    return {label: pooled(group) for label, group in sorted(groups.items())}
+def compared(baseline: Sequence[Utterance], utterances: Sequence[Utterance]) -> tuple[Utterance, ...]:
+    """Each with its edits from the baseline's text."""
+    pairs = zip(baseline, utterances, strict=True)
+    return tuple(
+        new.changed(vs_input=edits_between(old.hypothesis, new.hypothesis, old.language)) for old, new in pairs
+    )
+
+
+def disagreement(utterances: Sequence[Utterance]) -> dict[str, Any]:
+    """Of those that `compared` gives."""
+    edits = [each.vs_input for each in utterances if each.vs_input]
+    score, interval = pooled(edits), error_rate_interval(utterances, edits)
+    return {"disagreement": score.wer, "disagreement_ci95": interval, "disagreement_score": score}
+
+
+def timings(utterances: Sequence[Utterance]) -> dict[str, Any]:
+    timed = [(each.duration_s, each.latency_ms) for each in utterances if each.latency_ms]
+    durations_s, latencies_ms = zip(*timed, strict=True)
+    return {
+        "latency_ms": latency_figures(latencies_ms),
+        "rtfx": round(1000 * sum(durations_s) / sum(latencies_ms), 2),
+        "timed_recordings": len(timed) if len(timed) < len(utterances) else None,
+    }
 
 
 def latency_figures(latencies_ms: Sequence[float]) -> dict[str, float]:
@@ -111,10 +130,47 @@ def latency_figures(latencies_ms: Sequence[float]) -> dict[str, float]:
     return {name: round(float(value), 2) for name, value in figures.items()}
 
 
-def speedup_between(before: Result, after: Result) -> Speedup:
-    """For two results whose models took turns."""
-    return speedup(_round_times(before.utterances), _round_times(after.utterances))
+def speedup_between(before: Sequence[Utterance], after: Sequence[Utterance]) -> Speedup | None:
+    """For two models that took turns, on the recordings that both were timed on."""
+    pairs = [
+        (old.latency_ms, new.latency_ms)
+        for old, new in zip(before, after, strict=False)
+        if old.latency_ms and new.latency_ms
+    ]
+    rounds = [[sum(pairs[index][side] for index in each) for each in rounds_of(len(pairs))] for side in (0, 1)]
+    return speedup(*rounds) if pairs else None
 
 
-def _round_times(utterances: Sequence[Utterance]) -> list[float]:
-    return [sum(utterances[index].latency_ms for index in indices) for indices in rounds_of(len(utterances))]
+def _utterances(
+    transcripts: Sequence[TimedTranscript], dataset: Dataset, first: Result | None, is_translated: bool
+) -> tuple[Utterance, ...]:
+    """Every model is scored in the language that the first one was, so that all count the same words."""
+    pairs = list(zip(dataset.recordings, transcripts, strict=False))
+    if first:
+        languages = [each.language for each in first.utterances]
+    else:
+        stated = ["en" if is_translated else recording.language or timed.language for recording, timed in pairs]
+        unlabelled = (
+            each.reference or timed.hypothesis for (each, timed), code in zip(pairs, stated, strict=True) if not code
+        )
+        fallback = language_of_unlabelled(unlabelled)
+        languages = [code or fallback for code in stated]
+    utterances = (
+        Utterance(
+            **timed.model_dump(include={"hypothesis", "latency_ms", "flags"}),
+            audio=recording.name,
+            reference=recording.reference,
+            language=language,
+            detected_language=None if recording.language else timed.language,
+            speaker=recording.speaker,
+            duration_s=round(timed.duration_s, 3),
+            columns={name: recording.columns[name] for name in dataset.group_by if name in recording.columns},
+        )
+        for (recording, timed), language in zip(pairs, languages, strict=False)
+    )
+    return tuple(map(scored, utterances))
+
+
+def _scores_by(utterances: Sequence[Utterance], column: str) -> dict[str, Score]:
+    members = members_by(utterances, column)
+    return {label: pooled([utterances[index] for index in indices]) for label, indices in members.items()}

@@ -2,18 +2,21 @@
 
 import functools
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import jiwer
 import regex
+from rapidfuzz.distance import Levenshtein
 
-from stt_workflows.evaluation.records import Score, Utterance
+from stt_workflows.evaluation.records import Edits, Score, Utterance
 from stt_workflows.runtime.transcript import UNSPACED_LANGUAGES
 
 _UNSPACED_SCRIPT = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
 _NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}]", regex.VERSION1)
+_ENGLISH_WORDS = frozenset("the and of to that it you with for this have are not but they he she what be".split())
+UNKNOWN_LANGUAGE = "und"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Normaliser:
     name: str
     unit: Literal["word", "character"]
     split: Callable[[str], list[str]]
+
+    @property
+    def space(self) -> str:
+        return " " if self.unit == "word" else ""
 
 
 def normaliser_for(language: str | None, reference: str) -> Normaliser:
@@ -33,40 +40,60 @@ def normaliser_for(language: str | None, reference: str) -> Normaliser:
     return Normaliser("basic", "word", _basic)
 
 
+def language_of_unlabelled(texts: Iterable[str]) -> str | None:
+    """For a model that detects none. None is scored as English, so it is ruled out where the words speak against it."""
+    words = [word for text in texts for word in _basic(text)]
+    has_accents = sum(not word.isascii() for word in words) > 0.02 * len(words)
+    lacks_english = len(words) >= 50 and sum(word in _ENGLISH_WORDS for word in words) < 0.03 * len(words)
+    return UNKNOWN_LANGUAGE if has_accents or lacks_english else None
+
+
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> jiwer.WordOutput:
     return jiwer.process_words(" ".join(reference), " ".join(hypothesis))
+
+
+def edits_between(expected: str, found: str, language: str | None) -> Edits:
+    split = normaliser_for(language, expected).split
+    return _edits(split(expected), split(found))
 
 
 def scored(utterance: Utterance) -> Utterance:
     if utterance.reference is None:
         return utterance
-    split = normaliser_for(utterance.language, utterance.reference).split
-    reference = split(utterance.reference)
-    found = align(reference, split(utterance.hypothesis))
-    counts = {kind: getattr(found, kind) for kind in ("substitutions", "deletions", "insertions")}
-    return utterance.model_copy(update={"words": len(reference), **counts})
+    normaliser = normaliser_for(utterance.language, utterance.reference)
+    expected, found = normaliser.split(utterance.reference), normaliser.split(utterance.hypothesis)
+    spelt = [normaliser.space.join(words) for words in (expected, found)]
+    characters = {"characters": len(spelt[0]), "character_errors": Levenshtein.distance(*spelt)}
+    return utterance.model_copy(update=dict(_edits(expected, found)) | characters)
 
 
 def word_errors(reference: str, hypothesis: str, language: str | None) -> tuple[int, int]:
     """The errors, and the words in the reference, as a report counts them."""
-    split = normaliser_for(language, reference).split
-    found = align(words := split(reference), split(hypothesis))
-    return found.substitutions + found.deletions + found.insertions, len(words)
+    edits = edits_between(reference, hypothesis, language)
+    return edits.errors, edits.words
 
 
-def pooled(utterances: Sequence[Utterance]) -> Score:
-    words = sum(each.words for each in utterances)
-    return Score(
-        recordings=len(utterances),
-        words=words,
-        substitutions=sum(each.substitutions for each in utterances),
-        deletions=sum(each.deletions for each in utterances),
-        insertions=sum(each.insertions for each in utterances),
-        wer=sum(each.errors for each in utterances) / words if words else None,
+def pooled(edits: Sequence[Edits]) -> Score:
+    sums = {name: sum(getattr(each, name) for each in edits) for name in Edits.model_fields}
+    wer = sum(each.errors for each in edits) / sums["words"] if sums["words"] else None
+    return Score(recordings=len(edits), wer=wer, **sums)
+
+
+def _edits(expected: Sequence[str], found: Sequence[str]) -> Edits:
+    if expected == found:
+        return Edits(words=len(expected))
+    aligned = align(expected, found)
+    return Edits(
+        words=len(expected), **{kind: getattr(aligned, kind) for kind in Edits.model_fields if kind != "words"}
     )
 
 
 def _english(text: str) -> list[str]:
+    return list(_english_words(text))
+
+
+@functools.lru_cache(maxsize=4096)  # it is slow, and each text is compared several times
+def _english_words(text: str) -> list[str]:
     return _english_normaliser()(text.replace("\u2019", "'")).split()
 
 

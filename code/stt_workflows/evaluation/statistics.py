@@ -1,33 +1,75 @@
-"""Bootstrap intervals for pooled error rates, and for paired differences between them."""
+"""Intervals for pooled error rates, for paired differences between them, and for timings."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from stt_workflows.evaluation.records import Change, Interval, Speedup, Utterance
+from stt_workflows.evaluation.records import Change, Edits, Interval, Speedup, Utterance
 
-SEED = 0
-RESAMPLES = 2000
 _SPEAKERS_TO_CLUSTER = 20
-_DRAWS_AT_ONCE = 2_000_000
+# A difference that has not been seen is taken to cost a third of a recording's words, within these bounds.
+_UNSEEN_SHARE, _UNSEEN_WORDS = 1 / 3, (2, 10)
+# These two were set by simulation, for 95% from 5 recordings up.
+_SEEN_TO_HALVE, _SKEW_WEIGHT = 3, 2
 
 
-def error_rate_interval(utterances: Sequence[Utterance]) -> Interval | None:
-    groups, _ = _groups(utterances)
-    return ratio_interval(groups, [each.errors for each in utterances], [each.words for each in utterances])
+def error_rate_interval(
+    utterances: Sequence[Utterance], edits: Sequence[Edits], tail: float = 0.025
+) -> Interval | None:
+    """`edits` has one entry for each utterance."""
+    interval = ratio_interval(
+        clusters(utterances)[0], [each.errors for each in edits], [each.words for each in edits], tail
+    )
+    return interval and (max(0.0, interval[0]), interval[1])
 
 
-def paired_change(before: Sequence[Utterance], after: Sequence[Utterance]) -> Change | None:
+def paired_change(before: Sequence[Utterance], after: Sequence[Utterance], tail: float = 0.025) -> Change | None:
     words = [each.words for each in before]
     if not sum(words):
         return None
     extra_errors = [new.errors - old.errors for old, new in zip(before, after, strict=True)]
-    groups, unit = _groups(before)
-    return Change(
-        delta=sum(extra_errors) / sum(words), ci95=ratio_interval(groups, extra_errors, words), resampled_by=unit
-    )
+    groups, unit = clusters(before)
+    interval = ratio_interval(groups, extra_errors, words, tail)
+    return Change(delta=sum(extra_errors) / sum(words), ci95=interval, resampled_by=unit)
+
+
+def ratio_interval(
+    groups: NDArray[np.intp],
+    counts: ArrayLike,
+    words: ArrayLike,
+    tail: float = 0.025,
+    times: float = 1,
+    are_errors: bool = True,
+) -> Interval | None:
+    """For sum(counts) / sum(words), where whole groups are independent, as it would be with `times` the data.
+
+    It is Student's interval for a ratio, lengthened on the side of the long tail (Johnson's term for skew). Where few
+    groups have errors that says too little, so by the rule of three it allows for three more that were not seen.
+    """
+    from scipy.special import stdtrit
+
+    counted, sizes = (np.bincount(groups, np.asarray(each, float)) for each in (counts, words))
+    if len(sizes) < 2 or not sizes.any():
+        return None
+    ratio, quantile = counted.sum() / sizes.sum(), -stdtrit(times * len(sizes) - 1, tail)
+    residuals = counted - ratio * sizes
+    variance = np.square(residuals).sum() * len(sizes) / (len(sizes) - 1)
+    skew = _SKEW_WEIGHT * (2 * quantile**2 + 1) / 6 * (residuals**3).sum() / max(variance, 1e-9)
+    unseen = 3 * np.clip(_UNSEEN_SHARE * np.mean(np.asarray(words)), *_UNSEEN_WORDS) * are_errors
+    unseen /= 1 + times * np.count_nonzero(counted) / _SEEN_TO_HALVE
+    reach, total = np.sqrt(quantile**2 * times * variance + unseen**2), times * sizes.sum()
+    return float(ratio - (reach - min(0, skew)) / total), float(ratio + (reach + max(0, skew)) / total)
+
+
+def percentile_interval(values: Sequence[float], rank: float) -> Interval:
+    """Between two order statistics. Too few values leave the upper end open."""
+    from scipy.stats import binom
+
+    low, high = binom.interval(0.95, len(values), rank / 100)
+    ordered = [0.0, *sorted(values), np.inf]
+    return ordered[int(low)], ordered[int(high) + 1]
 
 
 def speedup(before_ms: Sequence[float], after_ms: Sequence[float]) -> Speedup:
@@ -39,27 +81,8 @@ def speedup(before_ms: Sequence[float], after_ms: Sequence[float]) -> Speedup:
     )
 
 
-def ratio_interval(groups: NDArray[np.intp], counts: Sequence[int], words: Sequence[int]) -> Interval | None:
-    """95% for sum(counts) / sum(words), resampling whole groups. One group gives no interval."""
-    from scipy.special import ndtr, stdtrit
-
-    counts_by_group, words_by_group = np.bincount(groups, counts), np.bincount(groups, words)
-    size = len(words_by_group)
-    if size < 2 or not words_by_group.any():
-        return None
-    generator, batch = np.random.default_rng(SEED), max(1, _DRAWS_AT_ONCE // size)
-    ratios = []
-    for done in range(0, RESAMPLES, batch):
-        drawn = generator.integers(size, size=(min(batch, RESAMPLES - done), size))
-        ratios.append(counts_by_group[drawn].sum(axis=1) / np.maximum(words_by_group[drawn].sum(axis=1), 1))
-    # Plain percentiles are too narrow for few groups; this widens them as Student's t would.
-    tail = float(ndtr(np.sqrt(size / (size - 1)) * stdtrit(size - 1, 0.025)))
-    low, high = np.quantile(np.concatenate(ratios), [tail, 1 - tail])
-    return float(low), float(high)
-
-
-def _groups(utterances: Sequence[Utterance]) -> tuple[NDArray[np.intp], Literal["speaker", "recording"]]:
-    """One speaker's recordings go wrong together, so with enough speakers they are resampled together."""
+def clusters(utterances: Sequence[Utterance]) -> tuple[NDArray[np.intp], Literal["speaker", "recording"]]:
+    """One speaker's recordings go wrong together, so with enough speakers each counts as one observation."""
     if len({each.speaker for each in utterances} - {None}) < _SPEAKERS_TO_CLUSTER:
         return np.arange(len(utterances)), "recording"
     numbers: dict[object, int] = {}

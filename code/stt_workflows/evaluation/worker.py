@@ -6,34 +6,57 @@ import pickle
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
 
-from stt_workflows.data.audio import Samples
+import numpy as np
+
+from stt_workflows import __version__
+from stt_workflows.data.audio import RATE, Samples
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.evaluation.machine import peak_rss_mib
 from stt_workflows.evaluation.messages import ModelOnDevice, ProcessStats, TimedOutputs, TimedTranscript
+from stt_workflows.evaluation.records import MEASURED_BY_US
 from stt_workflows.model.tensors import Feeds
+from stt_workflows.runtime.family import SourceModel
 from stt_workflows.runtime.loading import load_model
+from stt_workflows.runtime.placement import Placement
+from stt_workflows.runtime.request import Request
+from stt_workflows.runtime.transcript import Transcript
+from stt_workflows.runtime.transcription import merged_channels
+
+_WARM_UP_S = 5
 
 
 class TimedModel:
     def __init__(self, measured: ModelOnDevice) -> None:
-        started = time.perf_counter()
-        self._model = load_model(measured.model, measured.accelerator, measured.threads)
+        started, model = time.perf_counter(), measured.model
+        self._options: dict[str, Any] = dict(measured.options)
+        self._splits_channels = self._options.pop("split_channels", False)
+        self._source: SourceModel | None = None
+        if libraries := measured.source_libraries:
+            self._placement = Placement(model.folder, measured.accelerator, measured.threads)
+            self._source = model.family.load_source(model, self._placement)
+            self._implementation = f"{libraries[0]} {version(libraries[0])}"
+        else:
+            self._model = load_model(model, measured.accelerator, measured.threads)
+            self._placement, self._implementation = self._model.placement, f"{MEASURED_BY_US} {__version__}"
         self._open_s = time.perf_counter() - started
         self._decoding_s = 0.0
         self._is_warm = False
 
     def measure(self, work: Sequence[Recording | Feeds]) -> list[TimedTranscript | TimedOutputs]:
-        return [self._transcribe(each) if isinstance(each, Recording) else self._run(each) for each in work]
+        return [self._timed(each) if isinstance(each, Recording) else self._run(each) for each in work]
 
     def stats(self) -> ProcessStats:
-        placement = self._model.placement
         return ProcessStats(
-            device=placement.device,
-            runtime=placement.runtime,
-            fallback_reason=placement.fallback_reason,
-            load_s=round(self._open_s + placement.compile_s, 2),
+            device=self._placement.device,
+            runtime=self._placement.runtime,
+            implementation=self._implementation,
+            fallback_reason=self._placement.fallback_reason,
+            load_s=round(self._open_s + self._placement.compile_s, 2),
             peak_rss_mib=round(peak_rss_mib()),
         )
 
@@ -43,25 +66,38 @@ class TimedModel:
         outputs = self._model.run(feeds)
         return TimedOutputs(list(outputs.values()), 1000 * (time.perf_counter() - started))
 
-    def _transcribe(self, recording: Recording) -> TimedTranscript:
+    def _timed(self, recording: Recording) -> TimedTranscript:
         """Graphs load on first use. A run that loaded one was a warm-up, and is made again."""
-        recogniser = self._model.as_recogniser()
         if not self._is_warm:
-            next(iter(recogniser.stream_samples(recording.blocks(), language=recording.language)), None)
+            self._transcribe(replace(recording, duration_s=min(_WARM_UP_S, recording.duration_s or _WARM_UP_S)))
             self._is_warm = True
-        compiled_s, self._decoding_s, started = recogniser.placement.compile_s, 0.0, time.perf_counter()
-        transcript = recogniser.stream_samples(self._timed(recording.blocks()), language=recording.language).finish()
-        if recogniser.placement.compile_s > compiled_s:
-            return self._transcribe(recording)
+        compiled_s, self._decoding_s, started = self._placement.compile_s, 0.0, time.perf_counter()
+        transcript = self._transcribe(recording)
+        if self._placement.compile_s > compiled_s:
+            return self._timed(recording)
         return TimedTranscript(
             hypothesis=transcript.text,
             language=transcript.language,
             duration_s=transcript.duration,
             latency_ms=max(0.01, round(1000 * (time.perf_counter() - started - self._decoding_s), 2)),
             flags=tuple(sorted({segment.flag for segment in transcript.segments if segment.flag})),
+            device=self._placement.device,
+            segments=tuple((segment.start, segment.end, len(segment.text)) for segment in transcript.segments),
         )
 
-    def _timed(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
+    def _transcribe(self, recording: Recording) -> Transcript:
+        options: dict[str, Any] = self._options | {"language": recording.language}
+        if self._source:
+            samples = np.concatenate([np.zeros(0, np.float32), *self._off_the_clock(recording.blocks())])
+            return Transcript(*self._source(samples, Request(**options)), (), len(samples) / RATE)
+        recogniser = self._model.as_recogniser()
+        channels = range(recording.channel_count()) if self._splits_channels else [None]
+        streams = [
+            recogniser.stream_samples(self._off_the_clock(recording.blocks(each)), **options) for each in channels
+        ]
+        return merged_channels([each.finish() for each in streams]) if self._splits_channels else streams[0].finish()
+
+    def _off_the_clock(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
         """The file is streamed, as it is for users, but the clock runs from decoded samples to text."""
         while True:
             started = time.perf_counter()

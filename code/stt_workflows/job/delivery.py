@@ -7,7 +7,7 @@ from stt_workflows.chain.running import Stage
 from stt_workflows.evaluation.goals import judge_goals
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.random_inputs import RANDOM_DATA, evaluate_on_random_inputs
-from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult, Result
+from stt_workflows.evaluation.records import INPUT_MODEL, RUNTIME_ROW, GoalResult, Result
 from stt_workflows.files import write_text
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import Model
@@ -49,6 +49,7 @@ def assemble_report(
         source=input_model.manifest.source,
         machine=job.machine,
         threads=job.workflow.spec.system.threads,
+        strict=job.workflow.spec.strict,
         data=job.data_rows(),
         passes=rows,
         results=list(results),
@@ -80,6 +81,9 @@ def _models_to_measure(job: Job, input_model: Model, stages: Sequence[Stage], pa
     threads, accelerators = spec.system.threads, spec.system.accelerators
     earlier = [(INPUT_MODEL, input_model)] if spec.evaluate_input_model else []
     if spec.evaluate_each_pass:
+        # Beside the input row, this shows what our cutting and decoding do before any pass has changed a weight.
+        if earlier and job.on_device(INPUT_MODEL, input_model).source_libraries:
+            earlier.append((RUNTIME_ROW, input_model))
         earlier += [(stage.row.name, stage.model) for stage in stages[:-1]]
     return [
         *(job.on_device(name, model) for name, model in earlier),

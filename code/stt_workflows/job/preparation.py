@@ -91,7 +91,8 @@ class Job:
         return ModelOnDevice(name, self.as_shipped(model), accelerator, self.workflow.spec.system.threads)
 
     def evaluate(self, models: Sequence[ModelOnDevice], datasets: Sequence[Dataset]) -> list[Result]:
-        results = [result for dataset in datasets for result in evaluate(models, dataset, self.measure)]
+        cache_file = self.chain.cache.measurement_file
+        results = [result for dataset in datasets for result in evaluate(models, dataset, self.measure, cache_file)]
         return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
 
     def data_rows(self) -> list[DataRow]:

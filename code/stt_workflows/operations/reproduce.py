@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stt_workflows.errors import InputError
+from stt_workflows.evaluation.records import INPUT_MODEL
 from stt_workflows.operations.run import run_workflow
-from stt_workflows.report.comparison import pair_results, recorded_differences
-from stt_workflows.report.content import Table
+from stt_workflows.report.pairing import input_row_notice, pair_results, recorded_differences
 from stt_workflows.report.records import Report
+from stt_workflows.report.wording import Table
 from stt_workflows.workflow.loading import checked_workflow
 from stt_workflows.workflow.overrides import Overrides
 
@@ -42,6 +43,7 @@ def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
         notes = [f"A possible cause: {cause}." for cause in causes] or [
             "Nothing that was recorded differs, so a library is not deterministic."
         ]
+    notes += filter(None, [input_row_notice(old, "The report")])
     if any(row.cached for row in new.passes):
         notes.append("Some passes came from the cache. To rebuild them too, give an empty --cache-dir.")
     return Table(f"Reproduction of {path}", ["What", "Result", "Detail"], rows, notes), agrees
@@ -63,6 +65,8 @@ def _findings(old: Report, new: Report) -> Iterator[list[str]]:
             yield row(
                 label, False, f"{before.device or before.status}, then {after and (after.device or after.status)}"
             )
+        elif before.model == INPUT_MODEL and before.implementation is None and after.is_independent:
+            yield [f"transcripts of {label}", "not judged", "it was measured in another way"]
         elif before.utterances:
             pairing = pair_results(before, after)
             same = len(pairing.before) - pairing.differing

@@ -17,7 +17,7 @@ from stt_workflows.workflow.space import choices_in
 def run(
     workflow: StrPath,
     *,
-    model: StrPath | None = None,
+    model: StrPath | Sequence[StrPath] | None = None,
     data: StrPath | Sequence[StrPath] | None = None,
     calibration: StrPath | Sequence[StrPath] | None = None,
     limit: int | None = None,
@@ -26,10 +26,14 @@ def run(
     output_dir: StrPath | None = None,
     cache_dir: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    goals: Mapping[str, float] | None = None,
+    strict: bool = False,
 ) -> Report:
     """Run a workflow file, or the shipped workflow of that name. The keywords are the command's options."""
     devices = [device] if isinstance(device, str) else device
-    overrides = Overrides(model, data, calibration, limit, devices, threads, output_dir, cache_dir, settings or {})
+    overrides = Overrides(
+        model, data, calibration, limit, devices, threads, output_dir, cache_dir, settings or {}, goals or {}, strict
+    )
     return run_workflow(load_workflow(workflow, overrides))
 
 

@@ -3,18 +3,24 @@
 import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import matplotlib
 import matplotlib.ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stt_workflows.evaluation.records import INPUT_MODEL, Result
+from stt_workflows.evaluation.records import INPUT_MODEL, Interval, Result
 from stt_workflows.report.records import Report
+from stt_workflows.report.wording import row_name
 
 _INK = "#010203"  # replaced by currentColor
 _COLOURS = ("#8a8f98", "#2f7de1", "#e08a1e", "#2fa37a", "#c561c9", "#d9534f", "#9a8432")
 _MAX_POINTS = 600
+_TRADE_OFF = (
+    "Lower right is better. The bars show how far each error rate is known; differences are known more closely."
+)
+Item = TypeVar("Item")
 _STYLE = {
     **dict.fromkeys(
         ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), _INK
@@ -40,64 +46,73 @@ class Chart:
     caption: str
 
 
+@dataclass(frozen=True)
+class _Point:
+    label: str
+    speed: float
+    error_rate: float
+    interval: Interval | None
+    colour: str
+
+
 def charts(report: Report) -> Iterator[Chart]:
-    if report.search:
-        rows = [
-            row for row in report.search.candidates if row.status == "ok" and row.result and row.result.wer is not None
-        ]
+    if search := report.search:
+        rows = [row for row in search.candidates if row.status == "ok" and row.error_rate is not None]
         for device in dict.fromkeys(row.device_requested for row in rows):
-            own = [row.result for row in rows if row.device_requested == device and row.result]
-            caption = "Bars are 95% intervals. The line joins the candidates that no other beats on both counts."
-            shown = [*filter(None, [report.search.baseline]), *own]
-            yield _chart(f"Candidates for the {device.upper()}", caption, _trade_off, shown)
+            points = [
+                _Point(
+                    row.name.replace("candidate ", ""),
+                    row.result.rtfx or 0,
+                    row.error_rate or 0,
+                    row.error_rate_ci95,
+                    _COLOURS[{1: 3, None: 0}.get(row.rank, 1)],
+                )
+                for row in rows
+                if row.device_requested == device and row.result
+            ]
+            caption = f"Green is the winner, and grey misses a goal. {_TRADE_OFF}"
+            yield _chart(f"Candidates for the {device.upper()}", caption, _trade_off, points)
+        return
     for data in dict.fromkeys(result.data for result in report.results):
         results = [result for result in report.results if result.data == data and result.utterances]
-        if scored := [result for result in results if result.wer is not None]:
-            caption = "Bars are 95% intervals; the paired change in the table is much tighter. Rings mark the front."
-            yield _chart(f"Speed against error rate, on {data}", caption, _trade_off, scored)
-        if len({result.model for result in results}) > 2 and not report.search:
-            yield _chart(f"Time after each pass, on {data}", "The mean for one recording.", _after_each_pass, results)
+        points = [
+            _Point(
+                row_name(each, results), each.rtfx or 0, each.wer, each.wer_ci95, _COLOURS[each.model != INPUT_MODEL]
+            )
+            for each in results
+            if each.wer is not None
+        ]
+        if points:
+            yield _chart(f"Speed against error rate, on {data}", _TRADE_OFF, _trade_off, points)
+        if len({result.model for result in results}) > 2:
+            yield _chart(f"Time after each step, on {data}", "The mean for one recording.", _after_each_pass, results)
         if results:
             caption = f"One point for each recording, up to {_MAX_POINTS} for a model. Both axes are logarithmic."
             shown = [each for each in results if each.delivered or each.model == INPUT_MODEL]
-            yield _chart(f"Latency against length, on {data}", caption, _latency_by_length, shown)
+            yield _chart(f"Time against length, on {data}", caption, _latency_by_length, shown)
 
 
-def _chart(
-    title: str, caption: str, draw: Callable[[Axes, Sequence[Result]], None], results: Sequence[Result]
-) -> Chart:
+def _chart(title: str, caption: str, draw: Callable[[Axes, Sequence[Item]], None], items: Sequence[Item]) -> Chart:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(5.2, 3.4), layout="constrained")
-        draw(figure.subplots(), results)
+        draw(figure.subplots(), items)
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(buffer := io.StringIO(), format="svg", transparent=True, metadata=metadata)
     svg = buffer.getvalue()
     return Chart(title, svg[svg.index("<svg") :].replace(_INK, "currentColor"), caption)
 
 
-def _label(result: Result, among: Sequence[Result]) -> str:
-    on_several = sum(each.model == result.model for each in among) > 1
-    return result.model[:24].replace("candidate ", "") + f" ({result.device})" * on_several
-
-
-def _trade_off(axes: Axes, results: Sequence[Result]) -> None:
-    front: list[tuple[float, float]] = []
-    for index, result in enumerate(sorted(results, key=lambda each: -(each.rtfx or 0))):
-        speed, wer = result.rtfx or 0, 100 * (result.wer or 0)
-        low, high = (100 * bound for bound in result.wer_ci95 or (wer / 100, wer / 100))
-        colour = _COLOURS[result.model != INPUT_MODEL]
-        axes.errorbar(
-            speed, wer, [[max(0, wer - low)], [max(0, high - wer)]], fmt="o", color=colour, capsize=3, elinewidth=1
-        )
-        axes.annotate(
-            _label(result, results), (speed, wer), (5, 6 if index % 2 else -13), textcoords="offset points", fontsize=9
-        )
-        if not front or wer < front[-1][1]:
-            front.append((speed, wer))
-    axes.plot(
-        *zip(*front, strict=True), color=_COLOURS[2], linewidth=1.5, marker="o", markersize=11, markerfacecolor="none"
-    )
-    axes.set(xlabel="Times real time (more is better)", ylabel="Error rate, %", xlim=(0, 1.2 * front[0][0]))
+def _trade_off(axes: Axes, points: Sequence[_Point]) -> None:
+    fastest = max(point.speed for point in points)
+    for index, point in enumerate(sorted(points, key=lambda each: each.speed)):
+        rate = 100 * point.error_rate
+        low, high = (100 * bound for bound in point.interval) if point.interval else (rate, rate)
+        bars = [[max(0, rate - low)], [max(0, high - rate)]]
+        axes.errorbar(point.speed, rate, bars, fmt="o", color=point.colour, capsize=3, elinewidth=1)
+        side = -1 if point.speed > 0.6 * fastest else 1  # so that a long name stays inside
+        place: dict[str, Any] = {"xytext": (6 * side, 6 if index % 2 else -13), "ha": "left" if side > 0 else "right"}
+        axes.annotate(point.label[-28:], (point.speed, rate), textcoords="offset points", fontsize=9, **place)
+    axes.set(xlabel="Times real time (more is better)", ylabel="Error rate, %", xlim=(0, 1.1 * fastest))
     axes.set_ylim(bottom=0)
 
 
@@ -105,20 +120,21 @@ def _after_each_pass(axes: Axes, results: Sequence[Result]) -> None:
     times = [(result.latency_ms or {})["avg"] for result in results]
     bars = axes.barh(range(len(results)), times, color=[_COLOURS[result.model != INPUT_MODEL] for result in results])
     axes.bar_label(bars, [f"{time:.0f}" for time in times], padding=3)
-    axes.set_yticks(range(len(results)), [_label(result, results) for result in results])
+    axes.set_yticks(range(len(results)), [row_name(result, results)[:28] for result in results])
     axes.set(xlabel="Milliseconds", xlim=(0, 1.15 * max(times)))
     axes.invert_yaxis()
 
 
 def _latency_by_length(axes: Axes, results: Sequence[Result]) -> None:
     for index, result in enumerate(results):
-        shown = [
-            each for each in result.utterances[:: -(-len(result.utterances) // _MAX_POINTS)] if each.duration_s > 0
-        ]
+        timed = [each for each in result.utterances if each.latency_ms and each.duration_s > 0]
+        shown = timed[:: len(timed) // _MAX_POINTS + 1]
         colour = _COLOURS[0 if result.model == INPUT_MODEL else 1 + max(0, index - 1) % 6]
-        lengths, latencies = [each.duration_s for each in shown], [each.latency_ms for each in shown]
-        axes.plot(lengths, latencies, "o", markersize=3.5, alpha=0.7, color=colour, label=" " + _label(result, results))
-    axes.set(xlabel="Length of the recording, s", ylabel="Latency, ms")
+        lengths, latencies = [each.duration_s for each in shown], [each.latency_ms or 0 for each in shown]
+        axes.plot(
+            lengths, latencies, "o", markersize=3.5, alpha=0.7, color=colour, label=" " + row_name(result, results)[:28]
+        )
+    axes.set(xlabel="Length of the recording, s", ylabel="Time to transcribe it, ms")
     if any(each.duration_s > 0 for result in results for each in result.utterances):
         axes.set(xscale="log", yscale="log")
         for axis in (axes.xaxis, axes.yaxis):

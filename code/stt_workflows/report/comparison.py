@@ -1,129 +1,200 @@
-"""Paired differences between the delivered models of two reports."""
+"""Compares the delivered models of later reports with the first one's, and gates on the differences."""
 
-from collections import Counter
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from stt_workflows.errors import InputError
-from stt_workflows.evaluation.records import Change, Result, Utterance
-from stt_workflows.evaluation.scoring import pooled, scored
+from stt_workflows.evaluation.records import Change, Interval
+from stt_workflows.evaluation.results import compared, disagreement
+from stt_workflows.evaluation.scoring import pooled
 from stt_workflows.evaluation.statistics import paired_change
-from stt_workflows.report.content import NOTHING, Table, change_text
+from stt_workflows.records import Record
+from stt_workflows.report.pairing import Pairing, input_row_notice, pair_reports, recorded_differences, unpaired
 from stt_workflows.report.records import Report
+from stt_workflows.report.wording import (
+    DIFFERING,
+    ERRORS,
+    MEMORY,
+    SIZE,
+    Table,
+    change_text,
+    counted,
+    number_text,
+    rate_text,
+)
+from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT
+
+_NAMES_SHOWN = 3
+_STRICT_MAX_WER_INCREASE = 0.005  # no data can prove that an unchanged model has not risen at all
 
 
 @dataclass(frozen=True)
-class Pairing:
-    first: Result
-    second: Result
-    before: Sequence[Utterance]
-    after: Sequence[Utterance]
-    """Scored against the first report's references, so that an edited reference is not taken for a change."""
-    edited_references: int
-
-    @property
-    def change(self) -> Change | None:
-        return paired_change(self.before, self.after)
-
-    @property
-    def differing(self) -> int:
-        return sum(old.hypothesis != new.hypothesis for old, new in zip(self.before, self.after, strict=True))
-
-    @property
-    def slowdown(self) -> float:
-        return sum(each.latency_ms for each in self.after) / sum(each.latency_ms for each in self.before)
+class Gates:
+    max_wer_increase: float | None
+    max_disagreement: float | None
+    max_slowdown: float | None
+    strict: bool
 
 
-def pair_results(first: Result, second: Result) -> Pairing:
-    """Recordings are matched by file name, since the data may lie elsewhere on another machine."""
-    others = dict(_keyed(second.utterances))
-    pairs = [(old, others[key]) for key, old in _keyed(first.utterances) if key in others]
-    after = [
-        scored(new.model_copy(update={"reference": old.reference, "language": old.language})) for old, new in pairs
+class Row(Record):
+    """One report's delivered model, on the recordings that it shares with the first."""
+
+    report: str
+    model: str
+    data: str
+    device: str | None
+    recordings: int
+    wer: float | None
+    size_mib: float
+    peak_rss_mib: float | None
+    wer_of_first: float | None = None
+    wer_change: Change | None = None
+    disagreement: float | None = None
+    disagreement_ci95: Interval | None = None
+    texts_that_differ: int | None = None
+    slowdown: float | None = None
+
+
+class Finding(Record):
+    report: str
+    verdict: Literal["met", "missed", "undecided", "unchecked"]
+    """"unchecked": the gate needs what the reports lack. That never passes."""
+    text: str
+
+
+class Comparison(Record):
+    """What `compare --json` writes."""
+
+    reports: dict[str, str]
+    rows: list[Row]
+    findings: list[Finding]
+    notes: list[str]
+    exit_status: int
+
+
+def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comparison:
+    names = [*string.ascii_uppercase, *map(str, range(27, len(other_paths) + 2))]
+    paths, first = dict(zip(names, [first_path, *other_paths], strict=False)), Report.read(first_path)
+    rows = [_row("A", first, pairing) for pairing in pair_reports(first, first)]
+    findings: list[Finding] = []
+    notes = [
+        input_row_notice(first, "A"),
+        "They were not timed side by side, so the time includes any drift of the machine.",
     ]
-    edited = sum(old.reference != new.reference for old, new in pairs)
-    return Pairing(first, second, [scored(old) for old, _ in pairs], after, edited)
+    for name, path in list(paths.items())[1:]:
+        other = Report.read(path)
+        pairings, gaps = pair_reports(first, other), list(_gaps(name, first, other))
+        if not pairings and all(gap.verdict != "missed" for gap in gaps):
+            raise InputError(
+                f"The delivered models of {first_path} and {path} share no recording. Evaluate both on the same data."
+            )
+        own = [_paired_row(name, other, pairing) for pairing in pairings]
+        rows += own
+        findings += [*(each for row in own for each in _gated(row, gates)), *gaps]
+        if edited := max((pairing.edited_references for pairing in pairings), default=0):
+            notes.append(f"{edited} references differ between A and {name}; A's are used for both.")
+        notes += [
+            input_row_notice(other, name),
+            *(f"Recorded difference in {name}: {each}." for each in recorded_differences(first, other)),
+        ]
+    failing = {"missed", "unchecked", *["undecided"] * gates.strict}
+    return Comparison(
+        reports={name: str(path) for name, path in paths.items()},
+        rows=rows,
+        findings=findings,
+        notes=list(filter(None, notes)),
+        exit_status=3 if any(finding.verdict in failing for finding in findings) else 0,
+    )
 
 
-def pair_reports(first: Report, second: Report) -> list[Pairing]:
-    """Each delivered result of the first with its like in the second: the same recordings and, if possible, device."""
-    pairings = []
-    for old in (result for result in first.results if result.delivered and result.utterances):
-        options = [pair_results(old, new) for new in second.results if new.delivered and new.utterances]
-        best = max(
-            options,
-            key=lambda each: (len(each.before), each.second.device_requested == old.device_requested),
-            default=None,
+def comparison_table(comparison: Comparison) -> Table:
+    rows = [
+        [
+            *(row.report, row.model, row.data, str(row.device), f"{row.recordings:,}"),
+            *(rate_text(row.wer), change_text(row.wer_change), rate_text(row.disagreement, row.disagreement_ci95)),
+            *(number_text(row.texts_that_differ, ","), number_text(row.slowdown, ".2f")),
+            *(number_text(row.peak_rss_mib, ".0f"), number_text(row.size_mib, ".0f")),
+        ]
+        for row in comparison.rows
+    ]
+    header = ["Report", "Model", "Data", "Device", "Paired", ERRORS, "From A, points", DIFFERING, "Texts that differ"]
+    notes = [", ".join(f"{name}: {path}" for name, path in comparison.reports.items()), *comparison.notes]
+    return Table("Each against A", [*header, "Time / A's", MEMORY, SIZE], rows, notes).without_empty_columns()
+
+
+def _row(name: str, report: Report, pairing: Pairing) -> Row:
+    shared = pairing.second.model_dump(include={"device", "size_mib", "peak_rss_mib"})
+    figures = {"recordings": len(pairing.after), "wer": pooled(pairing.after).wer if pairing.first.score else None}
+    return Row(report=name, model=report.source.name, data=pairing.first.data, **figures, **shared)
+
+
+def _paired_row(name: str, report: Report, pairing: Pairing) -> Row:
+    before, after = pairing.before, pairing.after
+    differing = disagreement(compared(before, after))
+    times_ms = [sum(each.latency_ms or 0 for each in side) for side in (before, after)]
+    return _row(name, report, pairing).changed(
+        wer_of_first=pooled(before).wer,
+        wer_change=paired_change(before, after),
+        disagreement=differing["disagreement"],
+        disagreement_ci95=differing["disagreement_ci95"],
+        texts_that_differ=pairing.differing,
+        slowdown=times_ms[1] / times_ms[0],
+    )
+
+
+def _gated(row: Row, gates: Gates) -> Iterator[Finding]:
+    """With no gate named for accuracy, the error rate is gated or, without references, the disagreement."""
+    max_increase, max_disagreement, change = gates.max_wer_increase, gates.max_disagreement, row.wer_change
+    if max_increase is None and max_disagreement is None:
+        max_increase, max_disagreement = (
+            (_STRICT_MAX_WER_INCREASE * gates.strict, None) if change else (None, DEFAULT_MAX_DISAGREEMENT)
         )
-        if best and best.before:
-            pairings.append(best)
-    if not pairings:
-        raise InputError("The two reports' delivered models share no recording. Evaluate both on the same data.")
-    return pairings
+    if max_increase is not None and change:
+        what = f"change in error rate, {change_text(change)} points where {100 * max_increase:+g} is allowed,"
+        yield _judged(row, what, change.delta, change.ci95, max_increase)
+    elif max_increase is not None:
+        yield _unchecked(row, "error rate", "A has no words of reference. Use --max-disagreement")
+    if max_disagreement is not None and row.disagreement is not None:
+        share = rate_text(row.disagreement, row.disagreement_ci95)
+        what = f"share of words that differ, {share}% where {100 * max_disagreement:g} is allowed,"
+        yield _judged(row, what, row.disagreement, row.disagreement_ci95, max_disagreement)
+    elif max_disagreement is not None:
+        yield _unchecked(row, "share of words that differ", "A heard no words")
+    if gates.max_slowdown is not None and row.slowdown is not None:
+        what = f"time, {row.slowdown:.2f} times A's where {gates.max_slowdown:g} is allowed,"
+        yield _judged(row, what, row.slowdown, (row.slowdown, row.slowdown), gates.max_slowdown)
 
 
-def new_failures(first: Report, second: Report) -> Iterator[str]:
-    worked = {result.device_requested for result in first.results if result.delivered and result.status == "ok"}
-    for result in second.results:
-        if result.delivered and result.status == "failed" and result.device_requested in worked:
-            yield f"B failed on the {result.device_requested.upper()}, where A ran: {result.note}"
+def _judged(row: Row, what: str, value: float, interval: Interval | None, limit: float) -> Finding:
+    start = f"On {row.data}, {row.report}'s {what}"
+    if (interval[0] if interval else value) > limit:
+        return Finding(report=row.report, verdict="missed", text=f"{start} is beyond the limit.")
+    if interval and interval[1] <= limit:
+        return Finding(report=row.report, verdict="met", text=f"{start} is within the limit.")
+    return Finding(report=row.report, verdict="undecided", text=f"{start} is not shown to be worse, nor proven.")
 
 
-def regressions(pairings: Sequence[Pairing], max_wer_increase: float, max_slowdown: float | None) -> Iterator[str]:
-    for each in pairings:
-        if (change := each.change) and (change.ci95[0] if change.ci95 else change.delta) > max_wer_increase:
-            yield f"On {each.first.data}, B's error rate is higher: {change_text(change)} points."
-        if max_slowdown is not None and each.slowdown > max_slowdown:
-            yield f"On {each.first.data}, B takes {each.slowdown:.2f} times as long."
+def _unchecked(row: Row, what: str, why: str) -> Finding:
+    text = f"On {row.data}, {row.report}'s {what} could not be checked: {why}."
+    return Finding(report=row.report, verdict="unchecked", text=text)
 
 
-def comparison_table(first: Report, second: Report, pairings: Sequence[Pairing]) -> Table:
-    rows, notes = [], ["The two were not timed side by side, so the time ratio includes any drift of the machine."]
-    for each in pairings:
-        rates = [NOTHING if (wer := pooled(side).wer) is None else f"{wer:.2%}" for side in (each.before, each.after)]
-        paired = [each.first.data, f"{each.first.device} / {each.second.device}", str(len(each.before))]
-        rows.append([*paired, *rates, change_text(each.change), str(each.differing), f"{each.slowdown:.2f}"])
-        if unpaired := len(each.first.utterances) + len(each.second.utterances) - 2 * len(each.before):
-            notes.append(f"{unpaired} recordings are in only one of the reports, and are left out.")
-        if each.edited_references:
-            notes.append(f"{each.edited_references} references differ between the reports; A's are used for both.")
-    header = ["Data", "Devices", "Paired", "WER of A", "WER of B", "B - A, points (95%)", "Texts that differ"]
-    notes += (f"Recorded difference: {each}." for each in recorded_differences(first, second))
-    return Table("B against A", [*header, "Time B / A"], rows, notes)
-
-
-def recorded_differences(first: Report, second: Report) -> Iterator[str]:
-    """What changed in the inputs and the machine, the likeliest causes of other results first."""
-    if first.source.sha256 != second.source.sha256:
-        yield (
-            f"the input model's files ({first.source.name} at {first.source.revision}, {second.source.name} at "
-            f"{second.source.revision})"
-        )
-    rows = {(row.name, row.purpose): row for row in second.data}
-    for old in first.data:
-        if (new := rows.get((old.name, old.purpose))) and old.audio_sha256 != new.audio_sha256:
-            yield f'the data: the recordings of "{old.name}" ({old.recordings}, then {new.recordings})'
-        elif new and old.references_sha256 != new.references_sha256:
-            yield f'the data: the references of "{old.name}"'
-    chains = [[(row.type, row.options) for row in report.passes] for report in (first, second)]
-    if all(chains) and chains[0] != chains[1]:
-        yield "the passes or their options"
-    before, after = _setting(first), _setting(second)
-    for name in before | after:
-        if before.get(name) != after.get(name):
-            yield f"{name} ({before.get(name, 'absent')}, then {after.get(name, 'absent')})"
-
-
-def _setting(report: Report) -> dict[str, object]:
-    machine = report.machine
-    others = {"the processor": machine.processor, "the threads": report.threads, "Python": machine.python}
-    return {**machine.libraries, **machine.drivers, **others}
-
-
-def _keyed(utterances: Sequence[Utterance]) -> Iterator[tuple[object, Utterance]]:
-    """With the length too, since corpora reuse names such as 0001.wav in every folder."""
-    seen: Counter[object] = Counter()
-    for utterance in utterances:
-        key = (utterance.audio.rpartition("/")[2], round(utterance.duration_s, 1))
-        seen[key] += 1
-        yield (key, seen[key]), utterance
+def _gaps(name: str, first: Report, other: Report) -> Iterator[Finding]:
+    """What one report has measured and the other has not."""
+    ran, ran_too = ({each.device for each in side.results if each.delivered and each.device} for side in (first, other))
+    worked = {each.device_requested for each in first.results if each.delivered and each.status == "ok"}
+    for each in other.results:
+        if each.delivered and each.status == "failed" and each.device_requested in worked:
+            text = f"{name} failed on the {each.device_requested.upper()}, where A ran: {each.note}"
+            yield Finding(report=name, verdict="missed", text=text)
+    if any(each.ok is False for each in other.npu_compilation):
+        yield Finding(report=name, verdict="missed", text=f"The NPU's compiler refused a graph of {name}.")
+    for device in sorted(ran - ran_too):
+        yield Finding(report=name, verdict="undecided", text=f"A ran on the {device.upper()}, and {name} did not.")
+    if alone := unpaired(first, other):
+        listed = ", ".join(alone[:_NAMES_SHOWN]) + ", ..." * (len(alone) > _NAMES_SHOWN)
+        text = f"Only one of A and {name} has {counted(len(alone), 'recording')}, which went unchecked: {listed}."
+        yield Finding(report=name, verdict="undecided", text=text)

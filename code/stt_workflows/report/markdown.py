@@ -2,8 +2,11 @@
 
 import re
 
-from stt_workflows.report.content import Table, detail_tables, summary_tables, verdict
+from stt_workflows.report.details import detail_tables
 from stt_workflows.report.records import Report
+from stt_workflows.report.summary import summary_tables
+from stt_workflows.report.verdict import verdict
+from stt_workflows.report.wording import Table
 
 
 def escape(text: str) -> str:
@@ -15,8 +18,9 @@ def escape(text: str) -> str:
 def table_markdown(table: Table, level: int = 2) -> str:
     rows = [[escape(cell) for cell in row] for row in (table.header, *table.rows)]
     rows.insert(1, ["---"] * len(table.header))
+    terms = [f"{term}: {meaning}" for term, meaning in table.terms.items()]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join([f"{'#' * level} {escape(table.title)}", grid, *map(escape, table.notes)])
+    return "\n\n".join([f"{'#' * level} {escape(table.title)}", grid, *map(escape, [*table.notes, *terms])])
 
 
 def report_markdown(report: Report) -> str:

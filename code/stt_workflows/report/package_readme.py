@@ -1,9 +1,10 @@
 """The README.md inside a package."""
 
 from stt_workflows.model.folder import Model
-from stt_workflows.report.content import result_tables, verdict
 from stt_workflows.report.markdown import escape, table_markdown
 from stt_workflows.report.records import Report
+from stt_workflows.report.summary import result_tables
+from stt_workflows.report.verdict import verdict
 
 _USE = """\
 ## Use

@@ -9,8 +9,7 @@ from pydantic import Field, ValidationError
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.machine import Machine
-from stt_workflows.evaluation.records import GoalResult, Result
-from stt_workflows.evaluation.statistics import SEED
+from stt_workflows.evaluation.records import Change, GoalResult, Interval, Result
 from stt_workflows.files import read_text
 from stt_workflows.model.manifest import Source
 from stt_workflows.records import Record, first_problem
@@ -35,6 +34,8 @@ class DataRow(Record):
     purpose: Literal["calibration", "evaluation"]
     recordings: int
     synthetic: bool
+    origin: str | None = None
+    """The files or folders that it was read from."""
     audio_sha256: str
     references_sha256: str
 
@@ -45,6 +46,7 @@ class DataRow(Record):
             purpose=purpose,
             recordings=len(dataset.recordings),
             synthetic=dataset.synthetic,
+            origin=dataset.origin,
             audio_sha256=dataset.audio_sha256(),
             references_sha256=dataset.references_sha256(),
         )
@@ -71,11 +73,22 @@ class CandidateRow(Record):
     """On the search's recordings, without the transcripts."""
     goals: list[GoalResult] = []
     on_front: bool = False
+    """No other candidate is both faster and more accurate."""
+    rank: int | None = None
+    """1 for the winner. None for a candidate that is out of the running."""
+    error_rate: float | None = None
+    """Against the references or, without them, against the texts of the model in `scored_against`."""
+    error_rate_ci95: Interval | None = None
+    error_vs_winner: Change | None = None
 
 
 class SearchSummary(Record):
     recordings: int
-    """How many the search saw. The report's `results` are from the others."""
+    """How many the search saw. The report's `results` are from the others, if any were held back."""
+    held_back: bool = True
+    own_baselines: bool = False
+    """Whether each candidate's goals are relative to its own input model, and not to the first."""
+    scored_against: str | None = None
     baseline: Result | None
     candidates: list[CandidateRow]
     winners: dict[str, str]
@@ -91,7 +104,11 @@ class Report(Record):
     source: Source
     machine: Machine
     threads: int | None
-    bootstrap_seed: int = SEED
+    bootstrap_seed: int | None = None
+    """Only in reports whose intervals were bootstrapped."""
+    strict: bool = False
+    decoding: dict[str, Any] = {}
+    """The options that `evaluate` was given."""
     data: list[DataRow]
     passes: list[PassRow] = []
     results: list[Result]
@@ -113,9 +130,17 @@ class Report(Record):
 
     @property
     def exit_status(self) -> int:
-        """1 if the package crashed wherever it could run or the NPU's compiler refused it, 3 for a missed goal."""
+        """1 if the package crashed wherever it could run or the NPU's compiler refused it, 3 for a missed goal.
+
+        If it is strict, also 3 unless there are goals, all are met, and the package ran everywhere.
+        """
         statuses = {result.status for result in self.results if result.delivered}
         if ("failed" in statuses and "ok" not in statuses) or any(each.ok is False for each in self.npu_compilation):
             return 1
         has_no_winner = self.search is not None and not self.search.winners
-        return 3 if has_no_winner or any(goal.verdict == "missed" for goal in self.goals) else 0
+        verdicts = {goal.verdict for goal in self.goals}
+        return (
+            3
+            if has_no_winner or "missed" in verdicts or (self.strict and (verdicts != {"met"} or statuses != {"ok"}))
+            else 0
+        )

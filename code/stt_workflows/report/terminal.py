@@ -7,8 +7,10 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from stt_workflows.report.content import Table, summary_tables, verdict
 from stt_workflows.report.records import Report
+from stt_workflows.report.summary import summary_tables
+from stt_workflows.report.verdict import sentences
+from stt_workflows.report.wording import Table
 from stt_workflows.runtime.formats import display_width
 
 _PIPE_WIDTH = 200
@@ -21,7 +23,7 @@ def print_report(report: Report) -> None:
         answers = [each.ok for each in report.npu_compilation if each.platform == platform]
         accepted = f"the compiler accepts {answers.count(True)} of {len(answers)} graphs"
         print(f"NPU {platform}: {'not compiled' if None in answers else accepted}.")
-    print(verdict(report))
+    print(*map(_printable, sentences(report)), sep="\n")
 
 
 def print_tables(tables: Iterable[Table]) -> None:

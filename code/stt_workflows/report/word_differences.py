@@ -1,66 +1,84 @@
-"""The recordings that got worse, with each model's words aligned to the reference."""
+"""The recordings on which the package differs most from the input model, place by place."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stt_workflows.evaluation.records import INPUT_MODEL, Utterance
-from stt_workflows.evaluation.scoring import align, normaliser_for
+from stt_workflows.evaluation.scoring import normaliser_for
+from stt_workflows.evaluation.stretches import Difference, differences
 from stt_workflows.report.records import Report
 
-SHOWN = 30
-_CONTEXT_WORDS = 6
-_MAX_SPANS = 120
+_RECORDINGS_SHOWN, _PLACES_SHOWN, _WORDS_SHOWN = 10, 8, 60
+_CONTEXT_WORDS = 4
 
 
 @dataclass(frozen=True)
-class Span:
-    kind: str
-    """"same", "missing" (only in the reference) or "wrong" (only in the transcript)."""
-    text: str
+class Excerpt:
+    before: str
+    marked: str
+    after: str
 
 
 @dataclass(frozen=True)
-class Regression:
+class SideBySide:
     audio: str
-    lines: list[tuple[str, int, list[Span]]]
-    """For the input model and the package: a label, the number of errors, and the words."""
+    summary: str
+    places: list[dict[str, Excerpt]]
+    """The largest, in the order spoken; each by whose text it is."""
+    places_left_out: int
 
 
-def regressions(report: Report) -> tuple[int, list[Regression]]:
-    """How many got worse, and the worst of them."""
-    pairs = [
-        (old, new, result.model)
-        for result in report.results
-        if result.delivered and result.utterances
-        for baseline in report.results
-        if baseline.model == INPUT_MODEL and baseline.data == result.data and baseline.utterances
-        for old, new in zip(baseline.utterances, result.utterances, strict=True)
-        if new.errors > old.errors
-    ]
-    worst = heapq.nlargest(SHOWN, pairs, key=lambda pair: pair[1].errors - pair[0].errors)
-    return len(pairs), [Regression(old.audio, [_line(INPUT_MODEL, old), _line(name, new)]) for old, new, name in worst]
-
-
-def _line(label: str, utterance: Utterance) -> tuple[str, int, list[Span]]:
-    return label, utterance.errors, list(_spans(utterance))[:_MAX_SPANS]
-
-
-def _spans(utterance: Utterance) -> Iterator[Span]:
-    normaliser = normaliser_for(utterance.language, utterance.reference or "")
-    reference, hypothesis = normaliser.split(utterance.reference or ""), normaliser.split(utterance.hypothesis)
-    space = " " if normaliser.unit == "word" else ""
-    for part in align(reference, hypothesis).alignments[0]:
-        expected, found = (
-            reference[part.ref_start_idx : part.ref_end_idx],
-            hypothesis[part.hyp_start_idx : part.hyp_end_idx],
+def worst_recordings(report: Report) -> tuple[int, list[SideBySide]]:
+    """How many got worse or, without references, differ; and the worst of them."""
+    worse: dict[tuple[str, int], tuple[int, Utterance, Utterance]] = {}
+    for result in report.results:
+        baseline = next(
+            (each for each in report.results if (each.model, each.data) == (INPUT_MODEL, result.data)), None
         )
-        if part.type == "equal":
-            is_long = len(found) > 3 * _CONTEXT_WORDS
-            yield Span(
-                "same", space.join([*found[:_CONTEXT_WORDS], "\u2026", *found[-_CONTEXT_WORDS:]] if is_long else found)
-            )
-        else:
-            yield from (
-                Span(kind, space.join(words)) for kind, words in (("missing", expected), ("wrong", found)) if words
-            )
+        for index, (old, new) in enumerate(
+            zip(baseline.utterances, result.utterances, strict=False) if baseline and result.delivered else ()
+        ):
+            harm = new.vs_input.errors if new.reference is None and new.vs_input else new.errors - old.errors
+            if harm > worse.get((result.data, index), (0,))[0]:  # on the device where it is worst
+                worse[result.data, index] = harm, old, new
+    worst = heapq.nlargest(_RECORDINGS_SHOWN, worse.values(), key=lambda each: each[0])
+    return len(worse), [_side_by_side(*each) for each in worst]
+
+
+def _side_by_side(harm: int, old: Utterance, new: Utterance) -> SideBySide:
+    normaliser = normaliser_for(old.language, old.reference or old.hypothesis)
+    original, package = normaliser.split(old.hypothesis), normaliser.split(new.hypothesis)
+    reference = None if old.reference is None else normaliser.split(old.reference)
+    to_reference = differences(original, reference) if reference is not None else []
+
+    def excerpt(words: Sequence[str], span: range) -> Excerpt:
+        marked = list(words[span.start : span.stop])
+        if len(marked) > _WORDS_SHOWN:
+            marked[_WORDS_SHOWN:] = [f"[and {len(marked) - _WORDS_SHOWN} more]"]
+        around = words[max(0, span.start - _CONTEXT_WORDS) : span.start], words[span.stop :][:_CONTEXT_WORDS]
+        return Excerpt(*map(normaliser.space.join, (around[0], marked, around[1])))
+
+    def texts_at(place: Difference) -> dict[str, Excerpt]:
+        texts = {"Original": excerpt(original, place.expected), "Package": excerpt(package, place.found)}
+        return (
+            texts
+            if reference is None
+            else texts | {"Reference": excerpt(reference, _mapped(place.expected, to_reference))}
+        )
+
+    places = differences(original, package)
+    shown = heapq.nlargest(_PLACES_SHOWN, places, key=lambda place: max(len(place.expected), len(place.found)))
+    shown.sort(key=lambda place: place.expected.start)
+    summary = f"Words that differ: {harm}" if reference is None else f"Errors: {old.errors}, then {new.errors}"
+    return SideBySide(old.audio, summary, list(map(texts_at, shown)), len(places) - len(shown))
+
+
+def _mapped(span: range, changes: Sequence[Difference]) -> range:
+    """Where the words of `span` lie in the other text, taking in whole any change that touches them."""
+    touching = [
+        each.expected for each in changes if each.expected.start <= span.stop and span.start <= each.expected.stop
+    ]
+    start, stop = min(each.start for each in (span, *touching)), max(each.stop for each in (span, *touching))
+    before = sum(each.growth for each in changes if each.expected.stop < span.start)
+    return range(start + before, stop + sum(each.growth for each in changes if each.expected.start <= span.stop))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeAlias
 
+from stt_workflows.data.audio import Samples
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model, Settings
 from stt_workflows.model.manifest import Device, Graph
@@ -12,6 +13,7 @@ from stt_workflows.model.tensors import Feeds
 from stt_workflows.runtime.backend import Backend
 from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.placement import Placement
+from stt_workflows.runtime.request import Request
 
 if TYPE_CHECKING:
     from stt_workflows.workflow.passes import PassContext
@@ -20,6 +22,8 @@ Sizes: TypeAlias = Mapping[str, Sequence[int]]
 """The sizes that the user wants pinned, by dimension."""
 PinGraphs: TypeAlias = Callable[[Sequence[Graph]], Model]
 """From the pinning pass: makes, checks and saves a static graph for each description."""
+SourceModel: TypeAlias = Callable[[Samples, Request], tuple[str, str | None]]
+"""Gives the text of a whole recording, and its language."""
 
 
 class Family(ABC, Generic[Settings]):
@@ -37,6 +41,8 @@ class Family(ABC, Generic[Settings]):
     """The key in a static graph's `sizes` that says how much audio it holds."""
     library_formats: tuple[str, ...] = ("pytorch",)
     """The formats that `load_in_library` opens. Any other is graphs for a backend."""
+    source_libraries: tuple[str, ...] = ()
+    """The distributions that `load_source` runs, the main one first. With none, the input row is our runtime's."""
     workflows: Mapping[Device, str] = {}
     """What `init` starts from: a shipped workflow's name, or an absolute path."""
     usage: str | None = None
@@ -80,8 +86,12 @@ class Family(ABC, Generic[Settings]):
     def load(self, model: Model[Settings], backend: Backend) -> LoadedModel: ...
 
     def load_in_library(self, model: Model[Settings], placement: Placement) -> LoadedModel:
-        """A recogniser that a library runs whole, such as the checkpoint in its source library."""
+        """A recogniser that a library runs whole, on chunks that we cut: the checkpoint, for one."""
         raise self._lacks("load_in_library")
+
+    def load_source(self, model: Model[Settings], placement: Placement) -> SourceModel:
+        """The checkpoint as its library transcribes, with none of our cutting, decoding or vocabulary."""
+        raise self._lacks("load_source")
 
     def languages(self, model: Model[Settings]) -> Sequence[str]:
         """Empty for any."""

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from numpy.typing import NDArray
 
-from stt_workflows.data.audio import Audio, stream_audio
+from stt_workflows.data.audio import Audio, channel_count, stream_audio
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.runtime.placement import Placement
 from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Transcript
-from stt_workflows.runtime.transcription import Transcription, transcribe_channels
+from stt_workflows.runtime.transcription import Transcription, merged_channels
 
 if TYPE_CHECKING:
     from stt_workflows.runtime.recogniser import Recogniser
@@ -41,7 +41,8 @@ class LoadedModel(ABC):
     def transcribe(self, audio: Audio, *, split_channels: bool = False, **options: Unpack[Options]) -> Transcript:
         """`audio` is a path, a file's bytes, an open binary file, or 16 kHz float samples."""
         if split_channels:
-            return transcribe_channels(self.as_recogniser(), audio, options)
+            channels = [stream_audio(audio, channel=index) for index in range(channel_count(audio))]
+            return merged_channels([self.as_recogniser().stream_samples(each, **options).finish() for each in channels])
         return self.stream(audio, **options).finish()
 
     def stream(self, audio: Audio, **options: Unpack[Options]) -> Transcription:

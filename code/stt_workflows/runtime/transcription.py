@@ -1,14 +1,14 @@
 """Samples to chunks to text: the one path that evaluation, `transcribe` and `serve` all take."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from stt_workflows.data.audio import RATE, Audio, Samples, channel_count, stream_audio
+from stt_workflows.data.audio import RATE, Samples
 from stt_workflows.data.segmentation import Chunk
-from stt_workflows.runtime.request import Options, Request
+from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcript import Segment, Transcript, separator
 
 if TYPE_CHECKING:
@@ -95,12 +95,8 @@ class Transcription:
             yield segment
 
 
-def transcribe_channels(recogniser: "Recogniser", audio: Audio, options: Options) -> Transcript:
-    """Each channel apart, merged by time."""
-    channels = [
-        recogniser.stream_samples(stream_audio(audio, channel=index), **options).finish()
-        for index in range(channel_count(audio))
-    ]
+def merged_channels(channels: Sequence[Transcript]) -> Transcript:
+    """Channels that were transcribed apart, as one transcript in the order of time."""
     labelled = [[replace(each, channel=index) for each in channel.segments] for index, channel in enumerate(channels)]
     segments = tuple(heapq.merge(*labelled, key=lambda segment: segment.start))
     language = next((channel.language for channel in channels if channel.language), None)

@@ -33,12 +33,17 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Candidate:
     rows: list[CandidateRow]
-    """One for each device."""
+    """One for each device. Their results hold the transcripts, until the report is written."""
     workflow: Workflow | None = None
     stages: Sequence[Stage] = ()
 
     def on_device(self, job: Job, accelerator: Accelerator) -> ModelOnDevice:
         return job.on_device(self.rows[0].name, self.stages[-1].model, accelerator)
+
+    @property
+    def source(self) -> InputModel:
+        assert self.workflow is not None
+        return self.workflow.spec.input_model
 
 
 @dataclass
@@ -46,22 +51,30 @@ class CandidateEvaluator:
     job: Job
     dataset: Dataset
     """The recordings that the search may see."""
+    own_baselines: bool
+    baselines: dict[InputModel, Result] = field(default_factory=dict)
     _inputs: dict[InputModel, Model] = field(default_factory=dict)
-    _baseline: list[Result] = field(default_factory=list)
 
-    def input_model(self, spec: InputModel | None = None) -> Model:
-        """By default the first candidate's, which all goals are relative to."""
-        spec = spec or self.job.workflow.spec.input_model
+    def input_model(self, spec: InputModel) -> Model:
         if spec not in self._inputs:
             self._inputs[spec] = self.job.open_model(spec)
         return self._inputs[spec]
 
-    def measure_baseline(self) -> Result | None:
-        if self.job.workflow.spec.evaluate_input_model:
-            measured = self.job.on_device(INPUT_MODEL, self.input_model())
-            log.info("Measuring the input model on %d recordings", len(self.dataset.recordings))
-            self._baseline = [self._measure(measured, self.input_model().manifest.source.sha256)]
-        return next(iter(self._baseline), None)
+    def baseline_of(self, source: InputModel) -> InputModel:
+        """The input model that a candidate's goals are relative to."""
+        return source if self.own_baselines else self.job.workflow.spec.input_model
+
+    def baseline(self, source: InputModel) -> list[Result]:
+        """That model's row, unless the workflow does not measure it."""
+        spec = self.baseline_of(source)
+        if not self.job.workflow.spec.evaluate_input_model:
+            return []
+        if spec not in self.baselines:
+            (self.baselines[spec],) = self.job.evaluate([self.input_on_device(spec)], [self.dataset])
+        return [self.baselines[spec]]
+
+    def input_on_device(self, spec: InputModel) -> ModelOnDevice:
+        return self.job.on_device(INPUT_MODEL, self.input_model(spec))
 
     def try_candidate(self, name: str, picks: dict[str, Any], document: Document) -> Candidate:
         accelerators = self.job.workflow.spec.system.accelerators
@@ -74,42 +87,42 @@ class CandidateEvaluator:
             return Candidate(
                 [row(device_requested=each.device, status="failed", note=str(error)) for each in accelerators]
             )
-        rows = []
+        rows, baseline = [], self.baseline(workflow.spec.input_model)
         for accelerator in accelerators:
             measured = self.job.on_device(name, stages[-1].model, accelerator)
-            result = self._measure(measured, stages[-1].row.sha256)
+            result = self._measure(measured, stages[-1].row.sha256, baseline)
             is_cut_short = result.status == "ok" and len(result.utterances) < len(self.dataset.recordings)
             status: Any = "stopped early" if is_cut_short else result.status
-            goals = list(judge_goals(result, self._baseline, self.job.workflow.spec.metrics))
+            goals = list(judge_goals(result, baseline, self.job.workflow.spec.metrics))
             device = accelerator.device
-            rows.append(
-                row(device_requested=device, status=status, note=result.note, result=result.summary(), goals=goals)
-            )
+            rows.append(row(device_requested=device, status=status, note=result.note, result=result, goals=goals))
         return Candidate(rows, workflow, stages)
 
-    def _measure(self, measured: ModelOnDevice, content: str) -> Result:
+    def _measure(self, measured: ModelOnDevice, content: str, baseline: list[Result]) -> Result:
         machine, metrics = self.job.machine, self.job.workflow.spec.metrics
         about = [content, measured.model.manifest.model_dump(mode="json"), measured.accelerator.model_dump()]
         data = [self.dataset.audio_sha256(), self.dataset.references_sha256(), [each.model_dump() for each in metrics]]
         where = [self.job.workflow.spec.system.model_dump(), machine.processor, machine.libraries, machine.drivers]
         file = self.job.chain.cache.measurement_file(
-            hash_json([about, data, where, self.input_model().manifest.source.sha256])
+            hash_json([about, data, where, [each.source for each in baseline]])
         )
         try:
             measurement, reused = Measurement.model_validate_json(file.read_bytes()), True
-            log.info("      measured before; its timing is reused")
+            log.info("      measured before; its transcripts are reused")
         except (OSError, ValidationError):
-            stop = None if measured.name == INPUT_MODEL else functools.partial(self._has_missed_goal, measured)
+            stop = functools.partial(self._has_missed_goal, measured, baseline)
             (measurement,), reused = self.job.measure([measured], self.dataset.recordings, stop), False
             if measurement.stats:
                 write_text(file, measurement.model_dump_json())
-        result = result_of(measured, measurement, self.dataset, self._baseline, interleaved=False)
+        result = result_of(measured, measurement, self.dataset, baseline, interleaved=False)
         return with_custom_metrics(result.changed(timing_reused=reused), metrics)
 
-    def _has_missed_goal(self, measured: ModelOnDevice, transcripts: Sequence[TimedTranscript]) -> bool:
+    def _has_missed_goal(
+        self, measured: ModelOnDevice, baseline: list[Result], transcripts: Sequence[TimedTranscript]
+    ) -> bool:
         if len(transcripts) < _FEWEST_TO_STOP:
             return False
         measurement = Measurement(transcripts=tuple(transcripts), stats=_PARTIAL)
-        so_far = result_of(measured, measurement, self.dataset, self._baseline, interleaved=False)
+        so_far = result_of(measured, measurement, self.dataset, baseline, interleaved=False)
         accuracy = [metric for metric in self.job.workflow.spec.metrics if metric.type == "accuracy"]
-        return any(goal.verdict == "missed" for goal in judge_goals(so_far, self._baseline, accuracy))
+        return any(goal.verdict == "missed" for goal in judge_goals(so_far, baseline, accuracy))

@@ -1,8 +1,10 @@
 """The search's main loop, and the confirmation and delivery of its winner."""
 
+import itertools
 import json
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -10,22 +12,23 @@ from typing import TypeAlias
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.evaluation.goals import judge_goals
-from stt_workflows.evaluation.records import INPUT_MODEL
+from stt_workflows.evaluation.messages import ModelOnDevice
+from stt_workflows.evaluation.records import INPUT_MODEL, Result
 from stt_workflows.files import hash_json, write_text
 from stt_workflows.job.delivery import assemble_report, publish
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.packaging.output import PACKAGE, winner_file
 from stt_workflows.packaging.package import build_package
-from stt_workflows.report.records import Report, SearchSummary
+from stt_workflows.report.records import CandidateRow, Report, SearchSummary
 from stt_workflows.search.candidates import Candidate, CandidateEvaluator
+from stt_workflows.search.comparing import final_rows, scored_alike, stand_in_for_references
 from stt_workflows.search.samplers import sampler_for
-from stt_workflows.search.selection import cost, hold_out, objective, pareto_front, ranking
-from stt_workflows.workflow.space import choices_in, choose
-from stt_workflows.workflow.spec import SearchStrategy
+from stt_workflows.search.selection import cost, hold_out
+from stt_workflows.workflow.space import candidates_of, choices_in, choose
+from stt_workflows.workflow.spec import InputModel, SearchStrategy
 
 Winners: TypeAlias = dict[Accelerator, Candidate]
-_RETIMED_CANDIDATES, _RETIMED_RECORDINGS = 3, 16
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +41,26 @@ def run_search(job: Job, staging: Path) -> Report:
         )
     strategy = spec.search_strategy or SearchStrategy()
     seen, held_out = hold_out(job.datasets[0], strategy)
-    evaluator = CandidateEvaluator(job, seen)
-    baseline = evaluator.measure_baseline()
+    evaluator = CandidateEvaluator(job, seen, own_baselines=strategy.baseline == "own")
+    if evaluator.own_baselines:  # a misspelt name should not wait for the models before it
+        for path in candidates_of(job.workflow.document["input_model"]["model_path"]):
+            evaluator.input_model(spec.input_model.changed(model_path=path))
+    baseline = evaluator.baseline(spec.input_model)
     candidates = _try_candidates(evaluator, strategy)
 
-    rows, winners = [], {}
+    rows: list[CandidateRow] = []
+    winners: Winners = {}
     for index, accelerator in enumerate(spec.system.accelerators):
-        own = [candidate.rows[index] for candidate in candidates.values()]
-        front = pareto_front(own)
-        rows += [row.changed(on_front=row.name in front) for row in own]
-        if ranked := ranking(own, spec.metrics):
-            shortlist = [candidates[row.name] for row in ranked[:_RETIMED_CANDIDATES]]
-            winners[accelerator] = _fastest(evaluator, shortlist, accelerator)
+        rows += (own := final_rows(evaluator, list(candidates.values()), index))
+        if winner_name := next((row.name for row in own if row.rank == 1), None):
+            winners[accelerator] = candidates[winner_name]
+    stand_in = stand_in_for_references(evaluator)
     summary = SearchSummary(
         recordings=len(seen.recordings),
-        baseline=baseline and baseline.summary(),
+        held_back=held_out is not seen,
+        own_baselines=evaluator.own_baselines,
+        scored_against=stand_in and stand_in.source,
+        baseline=baseline[0].summary() if baseline else None,
         candidates=rows,
         winners={accelerator.device: winner.rows[0].name for accelerator, winner in winners.items()},
     )
@@ -82,7 +90,9 @@ def _try_candidates(evaluator: CandidateEvaluator, strategy: SearchStrategy) -> 
                 for choice, pick in zip(choices, picks, strict=True)
                 if choice.owner is None or choice.option is None or choice.owner in document["passes"]
             }
-            name = f"candidate {len(tried) + 1}"
+            if "model" in chosen:
+                chosen["model"] = _model_name(chosen["model"], choices[0].candidates)
+            name = chosen["model"] if evaluator.own_baselines and len(choices) == 1 else f"candidate {len(tried) + 1}"
             log.info("%s: %s", name, json.dumps(chosen))
             tried[key] = evaluator.try_candidate(name, chosen, document)
         rows = tried[key].rows
@@ -94,27 +104,24 @@ def _try_candidates(evaluator: CandidateEvaluator, strategy: SearchStrategy) -> 
     return {candidate.rows[0].name: candidate for candidate in tried.values()}
 
 
-def _fastest(evaluator: CandidateEvaluator, shortlist: list[Candidate], accelerator: Accelerator) -> Candidate:
-    """Candidates were timed minutes apart, so the closest are timed again, taking turns."""
-    metric, _ = objective(evaluator.job.workflow.spec.metrics)
-    if len(shortlist) == 1 or metric.type not in ("latency", "throughput"):
-        return shortlist[0]
-    log.info("Timing the best %d side by side", len(shortlist))
-    models = [each.on_device(evaluator.job, accelerator) for each in shortlist]
-    measured = evaluator.job.measure(models, evaluator.dataset.recordings[:_RETIMED_RECORDINGS], None)
-    times = [sum(timed.latency_ms for timed in each.transcripts) or float("inf") for each in measured]
-    return shortlist[times.index(min(times))]
+def _model_name(path: str, among: Sequence[str]) -> str:
+    """A folder goes by as much of its path as tells it from the others."""
+    parts, others = Path(path).parts, [Path(each).parts for each in among if each != path]
+    count = next(n for n in itertools.count(1) if all(other[-n:] != parts[-n:] for other in others) or n >= len(parts))
+    return "/".join(parts[-count:]) if Path(path).is_absolute() else path
 
 
 def _most_accurate(evaluator: CandidateEvaluator, candidates: dict[str, Candidate]) -> Winners:
-    """What is delivered when nothing meets the goals."""
-    results = [row.result for each in candidates.values() for row in each.rows if row.result]
-    ran = [(result.wer or 0, result.model) for result in results if result.status == "ok"]
-    if not ran:
+    """What is delivered when nothing meets the goals. Some stopped early, so only what all have transcribed counts."""
+    results = [row.result for each in candidates.values() for row in each.rows if row.result and row.result.utterances]
+    if not results:
         reasons = (f"{name}: {each.rows[0].note}" for name, each in candidates.items())
         raise WorkError("\n  ".join(["No candidate could be built and run.", *reasons]))
-    evaluator.job.warn("No candidate meets the goals. The package is the most accurate one.")
-    return {evaluator.job.workflow.spec.system.accelerators[0]: candidates[min(ran)[1]]}
+    shared = min(len(result.utterances) for result in results)
+    best = min(results, key=lambda result: sum(each.errors for each in scored_alike(evaluator, result)[:shared]))
+    how = "is proven to meet" if evaluator.job.workflow.spec.strict else "meets"
+    evaluator.job.warn(f"No candidate {how} the goals. The package is the most accurate one, {best.model}.")
+    return {evaluator.job.workflow.spec.system.accelerators[0]: candidates[best.model]}
 
 
 def _confirm(
@@ -124,11 +131,17 @@ def _confirm(
     models = [winner.on_device(job, accelerator) for accelerator, winner in winners.items()]
     package = build_package(job.as_shipped(models[0].model, models[0].accelerator), staging / PACKAGE)
     models[0] = replace(models[0], model=package, delivered=True)
-    if spec.evaluate_input_model:
-        models.insert(0, job.on_device(INPUT_MODEL, evaluator.input_model()))
-    results = job.evaluate(models, [held_out, *job.datasets[1:]])
-    goals = [
-        goal for result in results if result.model != INPUT_MODEL for goal in judge_goals(result, results, spec.metrics)
-    ]
-    report = assemble_report(job, evaluator.input_model(), next(iter(winners.values())).stages, results, goals)
+    by_baseline: dict[InputModel, list[ModelOnDevice]] = {}
+    for model, winner in zip(models, winners.values(), strict=True):
+        by_baseline.setdefault(evaluator.baseline_of(winner.source), []).append(model)
+    results: list[Result] = []
+    goals = []
+    for source, own in by_baseline.items():
+        inputs = [evaluator.input_on_device(source)] if spec.evaluate_input_model else []
+        results += (found := job.evaluate([*inputs, *own], [held_out, *job.datasets[1:]]))
+        goals += [
+            goal for each in found if each.model != INPUT_MODEL for goal in judge_goals(each, found, spec.metrics)
+        ]
+    delivered = next(iter(winners.values()))
+    report = assemble_report(job, evaluator.input_model(delivered.source), delivered.stages, results, goals)
     return publish(report.changed(search=summary), package, staging)

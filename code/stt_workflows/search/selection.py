@@ -6,16 +6,20 @@ from collections.abc import Sequence
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.goals import figure_of, higher_is_better
+from stt_workflows.evaluation.records import GoalResult, Result
 from stt_workflows.report.records import CandidateRow
-from stt_workflows.workflow.spec import Metric, SearchStrategy, SubType
+from stt_workflows.workflow.spec import ACCURACY_FIGURES, Metric, SearchStrategy, SubType
 
 _SPEAKERS_TO_SEPARATE = 10
+_SAME_SPEED = 0.03  # closer than this is noise, even side by side, and the more accurate wins
 _LATENCY = (Metric(name="latency", type="latency"), SubType(name="avg"))
 
 
 def hold_out(dataset: Dataset, strategy: SearchStrategy) -> tuple[Dataset, Dataset]:
     """The search's recordings, and the confirmation's. With enough speakers, none is in both."""
     count = len(dataset.recordings)
+    if not strategy.confirmation_share:
+        return dataset, dataset
     if count < 4:
         raise InputError(
             f'A search needs at least 4 recordings, and "{dataset.name}" has {count}. Give more with --data.'
@@ -32,7 +36,7 @@ def hold_out(dataset: Dataset, strategy: SearchStrategy) -> tuple[Dataset, Datas
     if not held:
         raise InputError(f'The recordings of "{dataset.name}" are all the same. Give different ones with --data.')
     seen = [index for index in range(count) if index not in held]
-    return dataset.subset(dataset.name, seen), dataset.subset(dataset.name, sorted(held))
+    return dataset.subset(seen), dataset.subset(sorted(held))
 
 
 def objective(metrics: Sequence[Metric]) -> tuple[Metric, SubType]:
@@ -43,23 +47,41 @@ def objective(metrics: Sequence[Metric]) -> tuple[Metric, SubType]:
 def cost(row: CandidateRow, metrics: Sequence[Metric]) -> float | None:
     """Less is better. None for a candidate that is out of the running."""
     metric, figure = objective(metrics)
-    if row.status != "ok" or not all(goal.on_track for goal in row.goals):
+    # Where accuracy is what ranks, chance must not put out the best model for a loss that is not shown.
+    excused = ACCURACY_FIGURES if metric.type == "accuracy" else ()
+    failed = [goal for goal in row.goals if not goal.on_track and not _is_excused(goal, row.result, excused)]
+    if row.status != "ok" or row.result is None or failed:
         return None
+    if (metric.type, figure.name) == ("accuracy", "wer"):
+        return next(
+            (rate for rate in (row.error_rate, row.result.wer, row.result.disagreement) if rate is not None), None
+        )
     value = figure_of(row.result, metric, figure)
     return value and (-value if higher_is_better(metric, figure) else value)
 
 
-def ranking(rows: Sequence[CandidateRow], metrics: Sequence[Metric]) -> list[CandidateRow]:
-    """Best first: those that are shown to meet the goals or, if none is, those that seem to."""
-    running = [row for row in rows if cost(row, metrics) is not None]
-    proven = [row for row in running if all(goal.verdict == "met" for goal in row.goals)]
-    return sorted(proven or running, key=lambda row: cost(row, metrics) or 0)
+def _is_excused(goal: GoalResult, result: Result | None, figures: Sequence[str]) -> bool:
+    return goal.figure in figures and goal.verdict == "undecided" and getattr(result, goal.figure, None) is not None
+
+
+def ranking(rows: Sequence[CandidateRow], metrics: Sequence[Metric], strict: bool) -> list[CandidateRow]:
+    """Best first, of those that meet the goals by their estimates or, if `strict`, are proven to."""
+    costs = {row.name: found for row in rows if (found := cost(row, metrics)) is not None}
+    running = [
+        row for row in rows if row.name in costs and not (strict and any(goal.verdict != "met" for goal in row.goals))
+    ]
+    running.sort(key=lambda row: (costs[row.name], -(row.result.rtfx or 0) if row.result else 0))
+    if running and objective(metrics)[0].type in ("latency", "throughput"):
+        best = costs[running[0].name]
+        tied = [row for row in running if costs[row.name] - best <= _SAME_SPEED * abs(best)]
+        running[: len(tied)] = sorted(tied, key=lambda row: row.error_rate or 0)
+    return running
 
 
 def pareto_front(rows: Sequence[CandidateRow]) -> set[str]:
     """The names of those that no other beats in both latency and error rate."""
     points = sorted(
-        (row.result.latency_ms["avg"], row.result.wer or 0.0, row.name)
+        (row.result.latency_ms["avg"], row.error_rate or 0.0, row.name)
         for row in rows
         if row.status == "ok" and row.result and row.result.latency_ms
     )

@@ -105,6 +105,7 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
                 yield from _undefined((*place, "name"), figure.get("name"), f"{kind} figure", FIGURES[kind])
             goal = figure.get("goal")
             is_relative = isinstance(goal, dict) and goal.get("type") != "threshold"
+            is_relative |= bool(goal) and figure.get("name") == "disagreement" and "when" not in figure
             if is_relative and document.get("evaluate_input_model") is False:
                 yield Problem(
                     (*place, "goal"), "this goal is relative to the input model. Set evaluate_input_model to true."

@@ -1,5 +1,6 @@
 """What the command line changes in a workflow. Its paths are relative to the current folder."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Mapping, Sequence
@@ -7,10 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from stt_workflows.errors import InputError
+from stt_workflows.errors import InputError, suggest
 from stt_workflows.workflow.defaults import add_data_config
+from stt_workflows.workflow.goal_options import GOAL_OPTIONS, goal_metrics
 from stt_workflows.workflow.paths import absolute, model_location
 from stt_workflows.workflow.problems import Document, metrics_in, objects_in
+from stt_workflows.workflow.registry import find_pass
+from stt_workflows.workflow.schema import SEARCH_KEY
+from stt_workflows.workflow.space import choices_in
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # These describe the data that the workflow named, so they do not carry over to other data.
@@ -19,7 +24,7 @@ _OF_THE_OLD_DATA = ("data_name", "split", "subset")
 
 @dataclass(frozen=True)
 class Overrides:
-    model: StrPath | None = None
+    model: StrPath | Sequence[StrPath] | None = None
     data: StrPath | Sequence[StrPath] | None = None
     calibration: StrPath | Sequence[StrPath] | None = None
     limit: int | None = None
@@ -29,13 +34,25 @@ class Overrides:
     cache_dir: StrPath | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Values by dotted key, as in "passes.fold.margin"."""
+    goals: Mapping[str, float] = field(default_factory=dict)
+    """Limits, by their names in `GOAL_OPTIONS`."""
+    strict: bool = False
 
     def apply(self, document: Document) -> list[str]:
         """Returns a notice for each override that reaches nothing."""
         here = Path.cwd()
-        if self.model is not None and isinstance(model := document.setdefault("input_model", {}), dict):
-            model["model_path"] = model_location(os.fspath(self.model), here)
+        if self.model and isinstance(model := document.setdefault("input_model", {}), dict):
+            first, *others = dict.fromkeys(model_location(name, here) for name in _listed(self.model))
+            model["model_path"] = {SEARCH_KEY: [first, *others]} if others else first
             model.pop("revision", None)
+            if others:
+                _choose_among_models(document)
+        if self.goals:
+            _set_goals(document, self.goals)
+        if self.strict:
+            document["strict"] = True
+        if self.calibration:
+            _supply_data_config(document)
         for key, folder in (("output_dir", self.output_dir), ("cache_dir", self.cache_dir)):
             if folder is not None:
                 document[key] = absolute(os.fspath(folder), here)
@@ -51,7 +68,7 @@ class Overrides:
         unused = {
             "--data has no effect, since the workflow measures nothing.": self.data
             and document.get("evaluator", "") is None,
-            "--calibration has no effect, since no pass has a data_config.": self.calibration and not calibrated,
+            "--calibration has no effect, since no pass takes a data_config.": self.calibration and not calibrated,
         }
         return [notice for notice, applies in unused.items() if applies]
 
@@ -97,11 +114,60 @@ def _key(holder: object, step: str, dotted_key: str) -> Any:
     raise InputError(f'--set {dotted_key}: the workflow has no "{step}" there. `validate --print` shows its keys.')
 
 
+def _measured_metrics(document: Document) -> list[Document]:
+    return [metric for path, metric in metrics_in(document) if path[1] == document.get("evaluator")]
+
+
+def _choose_among_models(document: Document) -> None:
+    """By default each is held to its own input model, and the most accurate one within the goals wins."""
+    if isinstance(strategy := document.get("search_strategy") or {}, dict):
+        share = {} if len(choices_in(document)) > 1 else {"confirmation_share": 0}  # a few models need no holding back
+        document["search_strategy"] = {"baseline": "own"} | share | strategy
+    metrics = _measured_metrics(document)
+    if metrics and not any(
+        figure.get("priority") for each in metrics for _, figure in objects_in(each.get("sub_types"))
+    ):
+        ranking = {"name": "ranking", "type": "accuracy", "data_config": metrics[0].get("data_config")}
+        _add_metrics(document, [ranking | {"sub_types": [{"name": "wer", "priority": 1}]}])
+
+
+def _set_goals(document: Document, limits: Mapping[str, float]) -> None:
+    """On every data set that is measured. Each replaces the workflow's own goal of that kind."""
+    if unknown := [name for name in limits if name not in GOAL_OPTIONS]:
+        raise InputError(f'There is no goal "{unknown[0]}". {suggest(unknown[0], GOAL_OPTIONS)}')
+    if not (metrics := _measured_metrics(document)):
+        raise InputError("A goal was given, but the workflow measures nothing. Name an evaluator in it.")
+    replaced = [(GOAL_OPTIONS[name].figure, GOAL_OPTIONS[name].goal) for name in limits]
+    for _, figure in (each for metric in metrics for each in objects_in(metric.get("sub_types"))):
+        if isinstance(goal := figure.get("goal"), dict) and (figure.get("name"), goal.get("type")) in replaced:
+            del figure["goal"]
+    for data in dict.fromkeys(str(metric.get("data_config")) for metric in metrics):
+        _add_metrics(document, goal_metrics(limits, data))
+
+
+def _add_metrics(document: Document, added: list[Document]) -> None:
+    if isinstance(metrics := document["evaluators"][document["evaluator"]]["metrics"], list):
+        metrics += added
+
+
+def _supply_data_config(document: Document) -> None:
+    """To each pass that can calibrate and names no data."""
+    name = None
+    for _, entry in objects_in(document.get("passes")):
+        with contextlib.suppress(InputError):  # the check names an unknown pass
+            is_bare = isinstance(entry.get("type"), str) and not entry.get("data_config")
+            if is_bare and entry.get("activations") is not False and "data_config" in find_pass(entry).model_fields:
+                entry["data_config"] = name = name or add_data_config(document, "calibration", {})
+
+
+def _listed(paths: StrPath | Sequence[StrPath]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
 def _named(paths: StrPath | Sequence[StrPath] | None) -> Document:
     if not paths:
         return {}
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = [absolute(os.fspath(path), Path.cwd()) for path in listed]
+    names = [absolute(path, Path.cwd()) for path in _listed(paths)]
     return {"data_name": names[0] if len(names) == 1 else names}
 
 

@@ -9,8 +9,9 @@ from stt_workflows.model.manifest import CPU, Accelerator, Segmentation
 from stt_workflows.records import Record
 
 INPUT_FORMATS = {"HfModel": "pytorch", "ONNXModel": "onnx", "OpenVINOModel": "openvino"}
+ACCURACY_FIGURES = ("wer", "cer", "disagreement", "difference_from_input")
 FIGURES = {
-    "accuracy": ("wer", "cer"),
+    "accuracy": ("wer", "cer", "disagreement"),
     "latency": ("avg", "p50", "p75", "p90", "p95", "p99", "min", "max"),
     "throughput": ("rtfx",),
     "size": ("size_mib",),
@@ -68,6 +69,8 @@ class SubType(Record):
     """In a search, the figure with the lowest positive priority picks the winner."""
     higher_is_better: bool | None = None
     """For a custom metric."""
+    when: Literal["always", "references", "no_references"] = "always"
+    """The goal applies only to data with references, or only to data without."""
 
 
 class MetricScript(Record):
@@ -99,8 +102,10 @@ class SearchStrategy(Record):
     max_time: float | None = Field(None, gt=0)
     """Seconds after which no further candidate is started."""
     stop_when_goals_met: bool = False
-    confirmation_share: float = Field(0.3, gt=0, lt=1)
-    """The share of the recordings that is kept from the search, to confirm the winner on."""
+    baseline: Literal["first", "own"] = "first"
+    """With several models: whether goals are relative to the first one, or to each candidate's own input model."""
+    confirmation_share: float = Field(0.3, ge=0, lt=1)
+    """The share of the recordings that is kept from the search, to confirm the winner on. With 0, none is."""
 
 
 class WorkflowSpec(Record):
@@ -118,6 +123,8 @@ class WorkflowSpec(Record):
     evaluate_input_model: bool = True
     evaluate_each_pass: bool = False
     """Also measure the model after every pass, to see what each one did."""
+    strict: bool = False
+    """A goal that is undecided or unmeasured gives status 3, and a search takes only a candidate that is proven."""
     search_strategy: SearchStrategy | None = None
     output_dir: str | None = None
     """Default: out, in the current folder."""

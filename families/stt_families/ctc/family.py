@@ -17,6 +17,7 @@ from stt_workflows.plugin import (
     Placement,
     Recogniser,
     Sizes,
+    SourceModel,
 )
 
 
@@ -25,6 +26,7 @@ class Ctc(Family[CtcSettings]):
     model_types = ("wav2vec2", "hubert", "wavlm")
     audio_role = "acoustic"
     bucket_axis = LENGTH
+    source_libraries = ("transformers", "torch")
     workflows = {"npu": "wav2vec2_npu.json"}
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
@@ -56,6 +58,11 @@ class Ctc(Family[CtcSettings]):
 
     def load(self, model: Model, backend: Backend) -> Recogniser:
         return GraphCtc(model, backend)
+
+    def load_source(self, model: Model, placement: Placement) -> SourceModel:
+        from stt_families.ctc.source import SourceCtc
+
+        return SourceCtc(model, placement)
 
     def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
         from stt_families.ctc.pytorch import TransformersCtc

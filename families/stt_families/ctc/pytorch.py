@@ -1,4 +1,4 @@
-"""The input model, through transformers and without any padding."""
+"""The checkpoint in our runtime, with transformers' forward pass on each chunk and no padding."""
 
 import numpy as np
 import torch

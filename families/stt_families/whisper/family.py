@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stt_families.whisper import checkpoint, pinning, readme
 from stt_families.whisper.settings import WhisperSettings
-from stt_workflows.plugin import Backend, Family, Graph, Model, PassContext, Placement, Recogniser
+from stt_workflows.plugin import Backend, Family, Graph, Model, PassContext, Placement, Recogniser, SourceModel
 
 
 class Whisper(Family[WhisperSettings]):
@@ -14,6 +14,7 @@ class Whisper(Family[WhisperSettings]):
     autoregressive_roles = ("decoder",)
     bucket_axis = "positions"
     library_formats = ("pytorch", "genai")
+    source_libraries = ("transformers", "torch")
     workflows = {"npu": "whisper_npu.json", "cpu": "whisper_cpu.json", "gpu": "whisper_cuda.json"}
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
@@ -44,6 +45,11 @@ class Whisper(Family[WhisperSettings]):
         from stt_families.whisper.pytorch import TransformersWhisper
 
         return TransformersWhisper(model, placement)
+
+    def load_source(self, model: Model, placement: Placement) -> SourceModel:
+        from stt_families.whisper.source import SourceWhisper
+
+        return SourceWhisper(model, placement)
 
     def languages(self, model: Model[WhisperSettings]) -> Sequence[str]:
         return model.settings.languages

@@ -1,4 +1,4 @@
-"""The input model, with transformers' own features, forward pass and search."""
+"""The checkpoint in our runtime, with transformers' features, forward pass and search on each chunk."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

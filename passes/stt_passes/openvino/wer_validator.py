@@ -1,16 +1,22 @@
 """Scores NNCF's trial versions of the graph that takes the audio, by the WER of the whole recogniser."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from stt_workflows.plugin import Feeds, Model, PassContext, Recording, Session, Tensor, word_errors
 
 
 class WerValidator:
-    def __init__(self, model: Model, recordings: Sequence[Recording], context: PassContext) -> None:
+    def __init__(
+        self, model: Model, recordings: Sequence[Recording], context: PassContext, by_disagreement: bool
+    ) -> None:
+        """With `by_disagreement`, the model's own transcripts stand in for references."""
         self._recogniser = context.load(model).as_recogniser()
         (self._graph,) = model.graphs(str(model.family.audio_role))
         self.recordings = [each for each in recordings if next(self._recogniser.chunks(each.blocks()), None)]
+        if by_disagreement:
+            self.recordings = [replace(each, reference=self._text(each)) for each in self.recordings]
         self.rates: list[float] = []
         """The WER of each version that was tried on all the recordings."""
 
@@ -27,8 +33,10 @@ class WerValidator:
         return 1 - wer, [-float(count) for count in errors]
 
     def _count(self, recording: Recording) -> tuple[int, int]:
-        transcript = self._recogniser.stream_samples(recording.blocks(), language=recording.language).finish()
-        return word_errors(recording.reference or "", transcript.text, recording.language)
+        return word_errors(recording.reference or "", self._text(recording), recording.language)
+
+    def _text(self, recording: Recording) -> str:
+        return self._recogniser.stream_samples(recording.blocks(), language=recording.language).finish().text
 
 
 class _TrialSession(Session):

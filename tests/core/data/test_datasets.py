@@ -126,3 +126,18 @@ def test_a_tsv_takes_both_quoted_cells_and_bare_quotation_marks(folder):
     texts = ['"one\ttwo"', '"one\ntwo"', '"It opens', 'and closes"']
     (folder / "a.tsv").write_text("path\ttext\n" + "".join(f"a.wav\t{text}\n" for text in texts))
     assert [text for _, text in content(folder / "a.tsv")] == ["one\ttwo", "one\ntwo", '"It opens', 'and closes"']
+
+
+def test_a_limit_takes_from_every_pooled_set(folder):
+    for name in "ab":
+        (folder / f"{name}.csv").write_text("audio,text\n" + "".join(f"clips/a.wav,{name}{n}\n" for n in range(9)))
+    source = DataSource(data_name=(str(folder / "a.csv"), str(folder / "b.csv")), max_samples=5)
+    assert [each.reference for each in Dataset.load("d", source, "evaluation").recordings] == "a0 a1 a2 b0 b1".split()
+
+
+def test_a_recording_is_taken_out_of_its_parquet_file_before_a_worker_gets_it(folder):
+    table = pyarrow.table({"audio": [(folder / "clips/a.wav").read_bytes()] * 4, "condition": list("aabb")})
+    pyarrow.parquet.write_table(table, folder / "a.parquet")
+    dataset = load(folder / "a.parquet")
+    assert dataset.recordings[0].unpacked().audio == (folder / "clips/a.wav").read_bytes()
+    assert (dataset.group_by, dataset.recordings[3].columns) == (("condition",), {"condition": "b"})

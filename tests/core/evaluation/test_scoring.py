@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from helpers import utterance
-from stt_workflows.evaluation.goals import judge_goals
-from stt_workflows.evaluation.records import Result
+from made_up import results_of
 from stt_workflows.evaluation.results import accuracy
 from stt_workflows.evaluation.statistics import paired_change, ratio_interval
-from stt_workflows.workflow.spec import Metric
 
 
 @pytest.mark.parametrize(
@@ -53,6 +51,35 @@ def test_the_interval_covers_the_true_difference_about_95_times_in_100(speakers,
     assert 0.92 <= covered / 2000 <= 0.97
 
 
+DIFFERENCES = {
+    "1 text in 100 differs": lambda g, words: ((g.random(len(words)) < 0.01) * g.geometric(0.5, len(words)), 0.02 / 22),
+    "1 in 10, either way": lambda g, words: ((g.random(len(words)) < 0.1) * g.choice([2, 1, -1], len(words)), 0.2 / 66),
+    "3 in 100 lose a phrase": lambda g, words: ((g.random(len(words)) < 0.03) * g.binomial(words, 0.4), 0.012),
+    "all, and some badly": lambda g, words: (g.binomial(words, g.beta(1, 9, len(words))), 0.1),
+}
+
+
+@pytest.mark.parametrize("kind", DIFFERENCES)
+def test_the_interval_covers_the_truth_from_5_recordings_to_500(kind):
+    generator = np.random.default_rng(0)
+    for count in (5, 10, 20, 50, 100, 200, 500):
+        covered = 0
+        for _ in range(1000):
+            words = generator.integers(5, 40, count)
+            errors, truth = DIFFERENCES[kind](generator, words)
+            low, high = ratio_interval(np.arange(count), errors, words)
+            covered += low <= truth <= high
+        assert covered >= 930, count
+
+
+def test_unlabelled_text_that_is_not_english_is_kept_from_the_english_normaliser():
+    german = ["ER KAM UM ZWEI UND SIE GING UM DREI NACH HAUSE"] * 9  # the English one deletes "er" and "um"
+    (result,) = results_of(None, [text.replace(" UM", "") for text in german], german, language=None)
+    assert (result.normalisers, result.score.deletions) == (("basic",), 18)
+    (result,) = results_of(None, ["THE 21 COLORS"] * 30, ["the twenty one colours"] * 30, language=None)
+    assert (result.normalisers, result.wer) == (("Whisper English",), 0)
+
+
 def heard(errors, speakers=1):
     return [
         utterance("cat " * 20, "dog " * count + "cat " * (20 - count), speaker=str(index % speakers))
@@ -65,28 +92,3 @@ def test_speakers_are_resampled_only_when_there_are_twenty():
         "recording",
         "speaker",
     ]
-
-
-def judged(before, after):
-    common = {"data": "d", "device_requested": "cpu", "size_mib": 1}
-    baseline = Result(model="input", utterances=before, **common, **accuracy(before))
-    result = Result(
-        model="new", utterances=after, wer_vs_input=paired_change(before, after), **common, **accuracy(after)
-    )
-    figure = {"name": "wer", "goal": {"type": "max-degradation", "value": 0.005}}
-    (goal,) = judge_goals(result, [baseline], [Metric(name="a", type="accuracy", data_config="d", sub_types=[figure])])
-    return goal
-
-
-def test_a_goal_is_met_missed_or_undecided():
-    before = heard([1, 2] * 15)
-    assert judged(before, before).verdict == "met"
-    assert judged(before, heard([3, 3] * 15)).verdict == "missed"
-    unsure = judged(before, heard([2, 1] * 15))
-    assert unsure.verdict == "undecided"
-    assert judged(heard([1, 2] * unsure.recordings_needed), heard([2, 1] * unsure.recordings_needed)).verdict == "met"
-
-
-def test_two_recordings_cannot_meet_a_goal_of_half_a_point():
-    goal = judged(heard([1, 1]), heard([1, 1]))
-    assert (goal.verdict, goal.recordings_needed) == ("undecided", 10)

@@ -1,9 +1,11 @@
+import json
+import re
 import subprocess
 import sys
 
 import pytest
 
-from helpers import write_manifest
+from helpers import STORED, write_json, write_manifest
 from spoiled import report_in
 
 
@@ -31,3 +33,14 @@ def test_reproduce_rebuilds_the_same_bytes_and_names_edited_data(cli, tmp_path, 
     edited = cli("reproduce", "out")
     assert edited.status == 3
     assert 'A possible cause: the data: the references of "evaluation"' in edited.out
+
+
+@pytest.mark.slow
+def test_a_report_of_the_first_release_is_reproduced_and_its_input_row_is_not_judged(cli, tmp_path, random_whisper):
+    stored = json.loads((STORED / "format-1/report.json").read_text("utf-8"))
+    stored["workflow"]["passes"] = {stored["passes"][0]["name"]: {"type": "OnnxConversion"}}
+    stored["workflow"]["systems"]["local"]["accelerators"] = [{"device": "cpu"}]
+    outcome = cli("reproduce", write_json(tmp_path / "old.json", stored), "--model", random_whisper)
+    assert outcome.status == 3  # it is another model
+    assert re.search(r"transcripts of input .* not judged", outcome.out)
+    assert "Its input row was measured in another way" in outcome.out

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from helpers import write_manifest
+from helpers import STORED, write_manifest
+from made_up import SENTENCE, WRONG, report_of, results_of
 from spoiled import at_most, spoil, workflow
 from stt_workflows.report.records import Report
 
@@ -26,3 +29,61 @@ def test_a_spoiled_model_fails_its_gate_and_compare_says_so(cli, tmp_path, clips
     )
     assert cli("run", workflow(tmp_path, data, at_most(1), {}), "--output-dir", "good").status == 0
     assert [cli("compare", *pair).status for pair in (("good", "bad"), ("bad", "good"), ("good", "good"))] == [3, 0, 0]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, texts, references=None):
+        (tmp_path / name).write_text(report_of(results_of(None, texts, references)).model_dump_json(), "utf-8")
+        return name
+
+    return save
+
+
+def test_without_references_a_gate_on_the_error_rate_does_not_pass_and_the_texts_are_compared(cli, saved):
+    first, same, other = saved("a", [SENTENCE] * 40), saved("b", [SENTENCE] * 40), saved("c", [WRONG] * 40)
+    unchecked = cli("compare", first, other, "--max-wer-increase", 0.005)
+    assert (unchecked.status, "could not be checked" in unchecked.out) == (3, True)
+    assert [cli("compare", first, each, "--strict").status for each in (same, other)] == [0, 3]
+    assert cli("compare", first, other, "--max-disagreement", 0.3, "--strict").status == 0
+
+
+def test_unpaired_recordings_are_named_and_fail_a_strict_gate(cli, saved):
+    whole, half = (saved(f"{count}", [SENTENCE] * count, [SENTENCE] * count) for count in (500, 250))
+    outcome = cli("compare", whole, half, "--max-wer-increase", 0.005)
+    assert (outcome.status, "has 250 recordings, which went unchecked: d250.wav" in outcome.out) == (0, True)
+    assert [cli("compare", whole, each, "--max-wer-increase", 0.005, "--strict").status for each in (whole, half)] == [
+        0,
+        3,
+    ]
+
+
+def test_a_device_that_went_unchecked_fails_a_strict_gate_and_a_crash_fails_any(cli, saved, tmp_path):
+    report = Report.read(tmp_path / saved("cpu", [SENTENCE] * 250, [SENTENCE] * 250))
+    (row,) = report.results
+    for name, rows in (
+        ("both", [row, row.changed(device="npu", device_requested="npu")]),
+        ("crashed", [row.changed(status="failed", utterances=())]),
+    ):
+        (tmp_path / name).write_text(report.changed(results=rows).model_dump_json(), "utf-8")
+    assert [cli("compare", first, "cpu", "--strict").status for first in ("cpu", "both")] == [0, 3]
+    assert cli("compare", "cpu", "crashed").status == 3
+
+
+def test_any_number_of_reports_are_compared_and_written_as_json(cli, saved, tmp_path):
+    names = [
+        saved(name, [text] * 30, [SENTENCE] * 30) for name, text in zip("abc", (SENTENCE, SENTENCE, WRONG), strict=True)
+    ]
+    outcome = cli("compare", *names, "--max-wer-increase", 0.1, "--json", "found.json")
+    found = json.loads((tmp_path / "found.json").read_text("utf-8"))
+    assert (outcome.status, found["exit_status"], "Memory, MiB" in outcome.out) == (3, 3, True)
+    assert [(row["report"], row["wer"], row["peak_rss_mib"]) for row in found["rows"]] == [
+        ("A", 0, 100),
+        ("B", 0, 100),
+        ("C", 0.25, 100),
+    ]
+    assert [each["verdict"] for each in found["findings"]] == ["met", "missed"]
+
+
+def test_a_report_of_the_first_release_is_said_to_have_another_input_row(cli):
+    assert "measured in another way" in cli("compare", STORED / "format-1", STORED / "format-1").out

@@ -49,7 +49,7 @@ def test_the_page_works_offline_in_a_browser(nasty, browser, width, scheme, pape
     assert len(requests) == 1
     assert page.locator("#verdict").bounding_box()["y"] < 200
     assert page.locator("#worse h3").first.inner_text() == NASTY
-    assert page.locator("#worse del").first.inner_text()
+    assert page.locator("#worse mark").first.inner_text() == "cat"  # "=1+1" is read as "one"
     assert (page.locator("script").count(), page.locator("figure svg").count()) == (0, 2)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == paper

@@ -1,5 +1,5 @@
-from stt_workflows.report.content import Table
 from stt_workflows.report.terminal import print_tables
+from stt_workflows.report.wording import Table
 
 
 def test_a_table_is_wrapped_to_the_terminal_and_loses_no_text(capsys, monkeypatch):

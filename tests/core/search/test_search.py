@@ -3,10 +3,14 @@ import json
 
 import pytest
 
-from helpers import write_manifest
+import stt_workflows
+from helpers import TINY, open_page, write_json, write_manifest
+from made_up import SENTENCE, report_of, results_of
 from spoiled import at_most, report_in, spoil, workflow
 from stt_workflows.evaluation.messages import Measurement
+from stt_workflows.report.records import CandidateRow, Report
 from stt_workflows.search.samplers import sampler_for
+from stt_workflows.search.selection import ranking
 from stt_workflows.workflow.spec import SearchStrategy
 
 
@@ -46,3 +50,49 @@ def test_a_measurement_that_the_first_release_cached_is_still_read():
     read = Measurement.model_validate_json(json.dumps({"trials": [timed], "footprint": stats}))
     assert (read.transcripts[0].hypothesis, read.stats.peak_rss_mib) == ("yes", 9)
     assert Measurement.model_validate_json(read.model_dump_json()) == read
+
+
+def candidate(name, ms, verdict, error_rate=0.1):
+    goal = report_of(results_of([SENTENCE] * 2, [SENTENCE] * 2, [SENTENCE] * 2), max_wer_increase=0.005).goals[0]
+    result = results_of(None, [SENTENCE])[0].changed(latency_ms={"avg": ms})
+    goals = [goal.changed(verdict=verdict, on_track=verdict != "missed")]
+    return CandidateRow(
+        name=name, picks={}, device_requested="cpu", status="ok", result=result, goals=goals, error_rate=error_rate
+    )
+
+
+def test_the_fastest_that_seems_to_meet_the_goals_wins_and_strict_takes_the_proven_one():
+    rows = [candidate("fp32", 900, "met"), candidate("int8", 300, "undecided"), candidate("int4", 200, "missed")]
+    assert [[row.name for row in ranking(rows, [], strict)] for strict in (False, True)] == [["int8", "fp32"], ["fp32"]]
+
+
+def test_of_two_that_are_as_fast_the_more_accurate_wins():
+    assert ranking([candidate("a", 300, "met", 0.2), candidate("b", 303, "met", 0.1)], [], strict=False)[0].name == "b"
+
+
+@pytest.mark.parametrize("has_references", [True, False], ids=["with references", "without"])
+def test_one_command_chooses_among_models(cli, cpu_package, random_whisper, clips, tmp_path, browser, has_references):
+    rows = [
+        {"audio": each.audio, "language": "en"} | ({"text": each.reference} if has_references else {})
+        for each in clips[:4]
+    ]
+    models = ["--model", random_whisper, "--model", TINY, "--set=passes.quantize.subset_size=16"]
+    outcome = cli(
+        "run", "whisper_cpu.json", *models, "--data", write_json(tmp_path / "d.json", rows), "--max-memory-mib", 2000
+    )
+    report = Report.read(tmp_path / "out")
+    loser, winner = report.search.candidates
+    assert (outcome.status, report.search.winners, loser.name) == (0, {"cpu": TINY}, "random-whisper")
+    assert (report.source.name, report.source.licence) == (TINY, "apache-2.0")
+    assert report.source == stt_workflows.load(tmp_path / "out/model").model.manifest.source
+    assert [row.source for row in report.results] == [TINY, TINY]
+    assert winner.error_rate == (report.results[1].wer if has_references else report.results[1].disagreement) < 0.15
+    assert loser.error_vs_winner.delta > 0.8
+    assert report.search.scored_against == (None if has_references else TINY)
+    for width in (1280, 360):
+        page = open_page(browser, tmp_path / "out", width)
+        assert page.locator("h1").inner_text().startswith(TINY)
+        assert (page.locator("figure svg").count(), str(tmp_path.parent) in page.locator("body").inner_text()) == (
+            1,
+            False,
+        )

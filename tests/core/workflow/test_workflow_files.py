@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, write_json
 from stt_workflows import InputError
+from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT
 from stt_workflows.workflow.loading import load_workflow
 from stt_workflows.workflow.overrides import Overrides
 from stt_workflows.workflow.parsing import parse, shipped_workflows
@@ -147,3 +148,18 @@ def test_olives_options_that_do_nothing_here_are_named_and_so_is_unused_data(cli
 def test_a_metric_without_a_data_config_takes_the_one_that_is_defined(tmp_path):
     spec = load_workflow(write_json(tmp_path / "w.json", MINIMAL | {"data_configs": [{"name": "mine"}]})).spec
     assert [config.name for config in spec.evaluation_configs()] == ["mine"]
+
+
+def test_calibration_data_reaches_a_pass_that_names_none(tmp_path):
+    passes = MINIMAL["passes"] | {"convert": {"type": "OpenVINOConversion"}, "int8": {"type": "OpenVINOQuantization"}}
+    spec = load_workflow(
+        write_json(tmp_path / "w.json", MINIMAL | {"passes": passes}), Overrides(calibration=tmp_path)
+    ).spec
+    assert spec.data_config(spec.passes["int8"]["data_config"]).load_dataset_config.data_name == str(tmp_path)
+    assert [each.load_dataset_config.data_name for each in spec.evaluation_configs()] == ["builtin:sample"]
+
+
+def test_a_goal_on_the_command_line_replaces_its_like_and_adds_to_the_others():
+    spec = load_workflow("whisper_cpu.json", Overrides(goals={"max_wer_increase": 0.02, "min_rtfx": 5})).spec
+    goals = {figure.name: figure.goal.value for metric in spec.metrics for figure in metric.sub_types if figure.goal}
+    assert goals == {"wer": 0.02, "disagreement": DEFAULT_MAX_DISAGREEMENT, "rtfx": 5}

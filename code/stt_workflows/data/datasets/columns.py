@@ -22,6 +22,7 @@ _USUAL_NAMES = {
     "start": "start start_time",
     "end": "end end_time stop",
 }
+_LONGEST_LABEL = 80
 
 
 def plain(name: str) -> str:
@@ -78,7 +79,14 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         speaker=speaker,
         offset_s=offset_s,
         duration_s=duration_s or None,
+        columns=_other_labels(row, columns),
     )
+
+
+def _other_labels(row: Mapping[str, Any], columns: dict[str, str]) -> dict[str, str]:
+    others = {name: value for name, value in row.items() if name and name not in columns.values()}
+    labels = {plain(name): _label(value) for name, value in others.items() if isinstance(value, str | int | float)}
+    return {name: label for name, label in labels.items() if label and len(label) <= _LONGEST_LABEL}
 
 
 def _span(values: Mapping[str, Any], is_file: bool, place: str) -> tuple[float, float | None]:

@@ -54,7 +54,8 @@ def read_parquet(path: Path, source: DataSource) -> Iterator[Recording]:
         columns = require_columns(parquet.schema_arrow.names, source, str(path))
         audio = columns["audio"]
         is_path = parquet.schema_arrow.field(audio).type in (pyarrow.string(), pyarrow.large_string())
-        wanted = [name for name in columns.values() if is_path or name != audio]
+        labels = [field.name for field in parquet.schema_arrow if _is_label(field.type)]
+        wanted = [name for name in dict.fromkeys([*columns.values(), *labels]) if is_path or name != audio]
         number = 0
         for group in range(parquet.num_row_groups):
             count = parquet.metadata.row_group(group).num_rows
@@ -63,6 +64,12 @@ def read_parquet(path: Path, source: DataSource) -> Iterator[Recording]:
                 number += 1
                 embedded = {} if is_path else {audio: ParquetAudio(f"{path.name}#{number}", path, audio, group, index)}
                 yield recording_from(row | embedded, columns, path.parent, f"{path}, row {number}")
+
+
+def _is_label(kind: Any) -> bool:
+    from pyarrow import types
+
+    return any(test(kind) for test in (types.is_primitive, types.is_string, types.is_large_string, types.is_dictionary))
 
 
 def read_hub(name: str, source: DataSource) -> Iterator[Recording]:

@@ -1,12 +1,12 @@
 """One row of a data set."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from stt_workflows.data.audio import Samples, stream_audio
+from stt_workflows.data.audio import Samples, channel_count, stream_audio
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_file
 
@@ -29,12 +29,21 @@ class Recording:
     speaker: str | None = None
     offset_s: float = 0
     duration_s: float | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The row's other labels, such as its condition."""
 
-    def blocks(self) -> Iterator[Samples]:
+    def blocks(self, channel: int | None = None) -> Iterator[Samples]:
         try:
-            yield from stream_audio(self._file(), offset_s=self.offset_s, duration_s=self.duration_s)
+            yield from stream_audio(self._file(), channel=channel, offset_s=self.offset_s, duration_s=self.duration_s)
         except InputError as error:
             raise InputError(f"{self.place}: {error}") from None
+
+    def channel_count(self) -> int:
+        return channel_count(self._file())
+
+    def unpacked(self) -> "Recording":
+        """So that whoever reads it needs no library for the file that it is stored in."""
+        return replace(self, audio=self._file())
 
     def hash_audio(self) -> str:
         file = self._file()

@@ -21,10 +21,12 @@ class DataSource(Record):
     """The column or key that holds the reference."""
     language_col: str | None = None
     speaker_col: str | None = None
+    group_by: tuple[str, ...] = ()
+    """Columns to break the results down by, besides language, speaker and any column with a few distinct values."""
     language: str | None = None
     """For recordings that state none. Without it, the model detects their language."""
     max_samples: int | None = Field(None, ge=1)
-    """Take only this many recordings: the first ones or, with `seed`, a random sample."""
+    """Take only this many recordings: the first ones of each set in turn or, with `seed`, a random sample."""
     seed: int | None = None
     user_script: str | None = None
     """A Python file whose `function` takes the path in `data_name` and yields one dict for each recording."""

@@ -1,0 +1,145 @@
+"""The tables that say how the report's figures came about."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from stt_workflows.evaluation.records import Edits, Group, Result
+from stt_workflows.report.records import Report
+from stt_workflows.report.wording import (
+    CHANGE,
+    DIFFERING,
+    ERRORS,
+    NOTHING,
+    SIZE,
+    Table,
+    change_text,
+    counted,
+    number_text,
+    rate_text,
+    row_name,
+)
+
+_GROUPS_SHOWN, _SPEAKERS_SHOWN = 30, 10
+_FEWEST_FOR_A_RANGE = 5
+# Our passes' notes, in a reader's words. Any other is shown as it is.
+_NOTES: dict[str, Callable[[Any], str]] = {
+    "difference_from_input": lambda value: f"on a test input its raw outputs moved by {value:.2%}",
+    "difference_when_padded": lambda value: f"padding moves its raw outputs by {value:.2%}",
+    "left_in_float": lambda names: (
+        f"{counted(len(names), 'layer')} kept at full precision, since 8 bits harm them most"
+    ),
+    "graphs": lambda count: f"{counted(count, 'graph')} of fixed size",
+    "largest_activation": lambda text: f"the largest value that it computed is {text}, the most that an NPU holds",
+    "calibrated_on": lambda text: f"8-bit ranges set on {text}",
+}
+
+
+def detail_tables(report: Report) -> list[Table]:
+    return [*breakdown_tables(report), *_pass_table(report), *_compilation_table(report), *_provenance_table(report)]
+
+
+def breakdown_tables(report: Report) -> Iterator[Table]:
+    for result in report.results:
+        if result.delivered and (result.score or result.disagreement_score):
+            yield _breakdown(result, row_name(result, report.results))
+
+
+def _breakdown(result: Result, name: str) -> Table:
+    shared = result.model_dump(include={"score", "wer_vs_input", "disagreement", "disagreement_ci95"})
+    rows = [_group_row("all", Group(column="", value="", recordings=len(result.utterances), **shared))]
+    notes = []
+    for column in sorted(dict.fromkeys(group.column for group in result.groups), key=lambda each: each == "speaker"):
+        groups = [group for group in result.groups if group.column == column]
+        groups.sort(key=lambda each: (not each.got_worse, -((each.score and each.score.wer) or each.disagreement or 0)))
+        shown = _SPEAKERS_SHOWN if column == "speaker" else _GROUPS_SHOWN
+        rows += [_group_row(f"{column} {group.value}", group) for group in groups[:shown] if len(groups) > 1]
+        if len(groups) > shown:
+            notes.append(f"The worst {shown} of {len(groups)} values of {column} are shown; report.json has all.")
+    if score := result.disagreement_score:
+        notes.append(f"A group of fewer than {_FEWEST_FOR_A_RANGE} recordings is too small for a range.")
+        notes.append(
+            f"Of the original model's {score.words:,} words, {score.substitutions:,} are replaced and "
+            f"{score.deletions:,} dropped, and {score.insertions:,} are added."
+        )
+    header = ["Group", "Recordings", "Words", "Substituted", "Deleted", "Inserted", ERRORS, CHANGE, DIFFERING]
+    return Table(f"{name} on {result.data}, by group", header, rows, notes).without_empty_columns()
+
+
+def _group_row(label: str, group: Group) -> list[str]:
+    if group.recordings < _FEWEST_FOR_A_RANGE:  # it would span hundreds of points
+        change = group.wer_vs_input and group.wer_vs_input.changed(ci95=None)
+        group = group.changed(wer_vs_input=change, disagreement_ci95=None)
+    counts = [f"{getattr(group.score, kind):,}" if group.score else NOTHING for kind in Edits.model_fields]
+    rates = [rate_text(group.score.wer if group.score else None), change_text(group.wer_vs_input)]
+    differing = rate_text(group.disagreement, group.disagreement_ci95)
+    return [label + " (clearly worse)" * group.got_worse, f"{group.recordings:,}", *counts, *rates, differing]
+
+
+def _pass_table(report: Report) -> Iterator[Table]:
+    rows = []
+    for row in report.passes:
+        time = "cached" if row.cached else f"{row.seconds:.1f} s"
+        notes = [
+            _note(key, value) for key, value in row.notes.items() if key != "npu_compilation" and value is not None
+        ]
+        rows.append([row.name, row.type, time, f"{row.size_mib:.1f}", "; ".join(notes) or NOTHING])
+    if rows:
+        yield Table("The steps that made the package", ["Step", "Type", "Time", SIZE, "Notes"], rows)
+
+
+def _note(key: str, value: object) -> str:
+    try:
+        return _NOTES[key](value)
+    except (KeyError, TypeError, ValueError):  # another's pass may use the key for something else
+        return f"{key.replace('_', ' ')}: {_plain(value)}"
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{key} {_plain(part)}" for key, part in value.items()) + ")"
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+
+
+def _compilation_table(report: Report) -> Iterator[Table]:
+    compilations = report.npu_compilation
+    words = {True: "accepted", False: "refused", None: "not compiled"}
+    rows = [[each.graph, each.platform, words[each.ok], number_text(each.estimated_ms, ".2f")] for each in compilations]
+    notes = list(dict.fromkeys(each.message for each in compilations if each.message))
+    if any(each.estimated_ms for each in compilations):
+        notes.append("Estimates come from the compiler's cost model. They are not measurements on an NPU.")
+    if any(row.type == "FoldPadding" for row in report.passes) and any(each.ok for each in compilations):
+        notes.append(
+            "The number in a graph's name says how much audio it holds, at 50 to a second; 1500 is the unfolded model."
+        )
+    if rows:
+        yield Table(
+            "What the NPU's compiler says", ["Graph", "NPU generation", "Compiler", "Estimated ms"], rows, notes
+        )
+
+
+def _provenance_table(report: Report) -> Iterator[Table]:
+    machine, source = report.machine, report.source
+    rows = [
+        ["Model", f"{source.name}, revision {source.revision or 'unknown'}, licence {source.licence or 'not stated'}"],
+        ["Model SHA-256", source.sha256],
+        *(
+            [
+                f"Data: {row.name}",
+                f"{row.recordings} {'synthetic ' * row.synthetic}recordings for {row.purpose}"
+                + f", from {row.origin}" * bool(row.origin),
+            ]
+            for row in report.data
+        ),
+        ["Machine", f"{machine.processor}, {machine.cores} cores, {machine.memory_gib} GiB, {machine.system}"],
+        *([f"Driver: {name}", driver] for name, driver in machine.drivers.items()),
+        *([f"Decoding: {name}", str(value)] for name, value in report.decoding.items()),
+        ["Threads", str(report.threads or "each library's default")],
+        ["Other load", f"{machine.cpu_busy_percent:.0f}% of the processor, just before the run"],
+        [
+            "Libraries",
+            ", ".join(f"{name} {release}" for name, release in {"Python": machine.python, **machine.libraries}.items()),
+        ],
+        ["Made", report.created],
+    ]
+    method = "Times run from decoded samples to text, after warm-up. Each model had a process of its own."
+    yield Table("How this was measured", ["What", "Value"], rows, [method])
