@@ -11,10 +11,13 @@ _WORSE_THAN_THE_REST = 2  # times their disagreement
 
 
 def members_by(utterances: Sequence[Utterance], column: str) -> dict[str, list[int]]:
+    """Labels that differ only in letter case are one group, but for speakers, whose ids may differ in just that."""
     members: dict[str, list[int]] = {}
+    first_spelling: dict[str, str] = {}
     for index, each in enumerate(utterances):
         if label := {"language": each.language, "speaker": each.speaker, **each.columns}.get(column):
-            members.setdefault(label, []).append(index)
+            key = label if column == "speaker" else label.casefold()
+            members.setdefault(first_spelling.setdefault(key, label), []).append(index)
     return dict(sorted(members.items()))
 
 

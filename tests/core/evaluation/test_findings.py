@@ -47,3 +47,8 @@ def test_a_group_that_got_clearly_worse_is_flagged(references):
     ]
     assert [each.disagreement for each in groups[1:]] == [0.25, 0.0125, 0]
     assert all(each.disagreement_ci95[0] <= each.disagreement < each.disagreement_ci95[1] for each in groups)
+
+
+def test_a_label_in_another_letter_case_is_the_same_group():
+    groups = results_of([SENTENCE] * 3, [SENTENCE] * 3, columns={"condition": ["call", "studio", "CALL"]})[1].groups
+    assert [(each.value, each.recordings) for each in groups[1:]] == [("call", 2), ("studio", 1)]
