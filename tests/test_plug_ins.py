@@ -50,6 +50,7 @@ def tones(text):
     )
 
 
+@pytest.mark.slow
 def test_an_outside_family_and_backend_go_from_export_to_transcript(tmp_path, cli):
     project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text("utf-8"))["project"]
     command = install(EXAMPLE, project["name"], project["entry-points"], tmp_path / "site")
