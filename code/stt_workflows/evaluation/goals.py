@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from stt_workflows.errors import InputError, WorkError, one_line, suggest
-from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult, Interval, Result, Utterance
+from stt_workflows.evaluation.records import GoalResult, Interval, Result, Utterance, input_row
 from stt_workflows.evaluation.results import timings
 from stt_workflows.evaluation.statistics import clusters, percentile_interval, ratio_interval
 from stt_workflows.user_code import load_attribute
 from stt_workflows.workflow.spec import Goal, Metric, SubType
 
-FIGURE_NAMES = {
+_FIGURE_NAMES = {
     "wer": "word error rate",
     "cer": "character error rate",
     "disagreement": "share of words that differ from the original model's",
@@ -27,7 +27,6 @@ FIGURE_NAMES = {
     "peak_rss_mib": "peak memory, in MiB,",
     "difference_from_input": "outputs' difference from the original model's, as a share of their size,",
 }
-_TIMED = ("latency", "throughput")
 _MOST_RECORDINGS = 1_000_000
 
 
@@ -54,7 +53,7 @@ def with_custom_metrics(result: Result, metrics: Sequence[Metric]) -> Result:
 
 def judge_goals(result: Result, results: Sequence[Result], metrics: Sequence[Metric]) -> Iterator[GoalResult]:
     """`results` may hold the input row."""
-    baseline = next((each for each in results if each.model == INPUT_MODEL and each.data == result.data), None)
+    baseline = input_row(results, result.data)
     has_references = any(each.score for each in (result, *results) if each.data == result.data)
     for metric in metrics:
         for figure in metric.sub_types:
@@ -78,12 +77,17 @@ def figure_of(result: Result | None, metric: Metric, figure: SubType) -> float |
     return value
 
 
+def short_name(figure: str) -> str:
+    """Without its unit."""
+    return _FIGURE_NAMES.get(figure, figure).split(",")[0]
+
+
 def higher_is_better(metric: Metric, figure: SubType) -> bool:
     return metric.type == "throughput" or (metric.type == "custom" and figure.higher_is_better is not False)
 
 
 def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubType, goal: Goal) -> GoalResult:
-    name, is_relative = FIGURE_NAMES.get(figure.name, figure.name), goal.type != "threshold"
+    name, is_relative = _FIGURE_NAMES.get(figure.name, figure.name), goal.type != "threshold"
     undecided = GoalResult(
         metric=metric.name,
         figure=figure.name,
@@ -95,7 +99,7 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         on_track=False,
         explanation=f"The {name} was not measured.",
     )
-    if is_relative and baseline and metric.type in _TIMED:
+    if is_relative and baseline and metric.is_timed:
         result, baseline = _timed_alike(result, baseline), _timed_alike(baseline, result)
     value, origin = figure_of(result, metric, figure), figure_of(baseline, metric, figure) if is_relative else 0.0
     if value is None or origin is None:
@@ -124,11 +128,12 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     finding += f", against a limit of {scale * sign * limit:{form}}."
     undecided = undecided.changed(on_track=sign * (value - origin) <= limit)
 
-    if verdict_with(1) == "met" and metric.type in (*_TIMED, "memory") and result.device != result.device_requested:
+    verdict = verdict_with(1)
+    if verdict == "met" and (metric.is_timed or metric.type == "memory") and result.device != result.device_requested:
         return undecided.changed(explanation=f"{finding} But that is not on the {result.device_requested.upper()}.")
-    if verdict_with(1) == "missed" and figure.name == "disagreement":
+    if verdict == "missed" and figure.name == "disagreement":
         finding += " Hard speech alone can do that: read the recordings that differ most, or add references."
-    if verdict := verdict_with(1):
+    if verdict:
         return undecided.changed(verdict=verdict, explanation=finding)
     if interval is None:
         return undecided.changed(explanation=f"{finding} One recording cannot decide it; give more with --data.")
@@ -183,11 +188,11 @@ def _interval(
             (found := ratio_interval(groups, errors, words, times=times)) and (max(lowest, found[0]), found[1])
         )
     interval: Interval | None = (value - origin, value - origin)
-    if metric.type in _TIMED and baseline and speed:
+    if metric.is_timed and baseline and speed:
         power = -1 if metric.type == "latency" else 1
         low, high = sorted(value * (ratio / speed.ratio) ** power - origin for ratio in (speed.lowest, speed.highest))
         interval = (low, high) if speed.rounds > 1 else None
-    elif metric.type in _TIMED and utterances and figure.name not in ("min", "max"):
+    elif metric.is_timed and utterances and figure.name not in ("min", "max"):
         interval = _timing_interval([each for each in utterances if each.latency_ms], figure.name)
         interval = interval and (max(0.0, interval[0]) - origin, interval[1] - origin)
     return lambda _: interval

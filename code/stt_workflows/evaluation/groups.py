@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from stt_workflows.evaluation.records import Group, Utterance
 from stt_workflows.evaluation.scoring import pooled
-from stt_workflows.evaluation.statistics import error_rate_interval, paired_change
+from stt_workflows.evaluation.statistics import TAIL, error_rate_interval, paired_change
 
-_TAIL = 0.025
 _WORSE_THAN_THE_REST = 2  # times their disagreement
 
 
@@ -33,7 +32,7 @@ def groups_of(utterances: Sequence[Utterance], baseline: Sequence[Utterance] | N
             group = Group(column=column, value=value, recordings=len(own), score=score)
             if baseline is not None:
                 before, edits = [baseline[index] for index in indices], [each.vs_input for each in own if each.vs_input]
-                differing, tail = pooled(edits), _TAIL / len(members)  # among many groups, one looks bad by chance
+                differing, tail = pooled(edits), TAIL / len(members)  # among many groups, one looks bad by chance
                 if change := paired_change(before, own, tail):
                     got_worse = change.ci95 is not None and change.ci95[0] > 0
                 else:

@@ -1,5 +1,6 @@
 """What an evaluation finds. These are part of report.json."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from stt_workflows.records import Record
@@ -174,3 +175,7 @@ class GoalResult(Record):
     explanation: str
     recordings_needed: int | None = None
     """About how many in all would decide an undecided goal, if they are like these."""
+
+
+def input_row(results: Sequence[Result], data: str) -> Result | None:
+    return next((each for each in results if each.model == INPUT_MODEL and each.data == data), None)

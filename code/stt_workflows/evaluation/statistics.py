@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from stt_workflows.evaluation.records import Change, Edits, Interval, Speedup, Utterance
 
+TAIL = 0.025  # on each side of a 95% interval
 _SPEAKERS_TO_CLUSTER = 20
 # A difference that has not been seen is taken to cost a third of a recording's words, within these bounds.
 _UNSEEN_SHARE, _UNSEEN_WORDS = 1 / 3, (2, 10)
@@ -15,9 +16,7 @@ _UNSEEN_SHARE, _UNSEEN_WORDS = 1 / 3, (2, 10)
 _SEEN_TO_HALVE, _SKEW_WEIGHT = 3, 2
 
 
-def error_rate_interval(
-    utterances: Sequence[Utterance], edits: Sequence[Edits], tail: float = 0.025
-) -> Interval | None:
+def error_rate_interval(utterances: Sequence[Utterance], edits: Sequence[Edits], tail: float = TAIL) -> Interval | None:
     """`edits` has one entry for each utterance."""
     interval = ratio_interval(
         clusters(utterances)[0], [each.errors for each in edits], [each.words for each in edits], tail
@@ -25,7 +24,7 @@ def error_rate_interval(
     return interval and (max(0.0, interval[0]), interval[1])
 
 
-def paired_change(before: Sequence[Utterance], after: Sequence[Utterance], tail: float = 0.025) -> Change | None:
+def paired_change(before: Sequence[Utterance], after: Sequence[Utterance], tail: float = TAIL) -> Change | None:
     words = [each.words for each in before]
     if not sum(words):
         return None
@@ -39,7 +38,7 @@ def ratio_interval(
     groups: NDArray[np.intp],
     counts: ArrayLike,
     words: ArrayLike,
-    tail: float = 0.025,
+    tail: float = TAIL,
     times: float = 1,
     are_errors: bool = True,
 ) -> Interval | None:

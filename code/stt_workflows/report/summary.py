@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 
-from stt_workflows.evaluation.goals import FIGURE_NAMES
+from stt_workflows.evaluation.goals import short_name
 from stt_workflows.evaluation.records import INPUT_MODEL, RUNTIME_ROW, Result
 from stt_workflows.evaluation.results import compared, disagreement, speedup_between
 from stt_workflows.evaluation.statistics import paired_change
@@ -150,9 +150,7 @@ def _search_table(report: Report) -> Iterator[Table]:
 def _candidate_row(row: CandidateRow, is_winner: bool) -> list[str]:
     result = row.result if row.result and row.result.status == "ok" else None
     goals = worst_verdict([goal.verdict for goal in row.goals]) or NOTHING
-    if beyond := dict.fromkeys(
-        FIGURE_NAMES.get(goal.figure, goal.figure).split(",")[0] for goal in row.goals if not goal.on_track
-    ):
+    if beyond := dict.fromkeys(short_name(goal.figure) for goal in row.goals if not goal.on_track):
         goals = f"{'missed' if goals == 'missed' else 'seems to miss'}: {', '.join(beyond)}"
     elif goals == "undecided":
         goals = "seems to meet, unproven"

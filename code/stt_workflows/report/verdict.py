@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from stt_workflows.evaluation.goals import FIGURE_NAMES
+from stt_workflows.evaluation.goals import short_name
 from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult, Result
 from stt_workflows.report.records import Report
 from stt_workflows.report.wording import clock, counted, worst_verdict
@@ -127,9 +127,7 @@ def _speed(report: Report) -> Iterator[str]:
 def _goals(report: Report) -> Iterator[str]:
     others = [goal for goal in report.goals if goal.figure not in ACCURACY_FIGURES]
     for word in ("missed", "undecided"):
-        if names := dict.fromkeys(
-            FIGURE_NAMES.get(goal.figure, goal.figure).split(",")[0] for goal in others if goal.verdict == word
-        ):
+        if names := dict.fromkeys(short_name(goal.figure) for goal in others if goal.verdict == word):
             yield f"The goal for {' and for '.join(names)} is {word}."
     if report.strict and not report.goals:
         yield "No goal was checked, which --strict does not let pass."

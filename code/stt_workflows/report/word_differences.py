@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stt_workflows.evaluation.records import INPUT_MODEL, Utterance
+from stt_workflows.evaluation.records import Utterance, input_row
 from stt_workflows.evaluation.scoring import normaliser_for
 from stt_workflows.evaluation.stretches import Difference, differences
 from stt_workflows.report.records import Report
@@ -33,9 +33,7 @@ def worst_recordings(report: Report) -> tuple[int, list[SideBySide]]:
     """How many got worse or, without references, differ; and the worst of them."""
     worse: dict[tuple[str, int], tuple[int, Utterance, Utterance]] = {}
     for result in report.results:
-        baseline = next(
-            (each for each in report.results if (each.model, each.data) == (INPUT_MODEL, result.data)), None
-        )
+        baseline = input_row(report.results, result.data)
         for index, (old, new) in enumerate(
             zip(baseline.utterances, result.utterances, strict=False) if baseline and result.delivered else ()
         ):

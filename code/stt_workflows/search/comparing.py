@@ -63,9 +63,7 @@ def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidat
         for each in candidates
         if each.rows[device].status == "ok" and (result := each.rows[device].result)
     ]
-    timed_figures = [
-        figure for each in spec.metrics if each.type in ("latency", "throughput") for figure in each.sub_types
-    ]
+    timed_figures = [figure for each in spec.metrics if each.is_timed for figure in each.sub_types]
     needs_inputs = any(figure.goal and figure.goal.type != "threshold" for figure in timed_figures)
     inputs = {source: result for source, result in evaluator.baselines.items() if needs_inputs and result.utterances}
     models = [

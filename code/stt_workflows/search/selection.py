@@ -71,7 +71,7 @@ def ranking(rows: Sequence[CandidateRow], metrics: Sequence[Metric], strict: boo
         row for row in rows if row.name in costs and not (strict and any(goal.verdict != "met" for goal in row.goals))
     ]
     running.sort(key=lambda row: (costs[row.name], -(row.result.rtfx or 0) if row.result else 0))
-    if running and objective(metrics)[0].type in ("latency", "throughput"):
+    if running and objective(metrics)[0].is_timed:
         best = costs[running[0].name]
         tied = [row for row in running if costs[row.name] - best <= _SAME_SPEED * abs(best)]
         running[: len(tied)] = sorted(tied, key=lambda row: row.error_rate or 0)

@@ -87,6 +87,10 @@ class Metric(Record):
     sub_types: tuple[SubType, ...] = ()
     user_config: MetricScript | None = None
 
+    @property
+    def is_timed(self) -> bool:
+        return self.type in ("latency", "throughput")
+
 
 class Evaluator(Record):
     metrics: tuple[Metric, ...] = Field(min_length=1)
