@@ -131,8 +131,9 @@ def cli(capsys, monkeypatch, tmp_path):
     return call
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def browser():
+    """For one test only: while Playwright runs, its event loop keeps this thread from starting another."""
     from playwright.sync_api import sync_playwright
 
     found = os.environ.get("CHROMIUM") or next(
