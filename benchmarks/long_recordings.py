@@ -11,7 +11,8 @@ import numpy as np
 import srt
 
 from material import parser_for, recordings_of
-from stt_workflows.data.audio import RATE, read_audio
+from stt_workflows.data.audio import read_audio
+from stt_workflows.data.samples import RATE
 
 TRANSCRIBE = """
 import sys

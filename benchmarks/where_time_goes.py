@@ -10,7 +10,8 @@ import openvino.opset13 as ops
 
 import stt_workflows
 from material import WORKS, parser_for, recordings_of
-from stt_workflows.data.audio import RATE, read_audio
+from stt_workflows.data.audio import read_audio
+from stt_workflows.data.samples import RATE
 from stt_workflows.plugin import openvino_core, read_openvino
 
 

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 import stt_workflows
-from stt_workflows.data.segmentation import Chunk
+from stt_workflows.data.chunk import Chunk
 from stt_workflows.evaluation.records import Utterance
 from stt_workflows.evaluation.scoring import scored
 

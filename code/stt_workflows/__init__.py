@@ -13,9 +13,10 @@ from stt_workflows.errors import InputError, WorkError
 from stt_workflows.lazy import lazy_names
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "LoadedModel", "Segment", "Transcript", "Word", "WorkError", "load", "run"]
+__all__ = ["InputError", "LoadedModel", "Notice", "Segment", "Transcript", "Word", "WorkError", "load", "run"]
 
 if TYPE_CHECKING:
+    from stt_workflows.data.notices import Notice
     from stt_workflows.operations.run import run
     from stt_workflows.runtime.loaded_model import LoadedModel
     from stt_workflows.runtime.loading import load
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_names(
         {
+            "data.notices": "Notice",
             "operations.run": "run",
             "runtime.loaded_model": "LoadedModel",
             "runtime.loading": "load",

@@ -6,19 +6,21 @@ from stt_workflows.lazy import lazy_names
 
 __all__ = [
     "RATE", "Backend", "Chunk", "Decoder", "Device", "Family", "Feeds", "Graph", "InputError", "LoadedModel", "Model",
-    "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement", "Port", "Recogniser", "Record", "Recording",
-    "Request", "Samples", "Segment", "Session", "Sizes", "SourceModel", "Tensor", "Word", "WorkError", "find_backend",
-    "language_code", "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino",
-    "relative_difference", "run_passes", "save_onnx", "save_openvino", "suggest", "track", "user_cache_folder",
-    "word_errors",
+    "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement", "Port", "Recogniser", "Record",
+    "Recording", "Request", "Samples", "Segment", "Session", "Sizes", "SourceModel", "Tensor", "Word", "WorkError",
+    "find_backend", "language_code", "one_blas_thread", "one_line", "openvino_core", "random_feeds", "read_config",
+    "read_onnx", "read_openvino", "relative_difference", "run_passes", "save_onnx", "save_openvino", "suggest",
+    "track", "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
+    from stt_workflows.blas import one_blas_thread
     from stt_workflows.chain.running import run_passes
-    from stt_workflows.data.audio import RATE, Samples
+    from stt_workflows.data.chunk import Chunk
     from stt_workflows.data.datasets.recording import Recording
     from stt_workflows.data.languages import language_code
-    from stt_workflows.data.segmentation import Chunk
+    from stt_workflows.data.notices import Notice
+    from stt_workflows.data.samples import RATE, Samples
     from stt_workflows.errors import InputError, WorkError, one_line, suggest
     from stt_workflows.evaluation.scoring import word_errors
     from stt_workflows.files import user_cache_folder
@@ -43,11 +45,13 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_names(
         {
+            "blas": "one_blas_thread",
             "chain.running": "run_passes",
-            "data.audio": "RATE Samples",
+            "data.samples": "RATE Samples",
             "data.datasets.recording": "Recording",
             "data.languages": "language_code",
-            "data.segmentation": "Chunk",
+            "data.chunk": "Chunk",
+            "data.notices": "Notice",
             "errors": "InputError WorkError one_line suggest",
             "evaluation.scoring": "word_errors",
             "files": "user_cache_folder",

@@ -75,17 +75,22 @@ def goals_from(arguments: Namespace) -> dict[str, float]:
 def add_decoding(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--task", choices=("transcribe", "translate"), help="translate gives English")
-    add("--prompt", metavar="TEXT", help="names and vocabulary to expect")
+    add("--prompt", metavar="TEXT", help="text that came before, which sets the style")
+    add("--keywords", type=Path, metavar="FILE", help="names and terms to expect, one word or phrase a line")
     add("--beams", type=positive, metavar="N", help="beam search in place of greedy decoding")
     add("--word-times", action="store_true", help="time every word, and cut cues by those times")
     add("--split-channels", action="store_true", help="transcribe each channel apart, as for a phone call")
+    add("--track", type=positive, metavar="N", help="the audio track, from 1; default: the one that a player takes")
     add("--max-new-tokens", type=positive, metavar="N", help="for each segment; default: all that the model holds")
 
 
 def decoding_from(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `transcribe` that were given."""
-    names = ("task", "prompt", "beams", "word_times", "split_channels", "max_new_tokens")
-    return {name: value for name in names if (value := getattr(arguments, name))}
+    from stt_workflows.runtime.keywords import read_keywords
+
+    names = ("task", "prompt", "beams", "word_times", "split_channels", "track", "max_new_tokens")
+    given = {name: value for name in names if (value := getattr(arguments, name))}
+    return given | ({"keywords": read_keywords(arguments.keywords)} if arguments.keywords else {})
 
 
 def add_workflow(parser: ArgumentParser) -> None:

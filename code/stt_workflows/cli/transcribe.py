@@ -11,9 +11,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_package(parser)
     add = parser.add_argument
     add("audio", nargs="+", metavar="AUDIO", help="files or folders; - is standard input")
-    add("--language", metavar="CODE", help="such as en; default: detect it")
+    add("--language", metavar="CODE", help="such as en, or en,de to detect among those; default: detect it")
     add("--format", type=str.lower, choices=("txt", "json", "srt", "vtt"), default="txt")
     add("--output-dir", type=Path, metavar="DIR", help="write one file for each input here")
+    add("--skip-existing", action="store_true", help="pass over inputs that have their file in --output-dir")
     add_decoding(parser)
     add_device(parser)
 
@@ -23,7 +24,7 @@ def execute(arguments: Namespace) -> int:
     from stt_workflows.runtime.loading import load
 
     options: Any = decoding_from(arguments) | {"language": arguments.language, "timestamps": arguments.format != "txt"}
-    split_channels = options.pop("split_channels", False)
+    split_channels, track = options.pop("split_channels", False), options.pop("track", None)
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
-    transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, split_channels, options)
-    return 2 if transcriber.transcribe_all(find_inputs(arguments.audio)) else 0
+    transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, split_channels, track, options)
+    return 2 if transcriber.transcribe_all(find_inputs(arguments.audio), arguments.skip_existing) else 0

@@ -1,78 +1,87 @@
-"""Finds speech by the way it rises and falls, whatever its level.
+"""Says how likely each 20 ms is to hold speech, from that audio and what came before it.
 
-Syllables are bumps of energy shorter than a second or so. Noise, hum and tones hold their level, and
-when they start or stop that is a step, not a bump. docs/audio.md compares this with other detectors.
+Silero's network decides. It is given audio without mains hum and at a level that it knows, since it misses speech
+otherwise. docs/performance.md has the measurements.
 """
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from stt_workflows.data.audio import Samples
+from stt_workflows.data.samples import RATE, Samples
+from stt_workflows.data.silero import network
 
-FRAME = 320  # samples: 20 ms
-_WINDOW = np.hanning(513)[:512].astype(np.float32)
-# FFT bins of 31.25 Hz. Each band is wide enough for steady noise to stay steady in it.
-_BAND_EDGES = np.array([4, 12, 20, 30, 44, 62, 86, 120])
-_SMOOTHING_FRAMES = 7
-_SYLLABLE_FRAMES = 65
+FRAME = 320  # samples: 20 ms, which is also the models' stride
+MAYBE_SPEECH = 0.1  # far below Silero's own 0.5: skipping speech is worse than passing noise
+
+_SURE_SPEECH, _BLIP_FRAMES = 0.5, 4
+_HUM_PERIOD = RATE // 10  # a whole number of cycles of 50 Hz, 60 Hz, their harmonics, and a 1 kHz test tone
+_HUM_REMAINDER = 0.3  # where taking it away leaves less than this share of the level, it was hum
+_KNOWN_LEVELS = (0.02, 0.5)  # RMS of the loudest recent frames
+_MOST_GAIN = 300
+_RELEASE = 0.96  # for each frame: 11 dB a second
 _CLICK_FRAMES = 5
-_RISE_DB = 5.0
-_LEAKAGE = 1e-5  # a band this far below the whole frame holds only the others' leakage
-_SILENCE = 1e-7  # the band power of about a third of one 16-bit step
-_TONE_BINS, _TONE_SHARE = 10, 0.998  # two pure tones put this share of a frame's power in so few bins
+_MOST_AT_ONCE = 512 * network.FRAME
 
 
-@dataclass(frozen=True)
-class VoiceActivity:
-    """One value for each frame of 20 ms."""
+class SpeechDetector:
+    """Follows one recording."""
 
-    is_speech: NDArray[np.bool_]
-    loudness_db: NDArray[np.float32]
+    def __init__(self) -> None:
+        self._network = network.Silero()
+        self._held = np.zeros(_HUM_PERIOD + network.CONTEXT, np.float32)  # so much of the past, then what is new
+        self._levels, self._envelope = np.zeros(_CLICK_FRAMES - 1, np.float32), 0.0
+        self._judged = 0
+
+    def feed(self, samples: Samples, is_last: bool = False) -> NDArray[np.float32]:
+        """The probabilities of the frames that are now complete, which is all of them at the last."""
+        past, first = _HUM_PERIOD + network.CONTEXT, self._judged
+        held = np.concatenate([self._held, samples])
+        received = first + len(held) - past
+        if is_last:
+            held = np.pad(held, (0, FRAME + -(received + FRAME) % network.FRAME))
+        length = (len(held) - past) // network.FRAME * network.FRAME
+        pieces = [
+            self._network.probabilities(self._prepared(held[start : past + min(length, start + _MOST_AT_ONCE)]))
+            for start in range(0, length, _MOST_AT_ONCE)
+        ]
+        self._held, self._judged = held[length:], first + length
+        middles = np.arange(first + (FRAME // 2 - first) % FRAME, self._judged, FRAME)
+        middles = middles[middles - FRAME // 2 < received]
+        return np.concatenate([np.zeros(0, np.float32), *pieces])[(middles - first) // network.FRAME]
+
+    def _prepared(self, held: Samples) -> Samples:
+        """[frames, samples], as the network takes them."""
+        plain, without_hum = (
+            sliding_window_view(each, network.CONTEXT + network.FRAME)[:: network.FRAME]
+            for each in (held[_HUM_PERIOD:], held[_HUM_PERIOD:] - held[:-_HUM_PERIOD])
+        )
+        has_hum = _rms(without_hum) < _HUM_REMAINDER * _rms(plain)
+        frames = np.where(has_hum[:, None], without_hum, plain)
+        frames *= self._gains(_rms(frames))[:, None]
+        return np.asarray(np.clip(frames, -1, 1, out=frames))
+
+    def _gains(self, levels: NDArray[np.float32]) -> NDArray[np.float32]:
+        recent = np.concatenate([self._levels, levels])
+        self._levels = recent[len(levels) :]
+        without_clicks = np.sort(sliding_window_view(recent, _CLICK_FRAMES))[:, _CLICK_FRAMES // 2]
+        decay = _RELEASE ** np.arange(1, len(levels) + 1)
+        envelope = np.maximum.accumulate(np.maximum(without_clicks / decay, self._envelope)) * decay
+        self._envelope = float(envelope[-1])
+        gains = np.clip(envelope, *_KNOWN_LEVELS) / (envelope + 1e-12)
+        # The envelope lags behind an onset, which must not be raised until it clips.
+        return np.asarray(np.minimum(gains, np.clip(_KNOWN_LEVELS[0] / (levels + 1e-12), 1, _MOST_GAIN)), np.float32)
 
 
-def detect_speech(samples: Samples) -> VoiceActivity:
-    frame_count = -(-len(samples) // FRAME)
-    if frame_count < _CLICK_FRAMES:
-        return VoiceActivity(np.zeros(frame_count, np.bool_), np.zeros(frame_count, np.float32))
-    lead = (len(_WINDOW) - FRAME) // 2
-    padded = np.pad(samples, (lead, frame_count * FRAME - len(samples) + lead), mode="reflect")
-    spectrum = np.fft.rfft(sliding_window_view(padded, len(_WINDOW))[::FRAME] * _WINDOW)
-    spectrum = spectrum[:, : _BAND_EDGES[-1]]
-    power = spectrum.real**2 + spectrum.imag**2  # [frames, bins]
-    above_hum = power[:, _BAND_EDGES[0] :]
-    total = above_hum.sum(axis=1)
-    bands = np.add.reduceat(power, _BAND_EDGES[:-1], axis=1).T + _LEAKAGE * total + _SILENCE
-
-    # The median drops clicks before the mean can spread them out.
-    smooth = moving(np.mean, moving(_median, bands, _CLICK_FRAMES), _SMOOTHING_FRAMES)
-    level_db = 10 * np.log10(smooth)  # [bands, frames]
-    rise_db = level_db - _opening(level_db, _SYLLABLE_FRAMES)
-    rising = np.sort(rise_db, axis=0)[-2:].mean(axis=0) > _RISE_DB
-
-    strongest = np.partition(above_hum, -_TONE_BINS, axis=1)[:, -_TONE_BINS:].sum(axis=1)
-    is_tone_or_silence = strongest >= _TONE_SHARE * total - _SILENCE
-    is_speech = _opening(rising & ~is_tone_or_silence, _CLICK_FRAMES)
-    return VoiceActivity(is_speech, 10 * np.log10(total + _SILENCE))
+def detect_speech(samples: Samples) -> NDArray[np.float32]:
+    return SpeechDetector().feed(samples, is_last=True)
 
 
-def moving(reduce: Callable[..., Any], values: NDArray[Any], width: int) -> NDArray[Any]:
-    """`reduce` over a centred window of odd `width` along the last axis."""
-    margins = [(0, 0)] * (values.ndim - 1) + [(width // 2, width // 2)]
-    padded = np.pad(values, margins, mode="reflect")
-    # With the window as the leading axis, NumPy reduces whole rows at a time, which is far quicker.
-    shifted = np.moveaxis(sliding_window_view(padded, values.shape[-1], axis=-1), -2, 0)
-    return np.asarray(reduce(np.ascontiguousarray(shifted), axis=0))
+def may_be_speech(voice: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """The frames to keep. The onset of any sound gives a blip of some probability, which does not count."""
+    lasting = sliding_window_view(np.pad(voice > MAYBE_SPEECH, _BLIP_FRAMES), _BLIP_FRAMES + 1).all(axis=1)
+    return np.asarray(sliding_window_view(lasting, _BLIP_FRAMES + 1).any(axis=1) | (voice > _SURE_SPEECH))
 
 
-def _median(values: NDArray[Any], axis: int) -> NDArray[Any]:
-    return np.asarray(np.sort(values, axis=axis).take(values.shape[axis] // 2, axis=axis))
-
-
-def _opening(values: NDArray[Any], width: int) -> NDArray[Any]:
-    """A morphological opening: peaks narrower than `width` go, and steps stay."""
-    return moving(np.max, moving(np.min, values, width), width)
+def _rms(frames: Samples) -> NDArray[np.float32]:
+    return np.asarray(np.sqrt(np.einsum("fs,fs->f", frames, frames) / frames.shape[1]))

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from stt_workflows import __version__
-from stt_workflows.data.audio import RATE, Samples
 from stt_workflows.data.datasets.recording import Recording
+from stt_workflows.data.notices import Notices
+from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.evaluation.machine import peak_rss_mib
 from stt_workflows.evaluation.messages import ModelOnDevice, ProcessStats, TimedOutputs, TimedTranscript
@@ -35,6 +36,7 @@ class TimedModel:
         started, model = time.perf_counter(), measured.model
         self._options: dict[str, Any] = dict(measured.options)
         self._splits_channels = self._options.pop("split_channels", False)
+        self._track = self._options.pop("track", None)
         self._source: SourceModel | None = None
         if libraries := measured.source_libraries:
             self._placement = Placement(model.folder, measured.accelerator, measured.threads)
@@ -80,22 +82,21 @@ class TimedModel:
             language=transcript.language,
             duration_s=transcript.duration,
             latency_ms=max(0.01, round(1000 * (time.perf_counter() - started - self._decoding_s), 2)),
-            flags=tuple(sorted({segment.flag for segment in transcript.segments if segment.flag})),
+            flags=tuple(sorted({notice.kind for notice in transcript.notices if notice.is_warning})),
             device=self._placement.device,
             segments=tuple((segment.start, segment.end, len(segment.text)) for segment in transcript.segments),
         )
 
     def _transcribe(self, recording: Recording) -> Transcript:
-        options: dict[str, Any] = self._options | {"language": recording.language}
+        options: Any = self._options | {"language": recording.language}
+        notices = Notices(recording.name)
+        channels = range(recording.channel_count(self._track)) if self._splits_channels else [None]
+        blocks = [self._off_the_clock(recording.blocks(each, self._track, notices)) for each in channels]
         if self._source:
-            samples = np.concatenate([np.zeros(0, np.float32), *self._off_the_clock(recording.blocks())])
-            return Transcript(*self._source(samples, Request(**options)), (), len(samples) / RATE)
-        recogniser = self._model.as_recogniser()
-        channels = range(recording.channel_count()) if self._splits_channels else [None]
-        streams = [
-            recogniser.stream_samples(self._off_the_clock(recording.blocks(each)), **options) for each in channels
-        ]
-        return merged_channels([each.finish() for each in streams]) if self._splits_channels else streams[0].finish()
+            samples = np.concatenate([np.zeros(0, np.float32), *blocks[0]])
+            return Transcript(*self._source(samples, Request.of(options)), (), len(samples) / RATE)
+        streams = [self._model.as_recogniser().stream_samples(each, notices, **options) for each in blocks]
+        return merged_channels(streams) if self._splits_channels else streams[0].finish()
 
     def _off_the_clock(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
         """The file is streamed, as it is for users, but the clock runs from decoded samples to text."""

@@ -59,7 +59,10 @@ class Evaluation:
             warnings = dataset.warnings()
             if self.input_model or _NEED_THE_INPUT & set(self.goals):
                 original = self._open_input(package.manifest.source)
-                models.insert(0, ModelOnDevice(INPUT_MODEL, original, CPU, self.threads, options=self.options))
+                options = {name: value for name, value in self.options.items() if name != "keywords"}
+                models.insert(0, ModelOnDevice(INPUT_MODEL, original, CPU, self.threads, options=options))
+                if "keywords" in self.options:
+                    warnings.append("The input model's library takes no keywords, so only the package has them.")
                 if original.manifest.source.sha256 != package.manifest.source.sha256:
                     warnings.append(
                         f"The files of {original.manifest.source.name} are not those that the package was made from."

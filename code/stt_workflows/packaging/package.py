@@ -11,7 +11,15 @@ from stt_workflows.registry import backend_name, installed, is_built_in
 from stt_workflows.runtime.loading import backend_for
 
 _RUNTIME_FOLDER = "runtime"
-_OLDEST_ALLOWED = {"av": "14", "numpy": "1.26", "platformdirs": "4", "pydantic": "2.12", "tqdm": "4.66"}
+_OLDEST_ALLOWED = {
+    "av": "14",
+    "numpy": "1.26",
+    "platformdirs": "4",
+    "pydantic": "2.12",
+    "regex": "2024.4",
+    "threadpoolctl": "3.5",
+    "tqdm": "4.66",
+}
 _NEEDED_TO_SERVE = ("fastapi>=0.115", "prometheus-client", "python-multipart", "tritonclient[grpc]", "uvicorn>=0.30")
 
 

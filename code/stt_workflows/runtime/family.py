@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeAlias
 
-from stt_workflows.data.audio import Samples
+from stt_workflows.data.samples import Samples
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model, Settings
 from stt_workflows.model.manifest import Device, Graph

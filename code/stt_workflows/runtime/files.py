@@ -5,21 +5,24 @@ import itertools
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
-from stt_workflows.data.audio import Audio, declared_duration_s, spooled
+from stt_workflows.data.audio import Audio, declared_duration_s
 from stt_workflows.data.datasets.folders import audio_files
+from stt_workflows.data.media_file import spooled
+from stt_workflows.data.notices import Notice
 from stt_workflows.errors import InputError
 from stt_workflows.files import write_text
 from stt_workflows.progress import TerminalBar
 from stt_workflows.runtime.formats import Renderer
 from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.runtime.request import Options, Request
+from stt_workflows.runtime.transcript import Transcript
 
 STANDARD_INPUT = "-"
 
@@ -63,17 +66,27 @@ class FileTranscriber:
     format: str
     output_dir: Path | None
     split_channels: bool
+    track: int | None
     options: Options
 
-    def transcribe_all(self, inputs: Sequence[Input]) -> int:
+    def transcribe_all(self, inputs: Sequence[Input], skip_existing: bool = False) -> int:
         """Returns how many could not be transcribed."""
-        self.recogniser.accept(Request(**self.options))
+        self.recogniser.decoder(self.recogniser.checked(Request.of(self.options)))
         if len(inputs) > 1 and self.format in ("srt", "vtt") and not self.output_dir:
             raise InputError(f"One .{self.format} file cannot hold {len(inputs)} recordings. Add --output-dir.")
         if self.output_dir and self.output_dir.is_file():
             raise InputError(f"{self.output_dir}: this is a file. Give a folder to --output-dir.")
+        if skip_existing and not self.output_dir:
+            raise InputError("--skip-existing looks for transcripts in a folder. Add --output-dir.")
+        done = {each for each in inputs if skip_existing and self._target(each).is_file()}
+        if done:
+            log.info("%d of the %d files have a transcript already, and are skipped.", len(done), len(inputs))
         failed = 0
-        for each in inputs:
+        for number, each in enumerate(inputs, 1):
+            if each in done:
+                continue
+            if self.output_dir and len(inputs) > 1:
+                log.info("%d of %d: %s", number, len(inputs), each.name)
             try:
                 self._transcribe(each, labelled=len(inputs) > 1)
             except InputError as error:
@@ -83,45 +96,50 @@ class FileTranscriber:
             log.error("%d of the %d files could not be transcribed.", failed, len(inputs))
         return failed
 
+    def _target(self, each: Input) -> Path:
+        return (self.output_dir or Path()) / f"{each.output_stem}.{self.format}"
+
     def _transcribe(self, each: Input, labelled: bool) -> None:
         if Path(each.name).is_dir():
             raise InputError(f"{each.name}: this folder holds no audio or video files. Name the files themselves.")
-        if self.output_dir is None:
-            for piece in self._pieces(each.name, labelled):
-                with tqdm.external_write_mode():
-                    print(piece, end="", flush=True)
-            return
-        target = self.output_dir / f"{each.output_stem}.{self.format}"
-        text = "".join(self._pieces(each.name, labelled=False))
+        name = each.name.encode("utf-8", "replace").decode()
+        renderer, pieces = Renderer(self.format, name, labelled and not self.output_dir), list[str]()
+        transcript = self._render(each.name, renderer, pieces.append if self.output_dir else _show)
+        if self.output_dir:
+            self._save(self._target(each), "".join(pieces), renderer.left_out(transcript))
+
+    def _render(self, name: str, renderer: Renderer, write: Callable[[str], None]) -> Transcript:
+        with _opened(name) as audio:
+            if self.split_channels:
+                transcript = self.recogniser.transcribe(audio, track=self.track, split_channels=True, **self.options)
+                write(renderer.whole(transcript))
+                return transcript
+            total_s = declared_duration_s(audio)
+            transcription = self.recogniser.stream(audio, track=self.track, **self.options)
+            with TerminalBar(total=total_s and round(total_s), desc=Path(name).name, unit="s") as bar:
+                for segment in transcription:
+                    bar.update(int(segment.end) - bar.n)
+                    write(renderer.segment(segment))
+        write(renderer.ending(transcript := transcription.finish()))
+        return transcript
+
+    def _save(self, target: Path, text: str, warnings: Sequence[Notice]) -> None:
         if target.exists() and target.read_bytes() != text.encode():  # it may be a reference, or corrected by hand
             backups = (target.with_name(f"{target.name}.{number}.bak") for number in itertools.count(1))
             kept = next(path for path in backups if not path.exists())
             log.warning("%s was there already, and is now %s.", target, target.rename(kept).name)
         target.parent.mkdir(parents=True, exist_ok=True)
-        write_text(target, text)
+        beside = target.with_name(f"{target.name}.notices")
+        beside.unlink(missing_ok=True)
+        if warnings:
+            write_text(beside, "".join(f"{notice}\n" for notice in warnings))
+        write_text(target, text)  # last, since it marks the recording as done
         print(target, flush=True)
 
-    def _pieces(self, name: str, labelled: bool) -> Iterator[str]:
-        renderer = Renderer(self.format, name.encode("utf-8", "replace").decode(), labelled)
-        with _opened(name) as audio:
-            total_s = declared_duration_s(audio)
-            if self.split_channels:
-                transcript = self.recogniser.transcribe(audio, split_channels=True, **self.options)
-                yield renderer.whole(transcript)
-            else:
-                transcription = self.recogniser.stream(audio, **self.options)
-                with TerminalBar(total=total_s and round(total_s), desc=Path(name).name, unit="s") as bar:
-                    for segment in transcription:
-                        bar.update(int(segment.end) - bar.n)
-                        yield renderer.segment(segment)
-                transcript = transcription.finish()
-                yield renderer.ending(transcript)
-        for each in transcript.segments:
-            if each.flag:
-                log.warning("%s, %.1f to %.1f s: the text is suspect (%s).", name, each.start, each.end, each.flag)
-        if total_s and transcript.duration < 0.9 * total_s - 1:
-            message = "%s: its header says %.0f s, and it holds %.0f s. It may be cut short."
-            log.warning(message, name, total_s, transcript.duration)
+
+def _show(text: str) -> None:
+    with tqdm.external_write_mode():
+        print(text, end="", flush=True)
 
 
 @contextmanager

@@ -5,10 +5,12 @@ import html
 import json
 import math
 import re
-import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+import regex
+
+from stt_workflows.data.notices import Notice
 from stt_workflows.runtime.transcript import Segment, Transcript, Word
 
 # Common subtitling practice: two lines of 42 columns, on screen for at most 7 s.
@@ -16,7 +18,14 @@ _LINE_COLUMNS = 42
 _CUE_COLUMNS = 76  # less than two full lines, since they break between words
 _CUE_S = 7.0
 _SHORTEST_CUE_S = 0.01
-_WIDE_OR_WORD = re.compile(r" ?(?:[\u2e80-\u9fff\uf900-\ufaff][^\w\s]*|[^\s\u2e80-\u9fff\uf900-\ufaff]{1,42})")
+# What no line may break: a word or, in a script without spaces, a cluster. Thai and Lao write some vowels before
+# their consonant, and some after it as letters of their own; Khmer and Burmese stack consonants with a sign.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+_CLUSTER = (
+    r"[\u0e40-\u0e44\u0ec0-\u0ec4]?\X"
+    r"(?:[\u0e2f\u0e30\u0e32\u0e45\u0e46\u0eb0\u0eb2\u30fc\p{M}]|(?<=[\u0e31\u1039\u17d2]\p{M}?)\p{L}|\p{L}\p{M}?[\u0e4c\u103a])*"
+)
+_PIECE = regex.compile(rf" ?(?:(?={_UNSPACED}){_CLUSTER}\p{{P}}*|(?:(?! |{_UNSPACED})\X){{1,{_LINE_COLUMNS}}}|\X)")
 
 
 class Renderer:
@@ -48,7 +57,15 @@ class Renderer:
     def ending(self, transcript: Transcript) -> str:
         if self._form == "json":  # one line, so that several files make JSON Lines
             return json.dumps({"audio": self._name, **dataclasses.asdict(transcript)}, ensure_ascii=False) + "\n"
-        return f"{self._label}\n" if self._form == "txt" and not self._count else self._opening
+        if self._form == "vtt":
+            return self._opening + "".join(
+                f"NOTE {self._escape(str(notice))}\n\n" for notice in transcript.notices if notice.is_warning
+            )
+        return f"{self._label}\n" if self._form == "txt" and not self._count else ""
+
+    def left_out(self, transcript: Transcript) -> list[Notice]:
+        """Plain text and SubRip have no comments to hold the warnings."""
+        return [notice for notice in transcript.notices if notice.is_warning and self._form in ("txt", "srt")]
 
     def _clock(self, seconds: float) -> str:
         whole, milliseconds = divmod(round(seconds * 1000), 1000)
@@ -87,10 +104,10 @@ def _timed_words(segment: Segment) -> list[Word]:
     """Each with the space before it. Without word times, the segment's time is shared out by length."""
     text = " ".join(re.sub(r"[\x00-\x1f]", " ", segment.text).split())
     if segment.words:
-        return list(_spaced_as_in(text, segment.words))
+        return _whole_pieces(text, _spaced_as_in(text, segment.words))
     words, done = [], 0
     per_character_s = (segment.end - segment.start) / max(len(text), 1)
-    for piece in _WIDE_OR_WORD.findall(text):
+    for piece in _PIECE.findall(text):
         start = segment.start + done * per_character_s
         done += len(piece)
         words.append(Word(start, segment.start + done * per_character_s, piece))
@@ -104,15 +121,33 @@ def _spaced_as_in(text: str, words: Iterable[Word]) -> Iterator[Word]:
         text = text.lstrip()[len(plain) :]
 
 
+def _whole_pieces(text: str, words: Iterable[Word]) -> list[Word]:
+    """A model's word may be a lone vowel sign, which must stay with its consonant."""
+    breaks, done = {piece.start() for piece in _PIECE.finditer(text)}, 0
+    whole: list[Word] = []
+    for word in words:
+        if whole and done not in breaks:
+            whole[-1] = Word(whole[-1].start, word.end, whole[-1].text + word.text)
+        else:
+            whole.append(word)
+        done += len(word.text)
+    return whole
+
+
 def _lines(text: str) -> list[str]:
-    """Lines of about equal width."""
-    columns = display_width(text)
-    if columns <= _LINE_COLUMNS:
+    """Two lines of about equal width, broken at a space where that leaves both short enough."""
+    if display_width(text) <= _LINE_COLUMNS:
         return [text]
-    widths = range(math.ceil(len(text) / 2), max(_LINE_COLUMNS * len(text) // columns, math.ceil(len(text) / 2)) + 1)
-    wrapped = [textwrap.wrap(text, width, break_on_hyphens=False) for width in widths]
-    return min(wrapped, key=len)
+
+    def cost(at: int) -> tuple[bool, bool, int]:
+        widest = max(display_width(text[:at]), display_width(text[at:].lstrip()))
+        return widest > _LINE_COLUMNS, widest <= _LINE_COLUMNS and text[at] != " ", widest
+
+    at = min((piece.start() for piece in _PIECE.finditer(text) if piece.start()), key=cost, default=0)
+    return [*_lines(text[:at]), *_lines(text[at:].lstrip())] if at else [text]
 
 
 def display_width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+    """Combining marks take no column, and Chinese characters two."""
+    visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)

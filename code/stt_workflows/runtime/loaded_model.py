@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from numpy.typing import NDArray
 
 from stt_workflows.data.audio import Audio, channel_count, stream_audio
+from stt_workflows.data.media_file import file_name
+from stt_workflows.data.notices import Notices
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model
 from stt_workflows.model.tensors import Feeds
@@ -38,15 +40,21 @@ class LoadedModel(ABC):
         """Why that is not the device that was asked for."""
         return self.placement.fallback_reason
 
-    def transcribe(self, audio: Audio, *, split_channels: bool = False, **options: Unpack[Options]) -> Transcript:
+    def transcribe(
+        self, audio: Audio, *, track: int | None = None, split_channels: bool = False, **options: Unpack[Options]
+    ) -> Transcript:
         """`audio` is a path, a file's bytes, an open binary file, or 16 kHz float samples."""
-        if split_channels:
-            channels = [stream_audio(audio, channel=index) for index in range(channel_count(audio))]
-            return merged_channels([self.as_recogniser().stream_samples(each, **options).finish() for each in channels])
-        return self.stream(audio, **options).finish()
+        if not split_channels:
+            return self.stream(audio, track=track, **options).finish()
+        notices = Notices(file_name(audio))
+        channels = [
+            stream_audio(audio, notices, track=track, channel=index) for index in range(channel_count(audio, track))
+        ]
+        return merged_channels([self.as_recogniser().stream_samples(each, notices, **options) for each in channels])
 
-    def stream(self, audio: Audio, **options: Unpack[Options]) -> Transcription:
-        return self.as_recogniser().stream_samples(stream_audio(audio), **options)
+    def stream(self, audio: Audio, *, track: int | None = None, **options: Unpack[Options]) -> Transcription:
+        notices = Notices(file_name(audio))
+        return self.as_recogniser().stream_samples(stream_audio(audio, notices, track=track), notices, **options)
 
     def run(self, inputs: NDArray[Any] | Mapping[str, NDArray[Any]]) -> Feeds:
         """Takes the one input, or all by name. Returns the outputs by name."""

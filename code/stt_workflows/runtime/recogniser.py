@@ -4,13 +4,17 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_workflows.data.audio import Samples, read_audio
-from stt_workflows.data.segmentation import Chunk, Segmenter
+from stt_workflows.data.audio import read_audio
+from stt_workflows.data.chunk import Chunk
+from stt_workflows.data.notices import Notice, Notices
+from stt_workflows.data.samples import Samples
+from stt_workflows.data.segmentation import Segmenter
+from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.resources import resource_folder
@@ -20,6 +24,8 @@ from stt_workflows.runtime.request import Options, Request
 from stt_workflows.runtime.transcript import Segment
 from stt_workflows.runtime.transcription import Transcription
 
+Decoded: TypeAlias = Segment | Notice | None
+
 _PROBE_SAMPLES = 15_000  # under a second, so that it fits any bucket and needs padding
 
 
@@ -27,10 +33,10 @@ class Decoder(ABC):
     """Turns the chunks of one recording into text, as they arrive."""
 
     @abstractmethod
-    def feed(self, chunks: Sequence[Chunk]) -> Iterator[Segment | None]:
-        """The segments that are ready. It yields None before it runs the model again, so that others get a turn."""
+    def feed(self, chunks: Sequence[Chunk]) -> Iterator[Decoded]:
+        """What is ready. It yields None before it runs the model again, so that others get a turn."""
 
-    def finish(self) -> Sequence[Segment]:
+    def finish(self) -> Iterable[Decoded]:
         """What it still holds when the recording ends."""
         return ()
 
@@ -42,6 +48,9 @@ class Recogniser(LoadedModel):
     """The most samples that the model takes at once."""
     overlap = 0
     """How many samples of each neighbour a chunk should hold."""
+    takes_keywords = False
+    detects_language = False
+    """Whether it honours a request's `keywords`, and its `languages`. Otherwise they are refused."""
 
     def __init__(self, model: Model, placement: Placement) -> None:
         super().__init__(model, placement)
@@ -51,9 +60,15 @@ class Recogniser(LoadedModel):
     def accept(self, request: Request) -> Request:
         """The request with the model's defaults filled in. Raises InputError for what it cannot do."""
 
-    def detect_language(self, chunks: Sequence[Chunk]) -> str | None:
-        """The language of a recording, from its first chunks of speech."""
-        return None
+    def checked(self, request: Request) -> Request:
+        if request.keywords and not self.takes_keywords:
+            raise InputError(
+                "This package cannot boost keywords, since its library does the search. Leave them out, or use a "
+                "package such as that of whisper_cpu.json."
+            )
+        if request.languages and not self.detects_language:
+            raise InputError("This model does not detect languages. Give one language, or none.")
+        return self.accept(request)
 
     @abstractmethod
     def decoder(self, request: Request) -> Decoder: ...
@@ -69,11 +84,13 @@ class Recogniser(LoadedModel):
     def as_recogniser(self) -> Self:
         return self
 
-    def stream_samples(self, blocks: Iterable[Samples], **options: Unpack[Options]) -> Transcription:
-        return Transcription(self, blocks, Request(**options))
+    def stream_samples(
+        self, blocks: Iterable[Samples], notices: Notices | None = None, **options: Unpack[Options]
+    ) -> Transcription:
+        return Transcription(self, blocks, Request.of(options), notices or Notices())
 
-    def segmenter(self) -> Segmenter:
-        return Segmenter(self.window, self.model.manifest.segmentation, self.overlap)
+    def segmenter(self, notices: Notices | None = None) -> Segmenter:
+        return Segmenter(self.window, self.model.manifest.segmentation, self.overlap, notices)
 
     def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
         """One recording, cut as transcribing would cut it."""

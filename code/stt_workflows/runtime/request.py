@@ -1,15 +1,19 @@
 """What the caller asks of one transcription. docs/python.md describes each option."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from stt_workflows.errors import InputError
+from stt_workflows.runtime.keywords import checked_keywords
 from stt_workflows.runtime.transcript import separator
 
 
 class Options(TypedDict, total=False):
     """The keyword arguments of `transcribe` and `stream`."""
 
-    language: str | None
+    language: str | Sequence[str] | None
+    keywords: Sequence[str] | None
     task: str | None
     prompt: str | None
     beams: int | None
@@ -27,8 +31,22 @@ class Request:
     timestamps: bool = False
     word_times: bool = False
     max_new_tokens: int | None = None
+    languages: tuple[str, ...] = ()
+    """Those to detect among, where several were given in place of one `language`."""
+    keywords: tuple[str, ...] = ()
 
-    @property
-    def separator(self) -> str:
-        """What stands between the words of the text that is asked for."""
-        return separator("en" if self.task == "translate" else self.language)
+    @classmethod
+    def of(cls, options: Options) -> "Request":
+        fields: dict[str, Any] = dict(options)
+        given = fields.pop("language", None) or ()
+        tags = given.split(",") if isinstance(given, str) else given
+        if not isinstance(tags, list | tuple | set) or not all(isinstance(tag, str) for tag in tags):
+            raise InputError('The language should be a code or a list of codes, as in ["en", "de"].')
+        tags = tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
+        fields |= {"language": tags[0]} if len(tags) == 1 else {"languages": tags}
+        fields["keywords"] = checked_keywords(fields.get("keywords"))
+        return cls(**fields)
+
+    def separator(self, language: str | None) -> str:
+        """What stands between the words of the text that is asked for, of speech in `language`."""
+        return separator("en" if self.task == "translate" else language)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from stt_workflows.data.notices import Notice
+
 UNSPACED_LANGUAGES = frozenset({"bo", "ja", "km", "lo", "my", "th", "yue", "zh"})
 
 
@@ -23,15 +25,19 @@ class Segment:
     flag: str | None = None
     """Why the text is suspect even after retries: "loop", "token_limit" or "low_confidence"."""
     channel: int | None = None
+    language: str | None = None
+    """The one that is spoken, where it was given or detected."""
 
 
 @dataclass(frozen=True)
 class Transcript:
     text: str
     language: str | None
-    """None when it was neither given nor detected, as for a recording without speech."""
+    """The one that is spoken longest. None when it was neither given nor detected, as for silence."""
     segments: tuple[Segment, ...]
     duration: float
+    notices: tuple[Notice, ...] = ()
+    """Where audio was damaged or passed over, and text dropped or doubted."""
 
 
 def separator(language: str | None) -> str:

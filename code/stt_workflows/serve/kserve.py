@@ -6,7 +6,8 @@ from typing import Any
 
 from stt_workflows import __version__
 from stt_workflows.runtime.request import Options
-from stt_workflows.serve.service import RefusalError, Service
+from stt_workflows.runtime.transcript import Transcript
+from stt_workflows.serve.service import RefusalError, Service, warnings_in_a_line
 
 INPUT, OUTPUT, VERSION = "audio", "text", "1"
 SERVER_METADATA: dict[str, Any] = {
@@ -52,10 +53,19 @@ def check_tensors(inputs: Sequence[tuple[Any, Any, Sequence[Any]]], outputs: Seq
 
 
 def options_from(parameters: Mapping[str, Any]) -> Options:
-    for name in ("language", "prompt", "task"):
+    for name in ("language", "prompt", "task", "keywords"):
         if not isinstance(parameters.get(name, ""), str):
             raise RefusalError(400, f"The parameter {name} should be a string.")
-    return {"language": parameters.get("language"), "prompt": parameters.get("prompt"), "task": parameters.get("task")}
+    return {
+        "language": parameters.get("language"),
+        "prompt": parameters.get("prompt"),
+        "task": parameters.get("task"),
+        "keywords": parameters.get("keywords", "").splitlines(),
+    }
+
+
+def reply_parameters(transcript: Transcript) -> dict[str, str]:
+    return {"notices": line} if (line := warnings_in_a_line(transcript)) else {}
 
 
 def unpack(raw: bytes) -> bytes:

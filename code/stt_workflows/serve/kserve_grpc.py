@@ -75,6 +75,7 @@ class _Servicer(stubs.GRPCInferenceServiceServicer):  # type: ignore[misc]
             model_name=service.name,
             model_version=kserve.VERSION,
             id=request.id,
+            parameters={name: {"string_param": text} for name, text in kserve.reply_parameters(transcript).items()},
             outputs=[kserve.tensor(kserve.OUTPUT)],
             raw_output_contents=[kserve.pack(transcript.text)],
         )

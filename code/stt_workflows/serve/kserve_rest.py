@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ValidationError
 
+from stt_workflows.runtime.transcript import Transcript
 from stt_workflows.serve import kserve
 from stt_workflows.serve.service import RefusalError, Service
 
@@ -57,7 +58,7 @@ def router(service: Service) -> APIRouter:
         transcript = await service.transcribe(
             io.BytesIO(audio), kserve.options_from(asked.parameters), request.is_disconnected
         )
-        return _reply(service, asked, transcript.text)
+        return _reply(service, asked, transcript)
 
     routes.add_api_route("", server_metadata)
     for state in ("live", "ready"):
@@ -101,16 +102,23 @@ def _parse(body: bytes, json_length: str | None) -> tuple[_InferRequest, bytes]:
         ) from None
 
 
-def _reply(service: Service, asked: _InferRequest, text: str) -> Response:
+def _reply(service: Service, asked: _InferRequest, transcript: Transcript) -> Response:
     output = kserve.tensor(kserve.OUTPUT)
-    reply = {"model_name": service.name, "model_version": kserve.VERSION, "id": asked.id, "outputs": [output]}
+    reply: dict[str, Any] = {
+        "model_name": service.name,
+        "model_version": kserve.VERSION,
+        "id": asked.id,
+        "outputs": [output],
+    }
+    if parameters := kserve.reply_parameters(transcript):
+        reply["parameters"] = parameters
     wishes = [each.parameters.get("binary_data") for each in asked.outputs] or [
         asked.parameters.get("binary_data_output")
     ]
     if not wishes[0]:
-        output["data"] = [text]
+        output["data"] = [transcript.text]
         return JSONResponse(reply)
-    raw = kserve.pack(text)
+    raw = kserve.pack(transcript.text)
     output["parameters"] = {"binary_data_size": len(raw)}
     header = json.dumps(reply).encode()
     return Response(header + raw, headers={_JSON_LENGTH: str(len(header))}, media_type="application/octet-stream")

@@ -11,10 +11,11 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response, Streami
 from starlette.datastructures import FormData, UploadFile
 
 from stt_workflows.runtime.formats import Renderer
+from stt_workflows.runtime.keywords import MOST_KEYWORDS
 from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Transcript
-from stt_workflows.runtime.transcription import Transcription
-from stt_workflows.serve.service import RefusalError, Service
+from stt_workflows.runtime.transcription import Transcription, space_between
+from stt_workflows.serve.service import RefusalError, Service, warnings_in_a_line, warnings_of
 
 _FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
 _ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
@@ -53,7 +54,7 @@ def router(service: Service) -> APIRouter:
 async def _answer(service: Service, request: Request, task: str) -> Response:
     if not request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise RefusalError(400, 'Send multipart/form-data, with the audio as the field "file".')
-    form = await request.form(max_files=1, max_fields=32)
+    form = await request.form(max_files=1, max_fields=32 + MOST_KEYWORDS)
     is_streaming = False
     try:
         if not isinstance(upload := form.get("file"), UploadFile):
@@ -72,11 +73,21 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
     finally:
         if not is_streaming:
             await form.close()
-    if shape in ("srt", "vtt"):
-        return PlainTextResponse(Renderer(shape).whole(transcript), media_type="text/vtt" if shape == "vtt" else None)
-    if shape == "text":
-        return PlainTextResponse(transcript.text + "\n")
-    return JSONResponse(_verbose(transcript, task, options) if shape == "verbose_json" else {"text": transcript.text})
+    if shape == "verbose_json":
+        return JSONResponse(_verbose(transcript, task, options))
+    if shape == "json":
+        return JSONResponse(_plain(transcript))
+    headers = {"X-Transcript-Notices": line} if (line := warnings_in_a_line(transcript)) else None
+    text = transcript.text + "\n" if shape == "text" else Renderer(shape).whole(transcript)
+    return PlainTextResponse(text, headers=headers, media_type="text/vtt" if shape == "vtt" else None)
+
+
+def _plain(transcript: Transcript) -> dict[str, Any]:
+    return {"text": transcript.text} | ({"notices": warnings} if (warnings := warnings_of(transcript)) else {})
+
+
+def _texts(form: FormData, name: str) -> list[str]:
+    return [str(each) for key in (f"{name}[]", name) for each in form.getlist(key)]
 
 
 def _text(form: FormData, name: str) -> str | None:
@@ -87,15 +98,14 @@ def _text(form: FormData, name: str) -> str | None:
 def _options(form: FormData, shape: str, task: str) -> Options:
     if shape not in _FORMATS:
         raise RefusalError(400, f'There is no response_format "{shape}". Choose from: {", ".join(_FORMATS)}.')
-    granularities = {
-        str(each) for name in ("timestamp_granularities[]", "timestamp_granularities") for each in form.getlist(name)
-    }
+    granularities = set(_texts(form, "timestamp_granularities"))
     if granularities - {"word", "segment"} or (granularities and shape in ("json", "text")):
         raise RefusalError(
             400, 'timestamp_granularities takes "word" and "segment", and needs verbose_json, srt or vtt.'
         )
     return {
-        "language": _text(form, "language"),
+        "language": ",".join(_texts(form, "language") + _texts(form, "languages")),
+        "keywords": _texts(form, "keywords"),
         "prompt": _text(form, "prompt"),
         "task": task,
         "timestamps": shape not in ("json", "text"),
@@ -105,7 +115,7 @@ def _options(form: FormData, shape: str, task: str) -> Options:
 
 def _verbose(transcript: Transcript, task: str, options: Options) -> dict[str, Any]:
     segments = [
-        {"id": index, "start": each.start, "end": each.end, "text": each.text}
+        {"id": index, "start": each.start, "end": each.end, "text": each.text, "language": each.language}
         | ({"avg_logprob": round(math.log(each.confidence), 4)} if each.confidence else {})
         for index, each in enumerate(transcript.segments)
     ]
@@ -120,13 +130,18 @@ async def _events(service: Service, transcription: Transcription, form: FormData
     def event(content: dict[str, Any]) -> str:
         return f"data: {json.dumps(content)}\n\n"
 
-    space = ""
+    last = None
     try:
         async for segments in service.segments(transcription):
             for segment in segments:
-                yield event({"type": "transcript.text.delta", "delta": space + segment.text})
-                space = transcription.request.separator
-        yield event({"type": "transcript.text.done", "text": transcription.finish().text})
+                yield event(
+                    {
+                        "type": "transcript.text.delta",
+                        "delta": space_between(last, segment, transcription.request) + segment.text,
+                    }
+                )
+                last = segment
+        yield event({"type": "transcript.text.done"} | _plain(transcription.finish()))
     except RefusalError as refusal:  # the status has gone out already
         yield event(error_body(refusal.status, str(refusal)))
     finally:

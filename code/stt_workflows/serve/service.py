@@ -2,16 +2,19 @@
 
 import asyncio
 import hmac
+import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import BinaryIO
+from dataclasses import asdict, dataclass
+from typing import Any, BinaryIO
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from stt_workflows.data.audio import RATE, Samples, declared_duration_s, stream_audio
+from stt_workflows.data.audio import declared_duration_s, stream_audio
+from stt_workflows.data.notices import Notices
+from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.errors import InputError
 from stt_workflows.files import MIB
 from stt_workflows.runtime.recogniser import Recogniser
@@ -21,6 +24,17 @@ from stt_workflows.runtime.transcription import Transcription
 
 MAX_PROMPT_CHARACTERS = 4000
 CLIENT_LEFT = 499
+_MOST_IN_A_HEADER = 50
+
+
+def warnings_of(transcript: Transcript) -> list[dict[str, Any]]:
+    return [asdict(notice) | {"message": str(notice)} for notice in transcript.notices if notice.is_warning]
+
+
+def warnings_in_a_line(transcript: Transcript) -> str:
+    """As JSON in ASCII, and short enough for a header. Empty if there are none."""
+    brief = [{key: each[key] for key in ("start", "end", "kind")} for each in warnings_of(transcript)]
+    return json.dumps(brief[:_MOST_IN_A_HEADER]) if brief else ""
 
 
 class RefusalError(Exception):
@@ -92,7 +106,8 @@ class Service:
         if len(options.get("prompt") or "") > MAX_PROMPT_CHARACTERS:
             raise RefusalError(400, f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS} characters.")
         try:
-            transcription = self.recogniser.stream_samples(self._limited(file), **options)
+            notices = Notices()
+            transcription = self.recogniser.stream_samples(self._limited(file, notices), notices, **options)
             declared_s = await asyncio.to_thread(declared_duration_s, file)
         except InputError as error:
             raise RefusalError(400, str(error)) from None
@@ -119,10 +134,10 @@ class Service:
                 raise RefusalError(CLIENT_LEFT, "The client has left.")
         return transcription.finish()
 
-    def _limited(self, file: BinaryIO) -> Iterator[Samples]:
+    def _limited(self, file: BinaryIO, notices: Notices) -> Iterator[Samples]:
         """A header may lie about the length, or have none."""
         left = 60 * self.limits.audio_minutes * RATE
-        for block in stream_audio(file):
+        for block in stream_audio(file, notices):
             if (left := left - len(block)) < 0:
                 raise self.limits.overlong()
             yield block

@@ -7,8 +7,9 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from stt_families.ctc.keywords import KeywordSpotter
 from stt_families.ctc.settings import CtcSettings
-from stt_workflows.plugin import RATE, Chunk, Decoder, Segment, Word
+from stt_workflows.plugin import RATE, Chunk, Decoder, Request, Segment, Word
 
 _PAUSE = RATE * 6 // 10  # between two words, this ends a segment
 
@@ -22,8 +23,9 @@ class _Token:
 
 
 class GreedyDecoder(Decoder):
-    def __init__(self, logits: Callable[[Chunk], NDArray[np.float32]], settings: CtcSettings, word_times: bool) -> None:
-        self._logits, self._settings, self._word_times = logits, settings, word_times
+    def __init__(self, logits: Callable[[Chunk], NDArray[np.float32]], settings: CtcSettings, request: Request) -> None:
+        self._logits, self._settings, self._word_times = logits, settings, request.word_times
+        self._spotter = KeywordSpotter(request.keywords, settings.labels) if request.keywords else None
         self._tokens: list[_Token] = []
         self._last_class: int | None = None
         self._decoded_until = 0
@@ -38,8 +40,9 @@ class GreedyDecoder(Decoder):
         """The segments that are complete. The last word waits, since the next chunk may go on with it."""
         segments = self.finish() if chunk.kept.start != self._decoded_until else []
         self._decoded_until = chunk.kept.stop
-        stride, best = self._settings.stride, logits.argmax(axis=1)
-        logprobs = -np.log(np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1))
+        stride, best = self._settings.stride, self._spotter.labels(logits) if self._spotter else logits.argmax(axis=1)
+        shifted = logits - logits.max(axis=1, keepdims=True)
+        logprobs = shifted[np.arange(len(best)), best] - np.log(np.exp(shifted).sum(axis=1))
         for frame, label in enumerate(best.tolist()):
             start = chunk.start + frame * stride
             if start not in chunk.kept:

@@ -23,6 +23,8 @@ _DYNAMIC_WINDOW = 20 * RATE  # attention's cost grows with the square, and train
 
 
 class CtcRecogniser(Recogniser):
+    takes_keywords = True
+
     def __init__(self, model: Model[CtcSettings], placement: Placement, window: int | None = None) -> None:
         super().__init__(model, placement)
         self.settings, self.window = model.settings, window or _DYNAMIC_WINDOW
@@ -39,7 +41,7 @@ class CtcRecogniser(Recogniser):
         return replace(request, language=request.language and language_code(request.language))
 
     def decoder(self, request: Request) -> Decoder:
-        return GreedyDecoder(self.logits, self.settings, request.word_times)
+        return GreedyDecoder(self.logits, self.settings, request)
 
     def normalised(self, samples: Samples) -> Samples:
         """Before any padding, which would dilute the statistics."""

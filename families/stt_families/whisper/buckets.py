@@ -1,5 +1,6 @@
 """Chooses the graphs and sizes that a chunk runs in."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,8 @@ class Buckets:
     def __init__(self, model: Model, settings: WhisperSettings) -> None:
         self._settings = settings
         self._max_segment_s = model.manifest.segmentation.max_segment_s
+        if self._max_segment_s and settings.hard_speech:
+            self._max_segment_s = max(self._max_segment_s, settings.hard_speech.max_segment_s or math.inf)
         self.are_static = "static" in model.manifest.traits
         self.all = sorted(
             (self._bucket(model, graph) for graph in model.graphs("encoder")), key=lambda each: each.positions
@@ -50,7 +53,7 @@ class Buckets:
     def for_long_recordings(self, prompt_length: int) -> list[Bucket]:
         """Just two, for full segments and for short remarks, so that memory does not grow with length."""
         window = self._settings.samples_held(self.all[-1].positions)
-        longest = min(window, round(self._max_segment_s * RATE)) if self._max_segment_s else window
+        longest = round(min(window, (self._max_segment_s or math.inf) * RATE))
         short, full = (self._fitting(self.all, length, prompt_length)[0] for length in (longest // 3, longest))
         return [short, full]
 

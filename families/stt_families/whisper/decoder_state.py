@@ -5,6 +5,7 @@ only the new tokens' keys and values, which are written into them here.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,26 +22,40 @@ def cache_names(prefix: str, layers: int) -> list[str]:
     return [f"{prefix}_{kind}_{layer}" for layer in range(layers) for kind in ("key", "value")]
 
 
+@dataclass(frozen=True)
+class Steps:
+    """What the decoder gave for some tokens."""
+
+    hidden: NDArray[np.float32]
+    """[rows, tokens, width]"""
+    queries: NDArray[np.float32]
+    """[rows, tokens, aligning heads, head size], of the cross-attention"""
+
+
 class DecoderState:
     def __init__(self, backend: Backend, settings: WhisperSettings, bucket: Bucket, encoded: Mapping[str, Tensor]):
         """`encoded` holds the key bias and the cross-attention keys and values, one row for each sequence."""
         self._backend, self._bucket, self._encoded = backend, bucket, dict(encoded)
         self._new_names = cache_names("new", settings.decoder_layers)
+        layers = sorted({layer for layer, _ in settings.aligning_heads})
+        self._outputs, self._head_size = ["hidden", *(f"query_{layer}" for layer in layers)], settings.head_size
+        self._aligning = [layers.index(layer) * settings.heads + head for layer, head in settings.aligning_heads]
         self.length, self._slots = 0, bucket.decoders[0].sizes.get("slots", _SLOT_STEP)
         shape = (encoded["key_bias"].shape[0], settings.heads, self._slots, settings.head_size)
         self._cache = {name: backend.zeros(shape) for name in cache_names("past", settings.decoder_layers)}
 
-    def advance(self, tokens: NDArray[np.int32], outputs: Sequence[str] = ("hidden",)) -> list[NDArray[np.float32]]:
-        """Take [rows, count] more tokens. Each output is [rows, count, width]."""
+    def advance(self, tokens: NDArray[np.int32]) -> Steps:
+        """Take [rows, count] more tokens."""
         pieces, done = [], 0
         while left := tokens.shape[1] - done:
             graph = next(graph for graph in self._bucket.decoders if graph.sizes.get("tokens", 1) <= left)
             count = graph.sizes.get("tokens", left)
-            pieces.append(
-                [np.asarray(each).copy() for each in self._step(graph, tokens[:, done : done + count], outputs)]
-            )
+            outputs = self._step(graph, tokens[:, done : done + count], self._outputs)
+            pieces.append(np.stack([np.asarray(each) for each in outputs], axis=2))
             done += count
-        return pieces[0] if len(pieces) == 1 else [np.concatenate(parts, axis=1) for parts in zip(*pieces, strict=True)]
+        outputs_by_token = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+        queries = outputs_by_token[:, :, 1:].reshape(*tokens.shape, -1, self._head_size)
+        return Steps(outputs_by_token[:, :, 0], queries[:, :, self._aligning])
 
     def drop(self, row: int) -> None:
         """Take a finished sequence out of the batch. The last row moves into its place."""

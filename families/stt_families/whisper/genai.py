@@ -31,12 +31,12 @@ class GenAIWhisper(WhisperRecogniser):
             arguments["initial_prompt"] = hint
         return (self._hypothesis(self._generate(chunk, arguments), options) for chunk in chunks)
 
-    def first_token_probabilities(self, chunk: Chunk) -> NDArray[np.float32]:
+    def language_probabilities(
+        self, chunk: Chunk, among: Sequence[int], part: range | None = None
+    ) -> NDArray[np.float32]:
         """The pipeline gives no probabilities, so the language that it chose gets them all."""
-        probabilities = np.zeros(self.settings.vocabulary_size, np.float32)
         language = self._generate(chunk, {"max_new_tokens": 1}).language
-        probabilities[self.settings.tokens.languages[language.strip("<|>")]] = 1
-        return probabilities
+        return np.isin(among, self.settings.tokens.languages[language.strip("<|>")]).astype(np.float32)
 
     def _generate(self, chunk: Chunk, arguments: dict[str, Any]) -> Any:
         return self.placement.obtain("WhisperPipeline", self._compile).generate(chunk.samples, **arguments)

@@ -1,6 +1,13 @@
 """What a search is asked for, and what it finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from stt_families.whisper.keywords import KeywordTrie
 
 
 @dataclass(frozen=True)
@@ -9,6 +16,19 @@ class DecodingOptions:
     max_new_tokens: int
     timestamps: bool = False
     beams: int = 1
+    is_pruned: bool = False
+    """Whether beams are followed only while the model is torn between them."""
+    keywords: "KeywordTrie | None" = None
+
+
+@dataclass(frozen=True)
+class Attention:
+    """Of the cross-attention heads that follow the audio."""
+
+    queries: NDArray[np.float32]
+    """[heads, steps, head size]: the step before the prompt's last, then the one that chose each token."""
+    keys: NDArray[np.float32]
+    """[heads, positions that hold audio, head size]"""
 
 
 @dataclass(frozen=True)
@@ -18,3 +38,9 @@ class Hypothesis:
     logprobs: tuple[float, ...] | None
     """One for each token and, if it `ended`, one for the end token."""
     ended: bool
+    attention: Attention | None = field(default=None, compare=False)
+
+    @property
+    def confidence(self) -> float | None:
+        """The geometric mean of the probabilities."""
+        return float(np.exp(np.mean(self.logprobs))) if self.logprobs else None

@@ -23,11 +23,13 @@ class InGraphWhisper(WhisperRecogniser):
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
         return (self._search(chunk, options, self._allowed) for chunk in chunks)
 
-    def first_token_probabilities(self, chunk: Chunk) -> NDArray[np.float32]:
+    def language_probabilities(
+        self, chunk: Chunk, among: Sequence[int], part: range | None = None
+    ) -> NDArray[np.float32]:
         """The graph gives no probabilities, so the likeliest language gets them all."""
-        languages = 1 - vocabulary_mask(self.settings, self.settings.tokens.languages.values())
-        chosen = self._search(chunk, DecodingOptions((self.settings.tokens.start,), max_new_tokens=1), languages).tokens
-        return (1 - vocabulary_mask(self.settings, chosen)).astype(np.float32)
+        options = DecodingOptions((self.settings.tokens.start,), max_new_tokens=1)
+        chosen = self._search(chunk, options, 1 - vocabulary_mask(self.settings, among)).tokens
+        return np.isin(among, chosen).astype(np.float32)
 
     def _search(self, chunk: Chunk, options: DecodingOptions, allowed: NDArray[np.int32]) -> Hypothesis:
         feeds = self.audio_feeds(chunk) | {

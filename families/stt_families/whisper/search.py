@@ -1,87 +1,64 @@
-"""Greedy and beam search over a decoder that has taken its prompt."""
+"""What greedy and beam search share, and greedy search itself, over a decoder that has taken its prompt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_families.whisper.decoder_state import DecoderState
-from stt_families.whisper.hypothesis import Hypothesis
+from stt_families.whisper.decoder_state import DecoderState, Steps
+from stt_families.whisper.hypothesis import Attention, Hypothesis
 from stt_families.whisper.logit_filter import LogitFilter, log_sum_exp
-from stt_workflows.plugin import Tensor
+from stt_families.whisper.loops import end_of_first_turn
 
-
-@dataclass(frozen=True)
-class _Beam:
-    tokens: tuple[int, ...]
-    logprobs: tuple[float, ...]
-    cache: dict[str, Tensor]
-    """Holds every token but the last."""
-
-    @property
-    def score(self) -> float:
-        return sum(self.logprobs)
+_STEPS_BETWEEN_LOOP_CHECKS = 8
 
 
 @dataclass(frozen=True)
 class Search:
     state: DecoderState
+    prompt: Steps
+    keys: Sequence[NDArray[np.float32]]
+    """Each row's, for its `Attention`."""
     project: Callable[[NDArray[np.float32]], NDArray[np.float32]]
     """From hidden states [rows, width] to logits [rows, vocabulary]."""
     logit_filter: LogitFilter
     end_token: int
     max_new_tokens: int
 
-    def greedy(self, hidden: NDArray[np.float32]) -> list[Hypothesis]:
-        tokens: list[list[int]] = [[] for _ in hidden]
-        logprobs: list[list[float]] = [[] for _ in hidden]
-        live = list(range(len(hidden)))  # the sequence in each row of the batch
-        for step in range(self.max_new_tokens):
-            if step:
-                hidden = self.state.advance(np.array([tokens[index][-1:] for index in live], np.int32))[0][:, 0]
-            for row, logits in reversed(list(enumerate(self.project(hidden)))):
-                index = live[row]
-                self.logit_filter.apply(logits, tokens[index])
-                token = int(logits.argmax())
-                logprobs[index].append(float(logits[token]) - log_sum_exp(logits))
-                if token != self.end_token:
-                    tokens[index].append(token)
-                    continue
+    def loops(self, tokens: Sequence[int]) -> bool:
+        """A loop never ends by itself, so the search stops at it."""
+        return len(tokens) % _STEPS_BETWEEN_LOOP_CHECKS == 0 and end_of_first_turn(tokens, self.end_token) is not None
+
+    def hypothesis(
+        self, row: int, tokens: Sequence[int], logprobs: Sequence[float], queries: Sequence[NDArray[np.float32]]
+    ) -> Hypothesis:
+        """`tokens` may close with the end token. `queries` has the step that chose each."""
+        ended = bool(tokens) and tokens[-1] == self.end_token
+        attention = Attention(np.stack([self.prompt.queries[row, -2], *queries], axis=1), self.keys[row])
+        return Hypothesis(tuple(tokens[:-1] if ended else tokens), tuple(logprobs), ended, attention)
+
+
+def greedy(search: Search) -> list[Hypothesis]:
+    steps, rows = search.prompt, range(len(search.keys))
+    tokens: list[list[int]] = [[] for _ in rows]
+    logprobs: list[list[float]] = [[] for _ in rows]
+    queries: list[list[NDArray[np.float32]]] = [[] for _ in rows]
+    live = list(rows)  # the sequence in each row of the batch
+    for step in range(search.max_new_tokens):
+        if step:
+            steps = search.state.advance(np.array([tokens[index][-1:] for index in live], np.int32))
+        for row, logits in reversed(list(enumerate(search.project(steps.hidden[:, -1])))):
+            index = live[row]
+            search.logit_filter.apply(logits, tokens[index])
+            tokens[index].append(token := int(logits.argmax()))
+            logprobs[index].append(float(logits[token]) - log_sum_exp(logits))
+            queries[index].append(steps.queries[row, -1])
+            if token == search.end_token or search.loops(tokens[index]):
                 live[row] = live[-1]
                 live.pop()
                 if live:
-                    self.state.drop(row)
-            if not live:
-                break
-        return [
-            Hypothesis(tuple(tokens[index]), tuple(logprobs[index]), ended=index not in live)
-            for index in range(len(tokens))
-        ]
-
-    def beam(self, hidden: NDArray[np.float32], width: int) -> Hypothesis:
-        """For one sequence. The beams take turns in a batch of one, which static graphs can run too."""
-        beams = [_Beam((), (), self.state.save())]
-        finished: list[Hypothesis] = []
-        for _ in range(self.max_new_tokens):
-            longer = [candidate for beam in beams for candidate in self._extensions(beam, hidden, width + 1)]
-            longer.sort(key=lambda beam: -beam.score)
-            ended = [beam for beam in longer[:width] if beam.tokens[-1] == self.end_token]
-            finished += [Hypothesis(beam.tokens[:-1], beam.logprobs, ended=True) for beam in ended]
-            beams = [beam for beam in longer if beam.tokens[-1] != self.end_token][:width]
-            if len(finished) >= width or not beams:
-                break
-        found = finished or [Hypothesis(beam.tokens, beam.logprobs, ended=False) for beam in beams]
-        return max(found, key=lambda hypothesis: float(np.mean(hypothesis.logprobs or 0)))
-
-    def _extensions(self, beam: _Beam, prompt_hidden: NDArray[np.float32], count: int) -> list[_Beam]:
-        hidden, cache = prompt_hidden, beam.cache
-        if beam.tokens:
-            self.state.restore(beam.cache)
-            hidden = self.state.advance(np.array([beam.tokens[-1:]], np.int32))[0][:, 0]
-            cache = self.state.save()
-        (logits,) = self.project(hidden)
-        self.logit_filter.apply(logits, beam.tokens)
-        total = log_sum_exp(logits)
-        best = [int(token) for token in np.argpartition(logits, -count)[-count:] if logits[token] > -np.inf]
-        return [_Beam((*beam.tokens, token), (*beam.logprobs, float(logits[token]) - total), cache) for token in best]
+                    search.state.drop(row)
+        if not live:
+            break
+    return [search.hypothesis(row, tokens[row], logprobs[row], queries[row]) for row in rows]

@@ -1,93 +1,75 @@
-"""From the tokens of one chunk to timed segments."""
+"""From the words of one passage to timed segments."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stt_families.whisper.hypothesis import Hypothesis
-from stt_families.whisper.word_times import token_starts, word_spans
-from stt_workflows.plugin import RATE, Chunk, Request, Segment, Word
+from stt_families.whisper.passage import Passage
+from stt_families.whisper.words import DecodedWord, Phrase
+from stt_workflows.plugin import Request, Segment, Word
 
-if TYPE_CHECKING:
-    from stt_families.whisper.recogniser import WhisperRecogniser
-
-_ONSET = RATE // 10  # a word may begin this much before the detector finds it
-
-
-@dataclass(frozen=True)
-class _Phrase:
-    indices: list[int]
-    """Of its text tokens in the hypothesis."""
-    start: int
-    end: int | None
-    """Encoder positions. A phrase that no timestamp closes lasts as long as the speech."""
+# In positions of 20 ms.
+_ONSET = 5  # a word may begin this much before the detector finds it
+_SHORTEST_PAUSE = 10
+_FAINT_SPEECH = 0.3
 
 
 @dataclass(frozen=True)
 class SegmentBuilder:
-    whisper: "WhisperRecogniser"
+    passage: Passage
     request: Request
+    """With the passage's language."""
+    flag: str | None
 
-    def build(self, chunk: Chunk, hypothesis: Hypothesis, flag: str | None = None) -> Iterator[Segment]:
-        tokens, logprobs = hypothesis.tokens, hypothesis.logprobs
-        phrases = list(self._phrases(tokens))
-        starts = self._token_starts(chunk, tokens, phrases) if self.request.word_times and phrases else []
-        done = 0
-        for phrase in phrases:
-            spoken = [tokens[index] for index in phrase.indices]
-            start, end = self._seconds(chunk, phrase.start), self._seconds(chunk, phrase.end)
-            words = self._words(chunk, spoken, starts[done : done + len(spoken) + 1]) if starts else ()
-            if words:
-                start, end = words[0].start, words[-1].end
-            done += len(spoken)
-            confidence = _geometric_mean([logprobs[index] for index in phrase.indices]) if logprobs else None
-            if text := self._text(spoken):
-                yield Segment(start, end, text, confidence, words, flag)
+    def build(self, words: Sequence[DecodedWord], within: range) -> Iterator[Segment]:
+        """A segment ends at a timestamp, and where a pause was left out. None overlaps another."""
+        earliest = within.start
+        for (phrase, run), group in itertools.groupby(words, self._place):
+            own = list(group)
+            bounds = _overlap(run, range(earliest, within.stop))
+            spans = self._word_spans(own, bounds) if self.request.word_times else []
+            span = range(spans[0].start, spans[-1].stop) if spans else self._span(phrase, own, bounds)
+            earliest = span.stop
+            timed = (
+                Word(*self.passage.seconds(each), word.text.strip()) for word, each in zip(own, spans, strict=False)
+            )
+            logprobs = [logprob for word in own for logprob in word.logprobs]
+            confidence = round(float(np.exp(np.mean(logprobs))), 4) if logprobs else None
+            text = "".join(word.text for word in own).strip()
+            yield Segment(
+                *self.passage.seconds(span), text, confidence, tuple(timed), self.flag, language=self.request.language
+            )
 
-    def _text(self, tokens: list[int]) -> str:
-        """The model now and then emits bytes that make no character."""
-        return self.whisper.vocabulary.text(tokens).replace("\N{REPLACEMENT CHARACTER}", "").strip()
+    def _place(self, word: DecodedWord) -> tuple[Phrase, range]:
+        return word.phrase if self.request.timestamps else Phrase(), self.passage.run_of(word.heard.start)
 
-    def _phrases(self, tokens: tuple[int, ...]) -> Iterator[_Phrase]:
-        settings = self.whisper.settings
-        indices: list[int] = []
-        start = 0
-        for index, token in enumerate(tokens):
-            if token < settings.tokens.end:
-                indices.append(index)
-            elif token >= settings.first_timestamp and self.request.timestamps:
-                position = max(start, token - settings.first_timestamp)
-                if indices:
-                    yield _Phrase(indices, start, position)
-                indices, start = [], position
-        if indices:
-            yield _Phrase(indices, start, None)
-
-    def _seconds(self, chunk: Chunk, position: int | None) -> float:
+    def _span(self, phrase: Phrase, words: Sequence[DecodedWord], bounds: range) -> range:
         """Kept within the detected speech, since Whisper's timestamps take in the silence around it."""
-        earliest = max(chunk.kept.start, chunk.speech.start - _ONSET)
-        latest = min(chunk.kept.stop, chunk.speech.stop + _ONSET)
-        sample = latest if position is None else chunk.start + position * self.whisper.settings.samples_per_position
-        return round(min(max(sample, earliest), latest) / RATE, 3)
+        span = _overlap(range(phrase.start, bounds.stop if phrase.end is None else phrase.end), bounds)
+        if words[0].heard and not _overlap(span, range(words[0].heard.start, words[-1].heard.stop)):
+            span = _overlap(range(words[0].span.start, words[-1].span.stop), bounds)  # the timestamps went astray
+        if not (speech := self.passage.speech_runs(span, _FAINT_SPEECH)):
+            return span
+        return _overlap(range(speech[0].start - _ONSET, speech[-1].stop + _ONSET), span)
 
-    def _token_starts(self, chunk: Chunk, tokens: tuple[int, ...], phrases: list[_Phrase]) -> list[int]:
-        """Where each text token begins, and where the last one ends."""
-        prompt = self.whisper.vocabulary.prompt(Request(language=self.request.language, task=self.request.task))
-        spoken = [tokens[index] for phrase in phrases for index in phrase.indices]
-        scores = self.whisper.attention(chunk, [*prompt, *spoken])
-        # A token is looked for while the one before it is read. The row before those takes up the silence.
-        return [int(start) for start in token_starts(scores[:, len(prompt) - 2 :])[1:]]
-
-    def _words(self, chunk: Chunk, tokens: list[int], starts: list[int]) -> tuple[Word, ...]:
-        spaced = bool(self.request.separator)
-        return tuple(
-            Word(self._seconds(chunk, starts[span.start]), self._seconds(chunk, starts[span.stop]), text)
-            for span in word_spans(tokens, self.whisper.vocabulary.text, spaced)
-            if (text := self._text(tokens[span.start : span.stop]))
-        )
+    def _word_spans(self, words: Sequence[DecodedWord], bounds: range) -> list[range]:
+        """The alignment gives each pause to a word, and it is taken away again here."""
+        spans: list[range] = []
+        for word in words:
+            span = _overlap(word.span, range(spans[-1].stop if spans else bounds.start, bounds.stop))
+            if speech := self.passage.speech_runs(span, _FAINT_SPEECH, _SHORTEST_PAUSE):
+                nearest = min(speech, key=lambda run: max(run.start - word.heard.stop, word.heard.start - run.stop))
+                span = _overlap(range(nearest.start - _ONSET, nearest.stop), span)
+            if not span and spans and spans[-1].stop == span.start:  # the alignment gave its time to the last word
+                middle = span.start - len(spans[-1]) // 2
+                spans[-1], span = range(spans[-1].start, middle), range(middle, span.start)
+            spans.append(span)
+        return spans
 
 
-def _geometric_mean(logprobs: list[float]) -> float:
-    return round(float(np.exp(np.mean(logprobs))), 4)
+def _overlap(span: range, bounds: range) -> range:
+    """If there is none, an empty range at the nearest edge of `bounds`."""
+    start = min(max(span.start, bounds.start), bounds.stop)
+    return range(start, max(start, min(span.stop, bounds.stop)))

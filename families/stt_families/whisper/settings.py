@@ -5,6 +5,7 @@ from stt_workflows.plugin import Record
 TOKENIZER_FILE = "tokenizer.json"
 MEL_FILTERS_FILE = "mel_filters.npy"
 FRAMES_PER_POSITION = 2  # the stride of the encoder's second convolution
+_MOST_ALIGNING_HEADS = 24
 
 
 class SpecialTokens(Record):
@@ -29,6 +30,14 @@ class SearchDefaults(Record):
     task: str = "transcribe"
 
 
+class HardSpeech(Record):
+    segment_confidence: float
+    recording_confidence: float
+    conversation_confidence: float
+    beams: int
+    max_segment_s: float | None
+
+
 class WhisperSettings(Record):
     mel_bins: int
     fft_size: int
@@ -48,6 +57,12 @@ class WhisperSettings(Record):
     """The language that the checkpoint was fine-tuned for, or that a pass fixed."""
     folding: Folding | None = None
     search: SearchDefaults = SearchDefaults()
+    hard_speech: HardSpeech | None = None
+
+    @property
+    def aligning_heads(self) -> tuple[tuple[int, int], ...]:
+        """A checkpoint that lists none has all of its later layers' in `alignment_heads`, and some of those do."""
+        return self.alignment_heads[:: -(-len(self.alignment_heads) // _MOST_ALIGNING_HEADS)]
 
     @property
     def languages(self) -> list[str]:

@@ -5,19 +5,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from stt_families.whisper.alignment import softmax
+from stt_families.whisper.beam_search import BeamSearch
 from stt_families.whisper.buckets import Bucket, Buckets
 from stt_families.whisper.decoder_state import MASKED, DecoderState, cache_names
 from stt_families.whisper.features import Features
 from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.logit_filter import LogitFilter
 from stt_families.whisper.recogniser import WhisperRecogniser
-from stt_families.whisper.search import Search
+from stt_families.whisper.search import Search, greedy
 from stt_families.whisper.settings import MEL_FILTERS_FILE
 from stt_workflows.plugin import Backend, Chunk, Feeds, Model, Tensor
 
 
 class StepwiseWhisper(WhisperRecogniser):
-    gives_word_times = True
+    gives_attention = takes_keywords = True
 
     def __init__(self, model: Model, backend: Backend) -> None:
         super().__init__(model, backend.placement)
@@ -33,7 +35,7 @@ class StepwiseWhisper(WhisperRecogniser):
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
         if len(chunks) > 1 and not self.buckets.are_static and options.beams == 1:
             buckets = [self.buckets.candidates(chunk, len(options.prompt))[0] for chunk in chunks]
-            return iter(self._search(buckets[0], self._encode_batch(chunks, buckets), options))
+            return iter(self._search(chunks, buckets[0], self._encode_batch(chunks, buckets), options))
         return (self._decode_one(chunk, options) for chunk in chunks)
 
     def audio_feeds(self, chunk: Chunk) -> Feeds:
@@ -42,26 +44,25 @@ class StepwiseWhisper(WhisperRecogniser):
     def forced_logits(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
         bucket = self.buckets.candidates(chunk, len(tokens))[0]
         state = DecoderState(self._backend, self.settings, bucket, self._encode(chunk, bucket))
-        (hidden,) = state.advance(np.array([tokens], np.int32))
+        hidden = state.advance(np.array([tokens], np.int32)).hidden
         return np.concatenate([self._project(hidden[:, index]).copy() for index in range(len(tokens))])
 
-    def attention(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
-        settings = self.settings
+    def language_probabilities(
+        self, chunk: Chunk, among: Sequence[int], part: range | None = None
+    ) -> NDArray[np.float32]:
+        """For a part, the decoder's attention to the rest of the audio is masked, so the encoder need not run again."""
+        if part is None:
+            return super().language_probabilities(chunk, among)
         bucket = self.buckets.candidates(chunk, 1)[0]
-        if bucket.slots < len(tokens):
-            bucket = self.buckets.all[-1]
         encoded = self._encode(chunk, bucket)
-        layers = sorted({layer for layer, _ in settings.alignment_heads})
-        state = DecoderState(self._backend, settings, bucket, encoded)
-        outputs = state.advance(np.array([tokens], np.int32), [f"query_{layer}" for layer in layers])
-        queries = {
-            layer: output.reshape(len(tokens), settings.heads, -1)
-            for layer, output in zip(layers, outputs, strict=True)
-        }
-        audio_positions = -(-len(chunk.samples) // settings.samples_per_position)
-        keys = {layer: np.asarray(encoded[f"cross_key_{layer}"][0, :, :audio_positions]) for layer in layers}
-        pairs = settings.alignment_heads
-        return np.stack([np.einsum("td,pd->tp", queries[layer][:, head], keys[layer][head]) for layer, head in pairs])
+        key_bias = np.array(encoded["key_bias"])
+        key_bias[..., : part.start] = key_bias[..., part.stop : self._audio_positions(chunk)] = MASKED
+        state = DecoderState(self._backend, self.settings, bucket, encoded | {"key_bias": key_bias})
+        hidden = state.advance(np.array([[self.settings.tokens.start]], np.int32)).hidden
+        return softmax(self._project(hidden[:, 0])[0])[list(among)]
+
+    def _audio_positions(self, chunk: Chunk) -> int:
+        return -(-len(chunk.samples) // self.settings.samples_per_position)
 
     def _decode_one(self, chunk: Chunk, options: DecodingOptions) -> Hypothesis:
         if chunk.of_long_recording and self.buckets.are_static:
@@ -72,20 +73,28 @@ class StepwiseWhisper(WhisperRecogniser):
         for bucket in self.buckets.candidates(chunk, len(options.prompt)):
             if bucket.slots < 2 * slots and bucket is not self.buckets.all[-1]:
                 continue  # the last cache overflowed, and one barely larger would too
-            (hypothesis,) = self._search(bucket, self._encode(chunk, bucket), options)
-            if hypothesis.ended or len(hypothesis.tokens) == options.max_new_tokens:
+            (hypothesis,) = self._search([chunk], bucket, self._encode(chunk, bucket), options)
+            is_full = len(options.prompt) + len(hypothesis.tokens) == bucket.slots
+            if hypothesis.ended or not is_full or len(hypothesis.tokens) == options.max_new_tokens:
                 break
             slots = bucket.slots
         return hypothesis
 
-    def _search(self, bucket: Bucket, encoded: dict[str, Tensor], options: DecodingOptions) -> list[Hypothesis]:
+    def _search(
+        self, chunks: Sequence[Chunk], bucket: Bucket, encoded: dict[str, Tensor], options: DecodingOptions
+    ) -> list[Hypothesis]:
+        keys = [self._aligning_keys(encoded, row, chunk) for row, chunk in enumerate(chunks)]
         state = DecoderState(self._backend, self.settings, bucket, encoded)
-        prompts = np.array([options.prompt] * encoded["key_bias"].shape[0], np.int32)
-        hidden = state.advance(prompts)[0][:, -1]
+        prompt = state.advance(np.array([options.prompt] * len(chunks), np.int32))
         logit_filter = LogitFilter(self.settings, options.timestamps)
         limit = min(options.max_new_tokens, bucket.slots - len(options.prompt))
-        search = Search(state, self._project, logit_filter, self.settings.tokens.end, limit)
-        return search.greedy(hidden) if options.beams == 1 else [search.beam(hidden, options.beams)]
+        search = Search(state, prompt, keys, self._project, logit_filter, self.settings.tokens.end, limit)
+        return greedy(search) if options.beams == 1 else [BeamSearch(search, options).best()]
+
+    def _aligning_keys(self, encoded: dict[str, Tensor], row: int, chunk: Chunk) -> NDArray[np.float32]:
+        """The one part of the caches that the host reads, once for each chunk."""
+        positions, heads = self._audio_positions(chunk), self.settings.aligning_heads
+        return np.stack([np.asarray(encoded[f"cross_key_{layer}"][row, head, :positions]) for layer, head in heads])
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> dict[str, Tensor]:
         """The decoder's inputs. The last result is kept, since language detection comes before decoding."""

@@ -24,8 +24,8 @@ class Vocabulary:
     def text(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode([token for token in tokens if token < self._special.end]))
 
-    def tokens(self, text: str) -> list[int]:
-        ids = self._tokenizer.encode(" " + text.strip(), add_special_tokens=False).ids
+    def tokens(self, text: str, lead: str = " ") -> list[int]:
+        ids = self._tokenizer.encode(lead + text.strip(), add_special_tokens=False).ids
         return [token for token in ids if token < self._special.end]
 
     def prompt(self, request: Request, hint: Sequence[int] = ()) -> tuple[int, ...]:

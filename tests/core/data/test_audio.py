@@ -1,11 +1,14 @@
 import io
 
+import av
 import numpy as np
 import pytest
 
 from helpers import RATE, encode, silence, write_wav
 from stt_workflows import InputError
 from stt_workflows.data.audio import read_audio, stream_audio
+from stt_workflows.data.downmix import downmixed
+from stt_workflows.data.notices import Notices
 
 TONE = (0.4 * np.sin(2 * np.pi * 440 * np.arange(3 * RATE) / RATE)).astype(np.float32)
 
@@ -69,5 +72,38 @@ def test_samples_in_another_form_are_refused(samples):
         read_audio(samples)
 
 
-def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+def strength(samples, hertz):
+    return 2 * np.abs(np.fft.rfft(samples[-RATE:]))[hertz] / RATE
+
+
+def test_channels_in_opposite_phase_do_not_cancel_even_after_a_jingle_or_under_noise(tmp_path):
     assert read_audio(write_wav(tmp_path / "a.wav", np.stack([TONE, -TONE], axis=1))) == pytest.approx(TONE, abs=1e-3)
+    channels = np.concatenate([np.stack([TONE, TONE], axis=1), np.stack([TONE, -TONE], axis=1)])
+    channels += np.random.default_rng(0).normal(0, 0.1, channels.shape)
+    assert strength(read_audio(write_wav(tmp_path / "b.wav", channels)), 440) == pytest.approx(0.4, abs=0.01)
+
+
+def test_surround_is_mixed_by_the_standard_with_the_centre_loudest():
+    pitches = {"FL": 300, "FR": 400, "FC": 500, "LFE": 60, "BL": 600, "BR": 700}
+    channels = np.sin(2 * np.pi * np.arange(RATE)[:, None] / RATE * list(pitches.values())).astype(np.float32)
+    mono = downmixed(channels, list(pitches))
+    shares = [strength(mono, hertz) / strength(mono, 500) for hertz in pitches.values()]
+    assert shares == pytest.approx([0.7071, 0.7071, 1, 0, 0.5, 0.5], abs=1e-3)
+
+
+def test_the_default_track_is_taken_and_the_others_are_named(tmp_path):
+    with av.open(str(path := tmp_path / "film.mkv"), "w") as container:
+        streams = [container.add_stream("flac", RATE, layout="mono") for _ in range(2)]
+        for stream, language, is_default in zip(streams, ("fra", "eng"), (0, 1), strict=True):
+            stream.metadata["language"], stream.disposition = language, av.stream.Disposition(is_default)
+        for stream, samples in zip(streams, (TONE / 4, TONE), strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux([*stream.encode(frame), *stream.encode(None)])
+    notices = Notices()
+    heard = [np.concatenate(list(stream_audio(path, notices, track=track))) for track in (None, 1)]
+    assert [strength(each, 440) for each in heard] == pytest.approx([0.4, 0.1], abs=0.01)
+    (notice,) = notices.in_order()
+    assert "track 2 was taken; --track chooses from 1 (fra), 2 (eng)" in str(notice)
+    with pytest.raises(InputError, match=r"film.mkv: there is no audio track 3. It has 1 \(fra\)"):
+        list(stream_audio(path, track=3))

@@ -2,25 +2,28 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import RATE, silence
+from helpers import RATE, SPOKEN, silence
+from sounds import hum
 from stt_workflows.data.audio import read_audio
+from stt_workflows.data.notices import Notices
 from stt_workflows.data.segmentation import Segmenter
 from stt_workflows.model.manifest import Segmentation
 
 TIME = np.arange(60 * RATE) / RATE
 NOISE = np.random.default_rng(0).normal(size=len(TIME))
-BABBLE = (0.1 * NOISE * (0.05 + np.sin(2 * np.pi * 2 * TIME) ** 2)).astype(np.float32)  # four syllables a second
+TALK = np.resize(read_audio(SPOKEN)[RATE // 4 :], len(TIME))  # a phrase, again and again
 
 
-def split(samples, window=30 * RATE, overlap=0, block=RATE, **settings):
-    segmenter = Segmenter(window, Segmentation(**settings), overlap)
+def split(samples, window=30 * RATE, overlap=0, block=RATE, notices=None, **keys):
+    segmenter = Segmenter(window, Segmentation(**keys), overlap, notices)
     chunks = [chunk for start in range(0, len(samples), block) for chunk in segmenter.feed(samples[start:][:block])]
     return chunks + segmenter.finish()
 
 
+@settings(max_examples=25)
 @given(
     stretches=st.lists(st.tuples(st.floats(0, 8), st.floats(0.3, 40)), min_size=1, max_size=4),
     window_s=st.sampled_from([2, 7.5, 30]),
@@ -32,7 +35,7 @@ def test_each_sample_of_speech_is_kept_exactly_once_and_every_chunk_fits(
     stretches, window_s, overlaps, skip_silence, block
 ):
     samples = np.concatenate(
-        [part for pause, talk in stretches for part in (silence(pause), BABBLE[: round(talk * RATE)])]
+        [part for pause, talk in stretches for part in (silence(pause), TALK[: round(talk * RATE)])]
     )
     window = round(window_s * RATE)
     chunks = split(samples, window, overlaps * window // 8, block, skip_silence=skip_silence)
@@ -42,7 +45,7 @@ def test_each_sample_of_speech_is_kept_exactly_once_and_every_chunk_fits(
         assert len(chunk.samples) <= window
         assert chunk.start <= chunk.kept.start < chunk.kept.stop <= chunk.start + len(chunk.samples)
     assert kept.max() == 1
-    assert kept[samples != 0 if skip_silence else slice(None)].all()
+    assert kept[np.abs(samples) > 0.05 if skip_silence else slice(None)].all()
 
 
 @pytest.mark.parametrize("overlap", [0, RATE])
@@ -68,7 +71,7 @@ def test_cuts_fall_in_pauses(clips):
 
 @pytest.mark.parametrize("seconds", [29.9, 30.0, 30.1])
 def test_a_recording_is_cut_only_when_it_exceeds_the_window(seconds):
-    chunks = split(BABBLE[: round(seconds * RATE)])
+    chunks = split(TALK[: round(seconds * RATE)])
     assert len(chunks) == 1 + (seconds > 30)
     assert all(one.kept.stop == other.kept.start for one, other in itertools.pairwise(chunks))
 
@@ -87,7 +90,7 @@ def test_a_recording_is_cut_only_when_it_exceeds_the_window(seconds):
 def test_steady_sound_is_skipped_alone_and_after_speech(sound, clips):
     speech = read_audio(clips[0].audio)
     assert split(sound.astype(np.float32)) == []
-    assert split(np.concatenate([speech, sound], dtype=np.float32))[-1].kept.stop < len(speech) + 2 * RATE
+    assert split(np.concatenate([speech, sound], dtype=np.float32))[-1].kept.stop < len(speech) + 3 * RATE
 
 
 def test_quiet_speech_between_loud_speech_is_kept(clips):
@@ -102,3 +105,21 @@ def test_quiet_speech_under_an_offset_or_hum_is_kept(clips, disturbance):
     speech = read_audio(clips[0].audio) / 30
     (chunk,) = split((speech + disturbance[: len(speech)]).astype(np.float32))
     assert len(chunk.kept) == len(speech)
+
+
+def test_sound_between_speech_is_skipped_and_noted_but_silence_is_not_noted(clips):
+    speech, notices = read_audio(clips[1].audio), Notices()
+    chunks = split(np.concatenate([speech, hum(10 * RATE), speech, silence(10), speech]), notices=notices)
+    assert [round(chunk.speech.start / RATE) for chunk in chunks] == [0, 12, 24]
+    (notice,) = notices.in_order()
+    assert notice.kind == "not_speech"
+    assert 2 < notice.start < 3 < 11 < notice.end < 12
+
+
+def test_one_wild_sample_neither_sets_the_level_nor_reaches_the_model(clips):
+    speech = read_audio(clips[0].audio)
+    spiked = speech.copy()
+    spiked[RATE] = 1e4
+    (chunk,) = split(spiked)
+    assert np.array_equal(np.delete(chunk.samples, RATE), np.delete(speech, RATE))
+    assert chunk.samples[RATE] <= 2

@@ -1,13 +1,15 @@
 import html
 import io
 
+import pytest
+import regex
 import srt
 import webvtt
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from stt_workflows import Segment, Transcript, Word
-from stt_workflows.runtime.formats import Renderer
+from stt_workflows import Notice, Segment, Transcript, Word
+from stt_workflows.runtime.formats import Renderer, display_width
 
 AWKWARD = st.lists(
     st.sampled_from(["-->", "\n\n", "<script>", "&", "1", "00:00:01,000", " ", "天气", "word", "NOTE", "{\\an8}"]),
@@ -51,3 +53,23 @@ def test_word_times_add_no_spaces_to_chinese():
     words = tuple(Word(index, index + 1, text) for index, text in enumerate(["我", "用", "iPhone", "打", "电话"]))
     (cue,) = srt.parse(rendered("srt", Segment(0, 5, "我用 iPhone 打电话", words=words)))
     assert cue.content == "我用 iPhone 打电话"
+
+
+@pytest.mark.parametrize("by_letter", [False, True], ids=["no word times", "a word for each letter"])
+def test_thai_breaks_inside_no_syllable_and_its_marks_take_no_column(by_letter):
+    text = "เมื่อวานนี้ผู้ใหญ่บ้านได้ไปซื้อน้ำแข็งที่ตลาดแล้วก็เดินกลับ" * 4
+    words = tuple(Word(index / 20, (index + 1) / 20, each) for index, each in enumerate(text)) * by_letter
+    cues = srt.parse(rendered("srt", Segment(0, len(text) / 20, text, words=words)))
+    lines = [line for cue in cues for line in cue.content.splitlines()]
+    assert "".join(lines) == text
+    assert not any(regex.search(r"^[\p{M}ะาำ]|[เแโใไ]$", line) for line in lines)
+    assert display_width("ผู้ใหญ่") == 4
+    assert max(map(display_width, lines)) <= 42
+
+
+def test_a_warning_in_webvtt_is_a_note_that_no_player_shows():
+    notices = (Notice(2, 4, "invented", "a --> b\n\nc"), Notice(4, 9, "not_speech"))
+    text = Renderer("vtt").whole(Transcript("", "en", (Segment(0, 1, "said"),), 9, notices))
+    assert [cue.text for cue in webvtt.from_buffer(io.StringIO(text))] == ["said"]
+    assert text.count("NOTE") == text.count("NOTE 2.0 to 4.0 s: text was dropped") == 1
+    assert text.count("\n\n") == 3

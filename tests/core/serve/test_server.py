@@ -215,3 +215,28 @@ def test_the_page_transcribes_a_file_and_shows_an_error(server, browser, local, 
     page.fill("#key", KEY)
     page.set_input_files("#file", clips[1].audio)
     expect(page.locator("#transcript")).to_have_text(local.transcribe(clips[1].audio).text, timeout=60_000)
+
+
+def test_a_cut_file_is_reported_in_every_kind_of_reply(server, clips, tmp_path):
+    whole = write_wav(tmp_path / "a.wav", np.pad(read_audio(clips[1].audio), (0, 6 * RATE))[: 6 * RATE]).read_bytes()
+    audio, notice = whole[: 44 + 6 * RATE], {"start": 3, "end": 6, "kind": "cut_short"}
+    assert "notices" not in ask(server, whole).model_extra
+    last_event = list(ask(server, audio, stream=True))[-1]
+    for reply in (ask(server, audio), ask(server, audio, response_format="verbose_json"), last_event):
+        assert notice.items() <= reply.notices[0].items()
+    raw = server.client.audio.transcriptions.with_raw_response
+    headers = raw.create(model=NAME, file=("audio", audio), response_format="srt").headers
+    assert json.loads(headers["x-transcript-notices"]) == [notice]
+    tensor = tritonclient.grpc.InferInput("audio", [1], "BYTES")
+    tensor.set_data_from_numpy(np.array([audio], object))
+    with tritonclient.grpc.InferenceServerClient(server.grpc) as client:
+        parameters = client.infer(NAME, [tensor], headers=dict(HEADERS)).get_response().parameters
+    assert json.loads(parameters["notices"].string_param) == [notice]
+
+
+def test_keywords_and_languages_reach_the_model(server, clips):
+    audio = clips[0].audio.read_bytes()
+    assert "rye bread" not in ask(server, audio).text.lower()
+    assert "rye bread" in ask(server, audio, extra_body={"keywords": ["Grignard", "rye bread"]}).text.lower()
+    reply = ask(server, audio, response_format="verbose_json", extra_body={"languages": ["de", "fr"]})
+    assert {segment.language for segment in reply.segments} <= {"de", "fr"}

@@ -73,7 +73,7 @@ def test_a_token_limit_beyond_the_model_is_clamped_and_a_small_one_is_flagged(cl
 
 def test_a_loop_is_split_then_flagged_and_its_neighbour_is_untouched(cpu_package, clips, monkeypatch):
     model = stt_workflows.load(cpu_package)
-    samples = np.concatenate([read_audio(clips[0].audio), silence(3), read_audio(clips[1].audio)])
+    samples = np.concatenate([read_audio(clips[0].audio), silence(12), read_audio(clips[1].audio)])
     expected, decode, lengths = model.transcribe(samples).segments[-1], model.generate, []
 
     def looping_at_first(chunks, decoding):

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from stt_workflows.data.audio import Samples, channel_count, stream_audio
+from stt_workflows.data.audio import channel_count, stream_audio
+from stt_workflows.data.notices import Notices
+from stt_workflows.data.samples import Samples
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_file
 
@@ -32,14 +34,23 @@ class Recording:
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The row's other labels, such as its condition."""
 
-    def blocks(self, channel: int | None = None) -> Iterator[Samples]:
+    def blocks(
+        self, channel: int | None = None, track: int | None = None, notices: Notices | None = None
+    ) -> Iterator[Samples]:
         try:
-            yield from stream_audio(self._file(), channel=channel, offset_s=self.offset_s, duration_s=self.duration_s)
+            yield from stream_audio(
+                self._file(),
+                notices or Notices(self.name),
+                track=track,
+                channel=channel,
+                offset_s=self.offset_s,
+                duration_s=self.duration_s,
+            )
         except InputError as error:
             raise InputError(f"{self.place}: {error}") from None
 
-    def channel_count(self) -> int:
-        return channel_count(self._file())
+    def channel_count(self, track: int | None = None) -> int:
+        return channel_count(self._file(), track)
 
     def unpacked(self) -> "Recording":
         """So that whoever reads it needs no library for the file that it is stored in."""

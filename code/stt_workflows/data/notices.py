@@ -1,0 +1,62 @@
+"""What a transcript's reader should know beside its text: where audio was lost, and text dropped or doubted."""
+
+import logging
+from dataclasses import dataclass, field, replace
+
+_MEANINGS = {
+    "damaged": "the audio is damaged or missing, and words may be lost",
+    "cut_short": "the file ends before its stated length, and may be cut short",
+    "beyond_header": "the header states too short a length; the audio after it was read all the same",
+    "other_tracks": "the file has other audio tracks",
+    "not_speech": "sound without speech was passed over",
+    "untranscribed": "speech was detected, but the model gave no text for it",
+    "invented": "text was dropped, since the sound there does not seem to be speech",
+    "prompt_leak": "the model repeated the prompt, so this was decoded without it",
+}
+_MOST_WARNINGS = 20  # for one recording; the transcript lists them all
+
+log = logging.getLogger("stt_workflows.runtime")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Times are seconds from the start of the recording."""
+
+    start: float
+    end: float
+    kind: str
+    """One of those in docs/audio.md, or a segment's flag."""
+    detail: str = ""
+    """The text that was dropped, or the tracks to choose from."""
+
+    @property
+    def is_warning(self) -> bool:
+        """Music between speech is ordinary."""
+        return self.kind != "not_speech"
+
+    def __str__(self) -> str:
+        meaning = _MEANINGS.get(self.kind, f"the text is suspect ({self.kind})")
+        detail = f" ({' '.join(self.detail.split())})" if self.detail else ""
+        return f"{self.start:.1f} to {self.end:.1f} s: {meaning}{detail}."
+
+
+@dataclass
+class Notices:
+    """Gathers those of one recording from each step, and warns of them as they come."""
+
+    name: str = "the audio"
+    _all: dict[Notice, None] = field(default_factory=dict)
+    _warnings: int = 0
+
+    def add(self, notice: Notice) -> None:
+        notice = replace(notice, start=round(notice.start, 3), end=round(notice.end, 3))
+        if notice in self._all:  # a file's damage comes again with each channel
+            return
+        self._all[notice] = None
+        self._warnings += notice.is_warning
+        if notice.is_warning and self._warnings <= _MOST_WARNINGS:
+            more = " Further ones are only listed in the transcript's notices." * (self._warnings == _MOST_WARNINGS)
+            log.warning("%s, %s%s", self.name, notice, more)
+
+    def in_order(self) -> tuple[Notice, ...]:
+        return tuple(sorted(self._all, key=lambda notice: notice.start))

@@ -1,0 +1,58 @@
+"""The names and terms that a user expects in the speech."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from stt_workflows.errors import InputError
+from stt_workflows.files import read_text
+
+MOST_KEYWORDS = 5000
+_LONGEST = 100
+_LIMIT_MIB = 1
+_SEPARATOR = re.compile(r"[;\t\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]|(?<!\d),|,(?!\d{3})")
+_BULLET = re.compile(r"^[-*\N{BULLET}]\s+")
+_QUOTES = '"\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK} '
+
+
+def checked_keywords(keywords: Iterable[str] | None) -> tuple[str, ...]:
+    """In their order, without blanks and repeats."""
+    listed = list(keywords or ())
+    if isinstance(keywords, str) or not all(isinstance(each, str) for each in listed):
+        raise InputError('The keywords should be a list of strings, as in ["Grignard", "Knob Noster"].')
+    found = tuple(dict.fromkeys(filter(None, map(_plain, listed))))
+    if len(found) > MOST_KEYWORDS:
+        raise InputError(f"There are {len(found)} keywords, and the limit is {MOST_KEYWORDS}. Keep the likeliest.")
+    for keyword in found:
+        if len(keyword) > _LONGEST:
+            raise InputError(
+                f'The keyword "{keyword[:30]}..." is over the limit of {_LONGEST} characters. Give a word or a phrase.'
+            )
+    return found
+
+
+def read_keywords(path: Path) -> list[str]:
+    """One word or phrase a line. A spreadsheet's cells, and a list with commas, are taken one by one."""
+    keywords: list[str] = []
+    for number, line in enumerate(read_text(path, _LIMIT_MIB).split("\n"), 1):
+        cells = [] if line.lstrip().startswith(("#", "sep=")) else _SEPARATOR.split(_BULLET.sub("", line.strip()))
+        try:
+            if "\0" in line:
+                raise InputError("This is not text. Save the file as UTF-8.")
+            keywords += checked_keywords(cell.strip(_QUOTES) for cell in cells)
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    try:
+        if not keywords:
+            raise InputError("There are no keywords in it. Write one word or phrase a line.")
+        return list(checked_keywords(keywords))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _plain(keyword: str) -> str:
+    """As models write it: accents composed, a straight apostrophe, single spaces, and nothing invisible."""
+    text = unicodedata.normalize("NFC", keyword).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    text = re.sub("[\ufeff\u200b\xad\x1a]", "", text)
+    return " ".join(text.split()) if any(map(str.isalnum, text)) else ""

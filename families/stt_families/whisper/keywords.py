@@ -1,0 +1,70 @@
+"""Favours the user's keywords in the search. A bonus is lent token by token, and kept only by a whole keyword."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_families.whisper.vocabulary import Vocabulary
+
+# In natural logarithms. A word that takes more tokens is rarer, and needs more help.
+_TOKEN_BONUS = 2.5
+_MOST_BONUS = 8.0
+_LONGEST_ACRONYM = 4
+
+
+@dataclass(eq=False)
+class Node:
+    """The tokens of a keyword so far."""
+
+    bonus: float = 0.0
+    is_whole: bool = False
+    children: dict[int, "Node"] = field(default_factory=dict)
+
+
+class KeywordTrie:
+    def __init__(self, keywords: Sequence[str], vocabulary: Vocabulary) -> None:
+        self.root, self._vocabulary = Node(), vocabulary
+        for keyword in keywords:
+            for spelling in _spellings(keyword):
+                self._add(vocabulary.tokens(spelling))
+                if not _is_spaced(spelling[0]):
+                    self._add(vocabulary.tokens(spelling, lead=""))
+        self._openings = np.array(list(self.root.children), np.intp)
+
+    def _add(self, tokens: Sequence[int]) -> None:
+        node = self.root
+        for token in tokens:
+            node = node.children.setdefault(token, Node(min(_MOST_BONUS, node.bonus + _TOKEN_BONUS)))
+        node.is_whole = bool(tokens)
+
+    def candidates(self, node: Node, logits: NDArray[np.float32], count: int) -> list[int]:
+        """The likeliest tokens that open a keyword, and those that go on with the one in progress."""
+        groups = [self._openings] + [np.array(list(node.children), np.intp)] * (node is not self.root)
+        return [int(token) for group in groups for token in group[np.argsort(logits[group])[-count:]]]
+
+    def step(self, node: Node, token: int) -> tuple[Node, float]:
+        """Where `token` leads, and what it adds to the score."""
+        if child := node.children.get(token):
+            return child, child.bonus - node.bonus
+        following = self._vocabulary.text([token])[:1] if node.is_whole else ""
+        is_kept = node.is_whole and not (following.isalnum() and _is_spaced(following))
+        fresh = self.root.children.get(token, self.root)
+        return fresh, fresh.bonus - (0 if is_kept else node.bonus)
+
+
+def _spellings(keyword: str) -> list[str]:
+    """As given, and as it opens a sentence. A list all in one case says nothing of how its names are written."""
+    found = [keyword, keyword[0].upper() + keyword[1:]]
+    if keyword.islower() or (keyword.isupper() and len(keyword) > _LONGEST_ACRONYM):
+        found += [keyword.lower(), string.capwords(keyword)]
+    return list(dict.fromkeys(found))
+
+
+def _is_spaced(character: str) -> bool:
+    """Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese put no space before a word."""
+    return not any(
+        first <= ord(character) <= last for first, last in ((0xE00, 0x109F), (0x1780, 0x17FF), (0x2E80, 0x9FFF))
+    )
