@@ -11,6 +11,7 @@ from stt_workflows.data.datasets.source import DataSource
 _LONG = ("6841-88291.flac", "1686-142278.flac")  # 278 s and 10 min
 _LONG_LOSSLESS = ("1255-138279.flac", *_LONG)
 WORKS = ("short", "under-30s", "pooled", "long", "long-lossless")
+HALVES = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2), "both": slice(None)}
 
 
 def parser_for(description):

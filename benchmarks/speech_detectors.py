@@ -1,4 +1,7 @@
-"""Our speech detector beside Silero's and WebRTC's. It needs: pip install silero-vad webrtcvad-wheels"""
+"""Speech that each detector would skip, and beds that it would pass.
+
+It needs: pip install silero-vad webrtcvad-wheels
+"""
 
 import time
 
@@ -6,10 +9,16 @@ import numpy as np
 import silero_vad
 import torch
 import webrtcvad
+from scipy.ndimage import maximum_filter1d
 
-from material import parser_for, recordings_of
-from stt_workflows.data.audio import RATE, read_audio
-from stt_workflows.data.speech_detector import FRAME, detect_speech, moving
+from hard_speech import BEDS, at_level, bed, rows_of
+from material import parser_for
+from stt_workflows.data.audio import read_audio
+from stt_workflows.data.chunk import frame_power
+from stt_workflows.data.samples import RATE
+from stt_workflows.data.speech_detector import FRAME, detect_speech, may_be_speech
+from stt_workflows.report.markdown import table_markdown
+from stt_workflows.report.wording import Table
 
 PAD_FRAMES = 25  # segmentation keeps half a second around speech
 torch.set_num_threads(1)
@@ -28,37 +37,59 @@ def webrtc(samples):
     return np.array([detector.is_speech(frame.tobytes(), RATE) for frame in frames])
 
 
+DETECTORS = {"Ours": lambda samples: may_be_speech(detect_speech(samples)), "Silero": silero, "WebRTC": webrtc}
+
+
+def whole_frames(samples):
+    return samples[: len(samples) // FRAME * FRAME]
+
+
 def loud_frames(clip):
     """Within 20 dB of the clean clip's loudest: these must be kept."""
-    power = np.square(clip.reshape(-1, FRAME)).mean(axis=1)
+    power = frame_power(clip)
     return power > power.max() / 100
 
 
+def conditions(speech):
+    """Each with its recordings, and the frames of them that count."""
+    rows = rows_of(speech / "librispeech-dev")[:30]
+    clips = [at_level(whole_frames(read_audio(row["path"])), 0.05) for row in rows]
+    loud = [loud_frames(clip) for clip in clips]
+    hum = np.sin(2 * np.pi * 60 * np.arange(60 * RATE) / RATE)
+    yield "clean", zip(clips, loud, strict=True)
+    yield "at -60 dB", zip((clip / 1000 for clip in clips), loud, strict=True)
+    for name, sound, level in (
+        ("under hum 34 dB louder", hum, 2.5),
+        *((f"under {name} as loud", bed(speech, name), 0.05) for name in ("jazz", "train", "restaurant")),
+    ):
+        mixes = ((clip + at_level(np.resize(sound, len(clip)), level)) / 4 for clip in clips)
+        yield name, zip(mixes, loud, strict=True)
+    turns = zip(clips, clips[1:], loud, loud[1:], strict=False)
+    yield (
+        "30 dB below the last speaker",
+        ((np.concatenate([one, other / 31.6]), np.concatenate([a & False, b])) for one, other, a, b in turns),
+    )
+
+
 def main():
-    arguments = parser_for(__doc__).parse_args()
-    clips = [read_audio(each.audio) for each in recordings_of(arguments.bench_dir, "short", 60)]
-    clips = [clip[: len(clip) // FRAME * FRAME] for clip in clips]
-    noise = np.random.default_rng(0).normal(size=60 * RATE).astype(np.float32)
-    tone = np.sin(2 * np.pi * 440 * np.arange(60 * RATE) / RATE).astype(np.float32)
-    conditions = {
-        "clean": lambda x: x,
-        "-40 dB": lambda x: x / 100,
-        "noise at 5 dB SNR": lambda x: x + noise[: len(x)] * x.std() / 1.78,
-    }
-    for name, detect in {
-        "ours": lambda samples: detect_speech(samples).is_speech,
-        "Silero": silero,
-        "WebRTC": webrtc,
-    }.items():
-        started, lost = time.perf_counter(), {}
-        for label, spoil in conditions.items():
-            kept = [moving(np.max, detect(spoil(clip)), 2 * PAD_FRAMES + 1)[loud_frames(clip)] for clip in clips]
-            lost[label] = f"{1 - np.concatenate(kept).mean():.2%}"
-        speed = len(conditions) * sum(map(len, clips)) / RATE / (time.perf_counter() - started)
-        taken = {
-            label: f"{detect(sound).mean():.0%}" for label, sound in (("noise", 0.05 * noise), ("tone", 0.3 * tone))
-        }
-        print(f"{name}: speech lost {lost}; taken for speech {taken}; {speed:.0f} times real time")
+    speech = parser_for(__doc__).parse_args().bench_dir / "speech"
+    rows = []
+    for name, recordings in conditions(speech):
+        pairs = list(recordings)
+        kept = (
+            np.concatenate([maximum_filter1d(detect(each), 2 * PAD_FRAMES + 1)[loud] for each, loud in pairs])
+            for detect in DETECTORS.values()
+        )
+        rows.append([f"Speech lost, {name}", *(f"{1 - each.mean():.1%}" for each in kept)])
+    for name in (name for names in BEDS.values() for name in names):
+        sound = whole_frames(bed(speech, name))
+        rows.append([f"Taken for speech: {name}", *(f"{detect(sound).mean():.0%}" for detect in DETECTORS.values())])
+    rows.append(["Times real time"])
+    for detect in DETECTORS.values():
+        started = time.perf_counter()
+        detect(np.tile(sound, 4))
+        rows[-1].append(f"{4 * len(sound) / RATE / (time.perf_counter() - started):.0f}")
+    print(table_markdown(Table("Speech detectors", ["", *DETECTORS], rows, [])))
 
 
 if __name__ == "__main__":
