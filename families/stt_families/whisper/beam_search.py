@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
-from stt_families.whisper.keywords import Node
+from stt_families.whisper.keywords import Match
 from stt_families.whisper.logit_filter import log_sum_exp
 from stt_families.whisper.search import Search
 from stt_workflows.plugin import Tensor
@@ -28,7 +28,7 @@ class _Beam:
     queries: tuple[NDArray[np.float32], ...] = ()
     cache: dict[str, Tensor] | None = None
     """Holds every token but the last."""
-    keyword: Node | None = None
+    keyword: Match | None = None
 
     @property
     def score(self) -> float:
@@ -43,7 +43,7 @@ class BeamSearch:
 
     def best(self) -> Hypothesis:
         search, width = self._search, self._width
-        beams = [_Beam(keyword=self._keywords.root if self._keywords else None)]
+        beams = [_Beam(keyword=Match(self._keywords.root) if self._keywords else None)]
         finished: list[_Beam] = []
         looping: list[_Beam] = []
         for _ in range(search.max_new_tokens):
@@ -74,13 +74,15 @@ class BeamSearch:
         total, queries = log_sum_exp(logits), (*beam.queries, steps.queries[0, -1])
         candidates = np.argpartition(logits, -self._width - 1)[-self._width - 1 :].tolist()
         if self._keywords and beam.keyword:
-            candidates += self._keywords.candidates(beam.keyword, logits, self._width)
+            candidates += self._keywords.candidates(beam.keyword.node, logits, self._width)
         longer = []
         for token in dict.fromkeys(candidates):
             if (logprob := float(logits[token]) - total) > -math.inf:
-                node, bonus = self._keywords.step(beam.keyword, token) if self._keywords and beam.keyword else (None, 0)
+                match, bonus = None, 0.0
+                if self._keywords and beam.keyword:
+                    match, bonus = self._keywords.step(beam.keyword, token, logprob)
                 scores = (*beam.scores, beam.score + logprob + bonus)
-                longer.append(_Beam((*beam.tokens, token), (*beam.logprobs, logprob), scores, queries, cache, node))
+                longer.append(_Beam((*beam.tokens, token), (*beam.logprobs, logprob), scores, queries, cache, match))
         return longer
 
 

@@ -12,6 +12,7 @@ from stt_families.whisper.vocabulary import Vocabulary
 # In natural logarithms. A word that takes more tokens is rarer, and needs more help.
 _TOKEN_BONUS = 2.5
 _MOST_BONUS = 8.0
+_MOST_REFUND = 0.8  # of what its tokens cost: with more, writing a keyword over and over would be a gain
 _LONGEST_ACRONYM = 4
 
 
@@ -22,6 +23,18 @@ class Node:
     bonus: float = 0.0
     is_whole: bool = False
     children: dict[int, "Node"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Match:
+    """How far one reading has got in a keyword, and what those tokens cost it."""
+
+    node: Node
+    cost: float = 0.0
+
+    @property
+    def bonus(self) -> float:
+        return min(self.node.bonus, _MOST_REFUND * self.cost)
 
 
 class KeywordTrie:
@@ -45,14 +58,15 @@ class KeywordTrie:
         groups = [self._openings] + [np.array(list(node.children), np.intp)] * (node is not self.root)
         return [int(token) for group in groups for token in group[np.argsort(logits[group])[-count:]]]
 
-    def step(self, node: Node, token: int) -> tuple[Node, float]:
+    def step(self, match: Match, token: int, logprob: float) -> tuple[Match, float]:
         """Where `token` leads, and what it adds to the score."""
-        if child := node.children.get(token):
-            return child, child.bonus - node.bonus
-        following = self._vocabulary.text([token])[:1] if node.is_whole else ""
-        is_kept = node.is_whole and not (following.isalnum() and _is_spaced(following))
-        fresh = self.root.children.get(token, self.root)
-        return fresh, fresh.bonus - (0 if is_kept else node.bonus)
+        if child := match.node.children.get(token):
+            longer = Match(child, match.cost - logprob)
+            return longer, longer.bonus - match.bonus
+        following = self._vocabulary.text([token])[:1] if match.node.is_whole else ""
+        is_kept = match.node.is_whole and not (following.isalnum() and _is_spaced(following))
+        fresh = Match(self.root.children[token], -logprob) if token in self.root.children else Match(self.root)
+        return fresh, fresh.bonus - (0 if is_kept else match.bonus)
 
 
 def _spellings(keyword: str) -> list[str]:

@@ -9,6 +9,7 @@ import pytest
 import stt_workflows
 from helpers import RATE, silence, wer
 from sounds import at_level, hum, knocks, said, spoken, tune
+from stt_families.whisper.keywords import KeywordTrie, Match
 from stt_workflows import InputError
 from stt_workflows.data.audio import read_audio
 
@@ -127,6 +128,16 @@ def test_keywords_are_written_where_they_are_said_and_nowhere_else(static_model,
     for each in clips[1:5]:
         assert static_model.transcribe(each.audio, keywords=keywords).text == static_model.transcribe(each.audio).text
     assert static_model.transcribe(knocks(5), keywords=keywords).text == ""
+
+
+@pytest.mark.parametrize("logprob", [-0.01, -1, -6])
+def test_writing_a_keyword_again_is_never_a_gain_however_easy_the_model_finds_it(model, logprob):
+    trie, score = KeywordTrie(["Dmitri"], model.vocabulary), 0
+    match, tokens = Match(trie.root), model.vocabulary.tokens(" ".join(["Dmitri"] * 7))
+    for token in tokens:
+        match, bonus = trie.step(match, token, logprob)
+        score += logprob + bonus
+    assert len(tokens) * logprob < score < 0
 
 
 def test_an_opening_jingle_does_not_set_the_language_and_a_list_limits_it(model, clips):
