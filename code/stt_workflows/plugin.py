@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from stt_workflows.lazy import lazy_names
 
 __all__ = [
-    "RATE", "Backend", "Chunk", "Decoder", "Device", "Family", "Feeds", "Graph", "InputError", "LoadedModel", "Model",
-    "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement", "Port", "Recogniser", "Record",
-    "Recording", "Request", "Samples", "Segment", "Session", "Sizes", "SourceModel", "Tensor", "Word", "WorkError",
-    "find_backend", "language_code", "one_blas_thread", "one_line", "openvino_core", "random_feeds", "read_config",
-    "read_onnx", "read_openvino", "relative_difference", "run_passes", "save_onnx", "save_openvino", "suggest",
-    "track", "user_cache_folder", "word_errors",
+    "RATE", "Backend", "Chunk", "Decoder", "Device", "Encoded", "EncoderDecoder", "Family", "Feeds", "Graph",
+    "InputError", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement",
+    "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "Segment", "Sequences", "Session", "Sizes",
+    "SourceModel", "Steps", "Tensor", "Word", "WorkError", "find_backend", "language_code", "one_blas_thread",
+    "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
+    "run_passes", "save_onnx", "save_openvino", "suggest", "track", "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from stt_workflows.records import Record
     from stt_workflows.registry import find_backend
     from stt_workflows.runtime.backend import Backend, Session
+    from stt_workflows.runtime.encoder_decoder import Encoded, EncoderDecoder, Sequences, Steps
     from stt_workflows.runtime.family import Family, PinGraphs, Sizes, SourceModel
     from stt_workflows.runtime.loaded_model import LoadedModel
     from stt_workflows.runtime.placement import Placement
@@ -66,6 +67,7 @@ else:
             "records": "Record",
             "registry": "find_backend",
             "runtime.backend": "Backend Session",
+            "runtime.encoder_decoder": "Encoded EncoderDecoder Sequences Steps",
             "runtime.family": "Family PinGraphs Sizes SourceModel",
             "runtime.loaded_model": "LoadedModel",
             "runtime.placement": "Placement",

@@ -11,7 +11,7 @@ from stt_workflows.registry import find_backend, installed
 
 def describe_devices() -> Iterator[str]:
     backends = []
-    for name in installed("backends"):
+    for name in sorted(installed("backends"), key=lambda name: "." not in name):  # so that specialists are shown last
         with contextlib.suppress(ModuleNotFoundError):  # a package installs only its own backend's library
             backends.append(find_backend(name))
     for device in get_args(Device):

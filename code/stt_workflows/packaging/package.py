@@ -7,8 +7,8 @@ from pathlib import Path
 from stt_workflows.files import files_under, write_text
 from stt_workflows.model.folder import MANIFEST_FILE, Model
 from stt_workflows.packaging.runtime_wheel import write_runtime_wheel
-from stt_workflows.registry import backend_name, installed, is_built_in
-from stt_workflows.runtime.loading import backend_for
+from stt_workflows.registry import installed, is_built_in
+from stt_workflows.runtime.loading import backend_for, backend_name_for
 
 _RUNTIME_FOLDER = "runtime"
 _OLDEST_ALLOWED = {
@@ -52,7 +52,7 @@ def _requirements(model: Model) -> list[str]:
     manifest = model.manifest
     plug_ins, names = [installed("families")[manifest.family]], [*model.family.requirements(model)]
     if backend := backend_for(model, manifest.target):
-        plug_ins.append(installed("backends")[backend_name(manifest.format, manifest.target.backend)])
+        plug_ins.append(installed("backends")[backend_name_for(model, manifest.target)])
         names += backend.requirements(model)
     return sorted(
         {name if re.search("[<=>]", name) else f"{name}=={'.'.join(version(name).split('.')[:2])}.*" for name in names}

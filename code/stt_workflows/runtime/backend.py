@@ -11,6 +11,7 @@ import numpy as np
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Device, Graph
 from stt_workflows.model.tensors import Feeds, Tensor
+from stt_workflows.runtime.encoder_decoder import EncoderDecoder
 from stt_workflows.runtime.placement import Placement
 
 
@@ -44,6 +45,11 @@ class Backend(ABC):
         """The names of those of this kind that it can use here."""
 
     @classmethod
+    def prefers(cls, model: Model) -> bool:
+        """Asked of a backend that is named FORMAT.DEVICE: whether it takes this model from the format's own."""
+        return True
+
+    @classmethod
     def requirements(cls, model: Model) -> Sequence[str]:
         """What a package installs. A bare name is kept at the release that is installed now."""
         return ()
@@ -64,6 +70,10 @@ class Backend(ABC):
     def compile_edited(self, graph: Graph, edited: Any) -> Session:
         """For passes: a version of `graph` that is in memory, in the library's own form. This may change it."""
         raise NotImplementedError(f"{self.name} compiles only files")
+
+    def encoder_decoder(self, watched: Sequence[tuple[int, int]]) -> EncoderDecoder | None:
+        """Its own way to run the graphs together, if it has one. `watched` lists (layer, head) of cross-attention."""
+        return None
 
     def zeros(self, shape: Sequence[int]) -> Tensor:
         """Float32 memory that its sessions read in place, as for a cache. By default it is the host's."""

@@ -7,7 +7,7 @@ from typing import get_args
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Device
-from stt_workflows.registry import backend_name, find_backend
+from stt_workflows.registry import backend_name, find_backend, installed
 from stt_workflows.runtime.backend import Backend
 from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.placement import Placement
@@ -31,13 +31,20 @@ def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:
     form = model.manifest.format
     if form in model.family.library_formats and not accelerator.backend:
         return None
-    backend = find_backend(backend_name(form, accelerator.backend))
+    backend = find_backend(backend_name_for(model, accelerator))
     if form not in backend.formats:
         raise InputError(
             f'{backend.name} runs {" and ".join(backend.formats)} models, and this one is {form}. Remove "backend" '
             "from the accelerator, or add a pass that converts the model."
         )
     return backend
+
+
+def backend_name_for(model: Model, accelerator: Accelerator) -> str:
+    specialist = f"{model.manifest.format}.{accelerator.device}"
+    if not accelerator.backend and specialist in installed("backends") and find_backend(specialist).prefers(model):
+        return specialist
+    return backend_name(model.manifest.format, accelerator.backend)
 
 
 def accelerator_for(model: Model, device: str | None) -> Accelerator:

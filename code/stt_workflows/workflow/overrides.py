@@ -69,6 +69,8 @@ class Overrides:
             "--data has no effect, since the workflow measures nothing.": self.data
             and document.get("evaluator", "") is None,
             "--calibration has no effect, since no pass takes a data_config.": self.calibration and not calibrated,
+            '--calibration has no effect, since "activations" is false: only weights are quantised.': self.calibration
+            and {entry.get("activations") is False for entry in calibrated} == {True},
         }
         return [notice for notice, applies in unused.items() if applies]
 

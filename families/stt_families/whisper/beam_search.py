@@ -1,7 +1,8 @@
-"""Beam search for one sequence. The beams take turns in a batch of one, which static graphs can run too."""
+"""Beam search for one sequence."""
 
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.keywords import Match
 from stt_families.whisper.logit_filter import log_sum_exp
 from stt_families.whisper.search import Search
-from stt_workflows.plugin import Tensor
+from stt_workflows.plugin import Steps
 
 _MARGIN = 2.5  # a pruned search drops a beam whose log-probability is this far behind the best
 _SAME_ENDING = 3  # and the worse of two that have come to so many equal tokens
@@ -26,8 +27,8 @@ class _Beam:
     scores: tuple[float, ...] = (0.0,)
     """Before the first token and after each, with the keywords' bonuses."""
     queries: tuple[NDArray[np.float32], ...] = ()
-    cache: dict[str, Tensor] | None = None
-    """Holds every token but the last."""
+    row: int = 0
+    """The sequence in the decoder that holds every token but the last."""
     keyword: Match | None = None
 
     @property
@@ -39,15 +40,18 @@ class BeamSearch:
     def __init__(self, search: Search, options: DecodingOptions) -> None:
         self._search, self._width, self._keywords = search, options.beams, options.keywords
         self._is_pruned = options.is_pruned
-        self._in_state: dict[str, Tensor] | None = None
 
     def best(self) -> Hypothesis:
         search, width = self._search, self._width
         beams = [_Beam(keyword=Match(self._keywords.root) if self._keywords else None)]
         finished: list[_Beam] = []
         looping: list[_Beam] = []
-        for _ in range(search.max_new_tokens):
-            longer = sorted((each for beam in beams for each in self._extensions(beam)), key=lambda beam: -beam.score)
+        steps = search.prompt
+        for step in range(search.max_new_tokens):
+            if step:
+                search.state.keep([beam.row for beam in beams])
+                steps = search.state.advance(np.array([beam.tokens[-1:] for beam in beams], np.int32))
+            longer = sorted(self._extensions(beams, steps), key=lambda beam: -beam.score)
             if self._is_pruned:
                 longer = _pruned(longer[: 2 * width], max((each.score for each in finished), default=-math.inf))
             finished += [beam for beam in longer[:width] if beam.tokens[-1] == search.end_token]
@@ -62,28 +66,29 @@ class BeamSearch:
     def _rank(self, beam: _Beam) -> float:
         return beam.score / len(beam.tokens)
 
-    def _extensions(self, beam: _Beam) -> list[_Beam]:
-        search, steps = self._search, self._search.prompt
-        if beam.cache is not None:
-            if beam.cache is not self._in_state:
-                search.state.restore(beam.cache)
-            steps = search.state.advance(np.array([beam.tokens[-1:]], np.int32))
-        cache = self._in_state = search.state.save()
-        (logits,) = search.project(steps.hidden[:, -1])
-        search.logit_filter.apply(logits, beam.tokens)
-        total, queries = log_sum_exp(logits), (*beam.queries, steps.queries[0, -1])
-        candidates = np.argpartition(logits, -self._width - 1)[-self._width - 1 :].tolist()
-        if self._keywords and beam.keyword:
-            candidates += self._keywords.candidates(beam.keyword.node, logits, self._width)
-        longer = []
-        for token in dict.fromkeys(candidates):
-            if (logprob := float(logits[token]) - total) > -math.inf:
-                match, bonus = None, 0.0
-                if self._keywords and beam.keyword:
-                    match, bonus = self._keywords.step(beam.keyword, token, logprob)
+    def _extensions(self, beams: Sequence[_Beam], steps: Steps) -> Iterator[_Beam]:
+        trie, width = self._keywords, self._width
+        boosted = [trie.boosted(beam.keyword.node) if trie and beam.keyword else [] for beam in beams]
+        exact = [np.concatenate(groups) for groups in boosted] if trie else []
+        for row, logits in enumerate(self._search.logits(steps, [beam.tokens for beam in beams], exact)):
+            beam, total = beams[row], log_sum_exp(logits)
+            queries, candidates = (*beam.queries, steps.queries[row, -1]), _likeliest(logits, width + 1)
+            candidates += [int(group[index]) for group in boosted[row] for index in _likeliest(logits[group], width)]
+            for token in dict.fromkeys(candidates):
+                logprob, match, bonus = float(logits[token]) - total, None, 0.0
+                if trie and beam.keyword:
+                    match, bonus = trie.step(beam.keyword, token, logprob)
                 scores = (*beam.scores, beam.score + logprob + bonus)
-                longer.append(_Beam((*beam.tokens, token), (*beam.logprobs, logprob), scores, queries, cache, match))
-        return longer
+                yield _Beam((*beam.tokens, token), (*beam.logprobs, logprob), scores, queries, row, match)
+
+
+def _likeliest(logits: NDArray[np.float32], count: int) -> list[int]:
+    """Of those that are allowed. A few passes over the vocabulary are quicker than partitioning it."""
+    left, found = logits.copy(), list[int]()
+    while len(found) < min(count, len(left)) and left[best := int(left.argmax())] > -np.inf:
+        found.append(best)
+        left[best] = -np.inf
+    return found
 
 
 def _pruned(beams: list[_Beam], best_finished: float) -> list[_Beam]:

@@ -5,14 +5,13 @@ only the new tokens' keys and values, which are written into them here.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stt_families.whisper.buckets import Bucket
 from stt_families.whisper.settings import WhisperSettings
-from stt_workflows.plugin import Backend, Graph, Tensor
+from stt_workflows.plugin import Backend, Graph, Sequences, Steps, Tensor
 
 MASKED = -1e4  # nothing after softmax, and inside the range of an NPU's fp16
 _SLOT_STEP = 16  # a dynamic cache grows by this much, so that most steps repeat the last one's shapes
@@ -22,17 +21,7 @@ def cache_names(prefix: str, layers: int) -> list[str]:
     return [f"{prefix}_{kind}_{layer}" for layer in range(layers) for kind in ("key", "value")]
 
 
-@dataclass(frozen=True)
-class Steps:
-    """What the decoder gave for some tokens."""
-
-    hidden: NDArray[np.float32]
-    """[rows, tokens, width]"""
-    queries: NDArray[np.float32]
-    """[rows, tokens, aligning heads, head size], of the cross-attention"""
-
-
-class DecoderState:
+class DecoderState(Sequences):
     def __init__(self, backend: Backend, settings: WhisperSettings, bucket: Bucket, encoded: Mapping[str, Tensor]):
         """`encoded` holds the key bias and the cross-attention keys and values, one row for each sequence."""
         self._backend, self._bucket, self._encoded = backend, bucket, dict(encoded)
@@ -45,7 +34,6 @@ class DecoderState:
         self._cache = {name: backend.zeros(shape) for name in cache_names("past", settings.decoder_layers)}
 
     def advance(self, tokens: NDArray[np.int32]) -> Steps:
-        """Take [rows, count] more tokens."""
         pieces, done = [], 0
         while left := tokens.shape[1] - done:
             graph = next(graph for graph in self._bucket.decoders if graph.sizes.get("tokens", 1) <= left)
@@ -57,12 +45,14 @@ class DecoderState:
         queries = outputs_by_token[:, :, 1:].reshape(*tokens.shape, -1, self._head_size)
         return Steps(outputs_by_token[:, :, 0], queries[:, :, self._aligning])
 
-    def drop(self, row: int) -> None:
-        """Take a finished sequence out of the batch. The last row moves into its place."""
+    def keep(self, rows: Sequence[int]) -> None:
+        """Rows are moved in place, so each must stay where it is, or take the place of an earlier one that is gone."""
+        moved = [(new, old) for new, old in enumerate(rows) if new != old]
         for tensors in (self._encoded, self._cache):
             for name, tensor in tensors.items():
-                tensor[row] = tensor[-1]
-                tensors[name] = tensor[:-1]
+                for new, old in moved:
+                    tensor[new] = tensor[old]
+                tensors[name] = tensor[: len(rows)]
 
     def save(self) -> dict[str, Tensor]:
         return self._copy_of_cache(self.length)
@@ -96,3 +86,25 @@ class DecoderState:
             copies[name] = self._backend.zeros((rows, heads, slots, head_size))
             copies[name][:, :, : self.length] = cache[:, :, : self.length]
         return copies
+
+
+class Beams(Sequences):
+    """Rows that began as one. They take turns in a batch of one, which static graphs can run too."""
+
+    def __init__(self, state: DecoderState) -> None:
+        self._state = state
+        self._saved: list[dict[str, Tensor] | None] = [None]  # None for a lone row whose cache is in the state
+
+    def advance(self, tokens: NDArray[np.int32]) -> Steps:
+        steps = []
+        for row, saved in enumerate(self._saved):
+            if saved:
+                self._state.restore(saved)
+            steps.append(self._state.advance(tokens[row : row + 1]))
+            self._saved[row] = self._state.save() if len(tokens) > 1 else None
+        return Steps(np.concatenate([each.hidden for each in steps]), np.concatenate([each.queries for each in steps]))
+
+    def keep(self, rows: Sequence[int]) -> None:
+        if len(rows) > 1 and not self._saved[0]:
+            self._saved = [self._state.save()]
+        self._saved = [self._saved[row] for row in rows]

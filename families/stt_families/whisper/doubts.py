@@ -43,7 +43,7 @@ def is_invented(whisper: "WhisperRecogniser", passage: Passage, hypothesis: Hypo
     if sure_s < _A_WORD_S and confidence < GUESSED:
         return True
     least = _LEAST_NO_SPEECH if fault and not sure_s else max(_LEAST_NO_SPEECH, confidence)
-    return bool(whisper.first_token_probabilities(passage.audio)[no_speech] > least)
+    return bool(whisper.first_token_probabilities(passage.audio, [no_speech])[0] > least)
 
 
 def _range_of_levels_db(passage: Passage) -> float:

@@ -31,7 +31,7 @@ class GenAIWhisper(WhisperRecogniser):
             arguments["initial_prompt"] = hint
         return (self._hypothesis(self._generate(chunk, arguments), options) for chunk in chunks)
 
-    def language_probabilities(
+    def first_token_probabilities(
         self, chunk: Chunk, among: Sequence[int], part: range | None = None
     ) -> NDArray[np.float32]:
         """The pipeline gives no probabilities, so the language that it chose gets them all."""

@@ -23,7 +23,7 @@ class InGraphWhisper(WhisperRecogniser):
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
         return (self._search(chunk, options, self._allowed) for chunk in chunks)
 
-    def language_probabilities(
+    def first_token_probabilities(
         self, chunk: Chunk, among: Sequence[int], part: range | None = None
     ) -> NDArray[np.float32]:
         """The graph gives no probabilities, so the likeliest language gets them all."""

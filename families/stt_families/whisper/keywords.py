@@ -53,10 +53,9 @@ class KeywordTrie:
             node = node.children.setdefault(token, Node(min(_MOST_BONUS, node.bonus + _TOKEN_BONUS)))
         node.is_whole = bool(tokens)
 
-    def candidates(self, node: Node, logits: NDArray[np.float32], count: int) -> list[int]:
-        """The likeliest tokens that open a keyword, and those that go on with the one in progress."""
-        groups = [self._openings] + [np.array(list(node.children), np.intp)] * (node is not self.root)
-        return [int(token) for group in groups for token in group[np.argsort(logits[group])[-count:]]]
+    def boosted(self, node: Node) -> list[NDArray[np.intp]]:
+        """The tokens that open a keyword, and those that go on with the one in progress."""
+        return [self._openings] + [np.array(list(node.children), np.intp)] * (node is not self.root)
 
     def step(self, match: Match, token: int, logprob: float) -> tuple[Match, float]:
         """Where `token` leads, and what it adds to the score."""

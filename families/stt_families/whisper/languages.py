@@ -39,7 +39,7 @@ class LanguageTracker:
         """A jingle or a lone word puts little weight on any language, so the next passages get a vote too."""
         votes = np.full(len(self._codes), 1e-9)
         for passage in opening:
-            probabilities = self._whisper.language_probabilities(passage.audio, self._tokens)
+            probabilities = self._whisper.first_token_probabilities(passage.audio, self._tokens)
             votes += probabilities * passage.audio.speech_s()
             if probabilities.max() > _SURE:
                 break
@@ -52,7 +52,7 @@ class LanguageTracker:
         whisper, current = self._whisper, int(self._scores.argmax())
         if not (whisper.gives_attention or self._is_listed):  # asking would run the encoder a second time
             return [(passage, self._codes[current])]
-        phrases, evidence = [range(len(passage))], [whisper.language_probabilities(passage.audio, self._tokens)]
+        phrases, evidence = [range(len(passage))], [whisper.first_token_probabilities(passage.audio, self._tokens)]
         if whisper.gives_attention and evidence[0][current] < _NO_OTHER_LANGUAGE and len(cut := _phrases(passage)) > 1:
             phrases, evidence = cut, self._evidence(passage, cut, current)
         weights = [min(_MOST_WEIGHT, float(passage.audio.voice[each].sum()) / _TELLING_PHRASE) for each in phrases]
@@ -68,7 +68,7 @@ class LanguageTracker:
 
     def _evidence(self, passage: Passage, phrases: Sequence[range], current: int) -> list[NDArray[np.float32]]:
         """The encoder colours a phrase with its neighbours' language, so a doubtful change is heard again alone."""
-        ask = self._whisper.language_probabilities
+        ask = self._whisper.first_token_probabilities
         in_context = [ask(passage.audio, self._tokens, each) for each in phrases]
         return [
             found

@@ -15,6 +15,8 @@ class LogitFilter:
         self._settings, self._timestamps = settings, timestamps
         self._suppressed = np.array(settings.suppressed, np.intp)
         self._suppressed_at_start = np.array(settings.suppressed_at_start, np.intp)
+        self.summed = np.arange(settings.first_timestamp, settings.vocabulary_size)[: None if timestamps else 0]
+        """The tokens whose logits `prefer_timestamp` adds up."""
 
     def apply(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
         """Set the logits of what may not follow `tokens` to minus infinity, in place."""
@@ -23,6 +25,12 @@ class LogitFilter:
             logits[self._suppressed_at_start] = -np.inf
         if self._timestamps:
             self._apply_timestamp_grammar(logits, tokens)
+
+    def prefer_timestamp(self, logits: NDArray[np.float32]) -> None:
+        """The belief that a timestamp comes next is spread over many neighbouring ones."""
+        zero = self._settings.first_timestamp
+        if self._timestamps and log_sum_exp(logits[zero:]) > logits[:zero].max():
+            logits[:zero] = -np.inf
 
     def _apply_timestamp_grammar(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
         """Text stands between a pair of timestamps, and time never runs backwards."""
@@ -40,14 +48,11 @@ class LogitFilter:
         if after_timestamp:
             logits[: self._settings.tokens.end] = -np.inf
         logits[zero : latest if after_timestamp else latest + 1] = -np.inf
-        # The belief that a timestamp comes next is spread over many neighbouring ones.
-        if log_sum_exp(logits[zero:]) > logits[:zero].max():
-            logits[:zero] = -np.inf
 
 
 def log_sum_exp(logits: NDArray[np.float32]) -> float:
     peak = float(logits.max())
     if peak == -np.inf:
         return peak
-    # Terms below e^-16 of the largest do not show in float32, and they are nearly all of the vocabulary.
-    return peak + float(np.log(np.exp(logits[logits > peak - 16] - peak).sum()))
+    terms = logits - peak
+    return peak + float(np.log(np.exp(terms, out=terms).sum()))

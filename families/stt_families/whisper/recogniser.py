@@ -54,15 +54,11 @@ class WhisperRecogniser(Recogniser):
         """[tokens, vocabulary]: the prediction after each of the given tokens."""
         raise TypeError(f"{type(self).__name__} gives no logits")
 
-    def first_token_probabilities(self, chunk: Chunk) -> NDArray[np.float32]:
-        """Over the vocabulary, for the token after the start token: a language, or no speech."""
-        return softmax(self.forced_logits(chunk, [self.settings.tokens.start])[0])
-
-    def language_probabilities(
+    def first_token_probabilities(
         self, chunk: Chunk, among: Sequence[int], part: range | None = None
     ) -> NDArray[np.float32]:
-        """Of the languages with these tokens. `part` is in positions, and needs `gives_attention`."""
-        return self.first_token_probabilities(chunk)[list(among)]
+        """After the start token comes a language, or no speech. `part` is in positions, and needs `gives_attention`."""
+        return softmax(self.forced_logits(chunk, [self.settings.tokens.start])[0])[list(among)]
 
     def accept(self, request: Request) -> Request:
         special = self.settings.tokens

@@ -1,30 +1,41 @@
 """What greedy and beam search share, and greedy search itself, over a decoder that has taken its prompt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_families.whisper.decoder_state import DecoderState, Steps
 from stt_families.whisper.hypothesis import Attention, Hypothesis
 from stt_families.whisper.logit_filter import LogitFilter, log_sum_exp
 from stt_families.whisper.loops import end_of_first_turn
+from stt_workflows.plugin import EncoderDecoder, Sequences, Steps
 
 _STEPS_BETWEEN_LOOP_CHECKS = 8
 
 
 @dataclass(frozen=True)
 class Search:
-    state: DecoderState
+    network: EncoderDecoder
+    state: Sequences
     prompt: Steps
     keys: Sequence[NDArray[np.float32]]
     """Each row's, for its `Attention`."""
-    project: Callable[[NDArray[np.float32]], NDArray[np.float32]]
-    """From hidden states [rows, width] to logits [rows, vocabulary]."""
     logit_filter: LogitFilter
     end_token: int
     max_new_tokens: int
+
+    def logits(
+        self, steps: Steps, tokens: Sequence[Sequence[int]], boosted: Sequence[NDArray[np.intp]] = ()
+    ) -> NDArray[np.float32]:
+        """[rows, vocabulary], for what may follow each row's `tokens`. Exact wherever a choice rests on them."""
+        hidden = np.ascontiguousarray(steps.hidden[:, -1])
+        found, summed = self.network.project(hidden), self.logit_filter.summed
+        for row, logits in enumerate(found):
+            self.logit_filter.apply(logits, tokens[row])
+            self.network.rescore(hidden[row], logits, np.concatenate([summed, boosted[row]]) if boosted else summed)
+            self.logit_filter.prefer_timestamp(logits)
+        return found
 
     def loops(self, tokens: Sequence[int]) -> bool:
         """A loop never ends by itself, so the search stops at it."""
@@ -48,17 +59,18 @@ def greedy(search: Search) -> list[Hypothesis]:
     for step in range(search.max_new_tokens):
         if step:
             steps = search.state.advance(np.array([tokens[index][-1:] for index in live], np.int32))
-        for row, logits in reversed(list(enumerate(search.project(steps.hidden[:, -1])))):
+        kept = list(range(len(live)))
+        for row, logits in reversed(list(enumerate(search.logits(steps, [tokens[index] for index in live])))):
             index = live[row]
-            search.logit_filter.apply(logits, tokens[index])
             tokens[index].append(token := int(logits.argmax()))
             logprobs[index].append(float(logits[token]) - log_sum_exp(logits))
             queries[index].append(steps.queries[row, -1])
             if token == search.end_token or search.loops(tokens[index]):
-                live[row] = live[-1]
-                live.pop()
-                if live:
-                    search.state.drop(row)
-        if not live:
+                kept[row] = kept[-1]  # so that the others stay in their places
+                kept.pop()
+        if not kept:
             break
+        if len(kept) < len(live):
+            search.state.keep(kept)
+            live = [live[row] for row in kept]
     return [search.hypothesis(row, tokens[row], logprobs[row], queries[row]) for row in rows]

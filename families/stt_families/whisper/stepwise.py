@@ -1,6 +1,7 @@
 """Whisper as three graphs (encoder, decoder, head) with the loop on the host, static or dynamic."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,14 +9,15 @@ from numpy.typing import NDArray
 from stt_families.whisper.alignment import softmax
 from stt_families.whisper.beam_search import BeamSearch
 from stt_families.whisper.buckets import Bucket, Buckets
-from stt_families.whisper.decoder_state import MASKED, DecoderState, cache_names
+from stt_families.whisper.decoder_state import MASKED
 from stt_families.whisper.features import Features
+from stt_families.whisper.graph_runner import GraphRunner
 from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.logit_filter import LogitFilter
 from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_families.whisper.search import Search, greedy
 from stt_families.whisper.settings import MEL_FILTERS_FILE
-from stt_workflows.plugin import Backend, Chunk, Feeds, Model, Tensor
+from stt_workflows.plugin import Backend, Chunk, Encoded, Feeds, Model
 
 
 class StepwiseWhisper(WhisperRecogniser):
@@ -28,38 +30,41 @@ class StepwiseWhisper(WhisperRecogniser):
         largest = self.buckets.all[-1]
         self.window, self.max_tokens = self.settings.samples_held(largest.positions), largest.slots
         self._backend = backend
-        (self._head,) = model.graphs("head")
-        self._cross_names = cache_names("cross", self.settings.decoder_layers)
-        self._last_encoded: tuple[Chunk, Bucket, dict[str, Tensor]] | None = None
+        own = backend.encoder_decoder(self.settings.aligning_heads)
+        self.network = own or GraphRunner(backend, self.settings, self.buckets)
+        self._last_encoded: tuple[Chunk, Bucket, Encoded] | None = None
 
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
         if len(chunks) > 1 and not self.buckets.are_static and options.beams == 1:
             buckets = [self.buckets.candidates(chunk, len(options.prompt))[0] for chunk in chunks]
-            return iter(self._search(chunks, buckets[0], self._encode_batch(chunks, buckets), options))
+            return iter(self._search(chunks, buckets, options))
         return (self._decode_one(chunk, options) for chunk in chunks)
 
     def audio_feeds(self, chunk: Chunk) -> Feeds:
         return self.features.encoder_feeds(chunk.samples, self.buckets.candidates(chunk, 1)[0].positions)
 
     def forced_logits(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
-        bucket = self.buckets.candidates(chunk, len(tokens))[0]
-        state = DecoderState(self._backend, self.settings, bucket, self._encode(chunk, bucket))
-        hidden = state.advance(np.array([tokens], np.int32)).hidden
-        return np.concatenate([self._project(hidden[:, index]).copy() for index in range(len(tokens))])
+        encoded = self._encode(chunk, self.buckets.candidates(chunk, len(tokens))[0])
+        return self._logits(encoded, tokens, np.arange(self.settings.vocabulary_size))
 
-    def language_probabilities(
+    def first_token_probabilities(
         self, chunk: Chunk, among: Sequence[int], part: range | None = None
     ) -> NDArray[np.float32]:
         """For a part, the decoder's attention to the rest of the audio is masked, so the encoder need not run again."""
-        if part is None:
-            return super().language_probabilities(chunk, among)
-        bucket = self.buckets.candidates(chunk, 1)[0]
-        encoded = self._encode(chunk, bucket)
-        key_bias = np.array(encoded["key_bias"])
-        key_bias[..., : part.start] = key_bias[..., part.stop : self._audio_positions(chunk)] = MASKED
-        state = DecoderState(self._backend, self.settings, bucket, encoded | {"key_bias": key_bias})
-        hidden = state.advance(np.array([[self.settings.tokens.start]], np.int32)).hidden
-        return softmax(self._project(hidden[:, 0])[0])[list(among)]
+        encoded = self._encode(chunk, self.buckets.candidates(chunk, 1)[0])
+        if part is not None:
+            encoded = replace(encoded, key_bias=(key_bias := encoded.key_bias.copy()))
+            key_bias[..., : part.start] = key_bias[..., part.stop : self._audio_positions(chunk)] = MASKED
+        return softmax(self._logits(encoded, [self.settings.tokens.start], among)[0])[list(among)]
+
+    def _logits(
+        self, encoded: Encoded, tokens: Sequence[int], exact: Sequence[int] | NDArray[np.integer]
+    ) -> NDArray[np.float32]:
+        rows = []
+        for hidden in self.network.start([encoded]).advance(np.array([tokens], np.int32)).hidden[0]:
+            rows.append(self.network.project(hidden[None])[0].copy())
+            self.network.rescore(hidden, rows[-1], exact)
+        return np.stack(rows)
 
     def _audio_positions(self, chunk: Chunk) -> int:
         return -(-len(chunk.samples) // self.settings.samples_per_position)
@@ -73,54 +78,28 @@ class StepwiseWhisper(WhisperRecogniser):
         for bucket in self.buckets.candidates(chunk, len(options.prompt)):
             if bucket.slots < 2 * slots and bucket is not self.buckets.all[-1]:
                 continue  # the last cache overflowed, and one barely larger would too
-            (hypothesis,) = self._search([chunk], bucket, self._encode(chunk, bucket), options)
+            (hypothesis,) = self._search([chunk], [bucket], options)
             is_full = len(options.prompt) + len(hypothesis.tokens) == bucket.slots
             if hypothesis.ended or not is_full or len(hypothesis.tokens) == options.max_new_tokens:
                 break
             slots = bucket.slots
         return hypothesis
 
-    def _search(
-        self, chunks: Sequence[Chunk], bucket: Bucket, encoded: dict[str, Tensor], options: DecodingOptions
-    ) -> list[Hypothesis]:
-        keys = [self._aligning_keys(encoded, row, chunk) for row, chunk in enumerate(chunks)]
-        state = DecoderState(self._backend, self.settings, bucket, encoded)
+    def _search(self, chunks: Sequence[Chunk], buckets: Sequence[Bucket], options: DecodingOptions) -> list[Hypothesis]:
+        audio = list(map(self._encode, chunks, buckets))
+        keys = [each.keys[:, : self._audio_positions(chunk)] for each, chunk in zip(audio, chunks, strict=True)]
+        state = self.network.start(audio)
+        del audio  # a batch may have its own copy of the caches
         prompt = state.advance(np.array([options.prompt] * len(chunks), np.int32))
         logit_filter = LogitFilter(self.settings, options.timestamps)
-        limit = min(options.max_new_tokens, bucket.slots - len(options.prompt))
-        search = Search(state, prompt, keys, self._project, logit_filter, self.settings.tokens.end, limit)
+        limit = min(options.max_new_tokens, buckets[0].slots - len(options.prompt))
+        search = Search(self.network, state, prompt, keys, logit_filter, self.settings.tokens.end, limit)
         return greedy(search) if options.beams == 1 else [BeamSearch(search, options).best()]
 
-    def _aligning_keys(self, encoded: dict[str, Tensor], row: int, chunk: Chunk) -> NDArray[np.float32]:
-        """The one part of the caches that the host reads, once for each chunk."""
-        positions, heads = self._audio_positions(chunk), self.settings.aligning_heads
-        return np.stack([np.asarray(encoded[f"cross_key_{layer}"][row, head, :positions]) for layer, head in heads])
-
-    def _encode(self, chunk: Chunk, bucket: Bucket) -> dict[str, Tensor]:
-        """The decoder's inputs. The last result is kept, since language detection comes before decoding."""
-        if self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == bucket:
-            return self._last_encoded[2]
-        self._last_encoded = None
-        self._backend.preload([bucket.encoder, *bucket.decoders, self._head])
-        feeds = self.features.encoder_feeds(chunk.samples, bucket.positions)
-        cross = self._backend.session(bucket.encoder).run(feeds, self._cross_names)
-        encoded: dict[str, Tensor] = {"key_bias": feeds["key_bias"], **dict(zip(self._cross_names, cross, strict=True))}
-        self._last_encoded = (chunk, bucket, encoded)
-        return encoded
-
-    def _encode_batch(self, chunks: Sequence[Chunk], buckets: Sequence[Bucket]) -> dict[str, Tensor]:
-        """The encoder gains nothing from a batch, so each chunk runs at its own length and is padded after."""
-        rows, longest = len(chunks), max(bucket.positions for bucket in buckets)
-        shape = (rows, self.settings.heads, longest, self.settings.head_size)
-        batch = {name: self._backend.zeros(shape) for name in self._cross_names}
-        batch["key_bias"] = np.full((rows, 1, 1, longest), MASKED, np.float32)
-        for row, (chunk, bucket) in enumerate(zip(chunks, buckets, strict=True)):
-            encoded = self._encode(chunk, bucket)
-            batch["key_bias"][row, ..., : bucket.positions] = encoded["key_bias"][0]
-            for name in self._cross_names:
-                batch[name][row, :, : bucket.positions] = encoded[name][0]
-        return batch
-
-    def _project(self, hidden: NDArray[np.float32]) -> NDArray[np.float32]:
-        (logits,) = self._backend.session(self._head).run({"hidden": np.ascontiguousarray(hidden)}, ["logits"])
-        return np.asarray(logits)
+    def _encode(self, chunk: Chunk, bucket: Bucket) -> Encoded:
+        """The last result is kept, since language detection comes before decoding."""
+        if not (self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == bucket):
+            self._last_encoded = None
+            feeds = self.features.encoder_feeds(chunk.samples, bucket.positions)
+            self._last_encoded = (chunk, bucket, self.network.encode(feeds))
+        return self._last_encoded[2]

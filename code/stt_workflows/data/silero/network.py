@@ -36,10 +36,11 @@ class Silero:
         with one_blas_thread():
             padded = np.pad(frames, [(0, 0), (0, CONTEXT)], mode="reflect")
             states = np.abs(np.fft.rfft(sliding_window_view(padded, len(_WINDOW), axis=1)[:, ::_HOP] * _WINDOW))
-            for layer, stride in enumerate(_STRIDES, 1):
-                states = _convolved(states, weights[f"conv{layer}.weight"], weights[f"conv{layer}.bias"], stride)
+            states = states.reshape(len(frames), -1)
+            for matrix, bias in _convolutions():
+                states = np.maximum(states @ matrix + bias, 0)
             bias = weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
-            hidden = self._remembered((states[:, 0] @ weights["lstm_cell.weight_ih"].T + bias) * _SLOPE)
+            hidden = self._remembered((states @ weights["lstm_cell.weight_ih"].T + bias) * _SLOPE)
             logits = np.maximum(hidden, 0) @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"]
         return np.asarray(np.tanh(logits / 2) / 2 + 0.5)
 
@@ -61,10 +62,19 @@ class Silero:
         return outputs
 
 
-def _convolved(states: Floats, kernel: Floats, bias: Floats, stride: int) -> Floats:
-    """Over the steps of [frames, steps, channels], with a kernel of [channels out, channels, 3], then ReLU."""
-    taps = sliding_window_view(np.pad(states, [(0, 0), (1, 1), (0, 0)]), 3, axis=1)[:, ::stride]
-    return np.asarray(np.maximum(np.tensordot(taps, kernel, axes=((2, 3), (1, 2))) + bias, 0))
+@functools.cache
+def _convolutions() -> list[tuple[Floats, Floats]]:
+    """A frame has so few steps that each convolution over them is quickest as one matrix, with its bias."""
+    steps, layers = (2 * CONTEXT + FRAME - len(_WINDOW)) // _HOP + 1, []
+    for layer, stride in enumerate(_STRIDES, 1):
+        kernel, bias = (_weights()[f"conv{layer}.{part}"] for part in ("weight", "bias"))  # [outputs, inputs, 3]
+        starts = range(0, steps, stride)
+        matrix = np.zeros((steps + 2, kernel.shape[1], len(starts), len(kernel)), np.float32)  # with a step of padding
+        for index, start in enumerate(starts):
+            matrix[start : start + 3, :, index] = kernel.T
+        layers.append((matrix[1:-1].reshape(steps * kernel.shape[1], -1), np.tile(bias, len(starts))))
+        steps = len(starts)
+    return layers
 
 
 @functools.cache

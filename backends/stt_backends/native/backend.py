@@ -1,0 +1,95 @@
+"""The declaration. What the kernels cannot run, OpenVINO does."""
+
+import functools
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stt_backends.native import structure
+from stt_backends.native.decoder import Decoder
+from stt_backends.native.encoder import Encoder
+from stt_backends.native.library import Library, UnsupportedError, chosen_library
+from stt_backends.native.operations import Floats
+from stt_backends.native.transformer import Encode, NativeTransformer, head_table, outputs_of
+from stt_backends.native.workers import Workers
+from stt_workflows.plugin import Backend, Device, EncoderDecoder, Feeds, Graph, Model, Session, find_backend
+
+_UNKNOWN_GRAPH = (UnsupportedError, LookupError, ValueError)  # a missing output, or a node with other inputs
+
+log = logging.getLogger("stt_workflows.runtime")
+
+
+class NativeBackend(Backend):
+    name = "native kernels"
+    formats = ("openvino",)
+
+    @classmethod
+    def prefers(cls, model: Model) -> bool:
+        """A static model is for an NPU, and on a CPU should run the graphs that the NPU would."""
+        traits, roles = model.manifest.traits, sorted(graph.role for graph in model.manifest.graphs)
+        return "quantized" in traits and "static" not in traits and roles == ["decoder", "encoder", "head"]
+
+    @classmethod
+    def devices(cls, device: Device) -> Sequence[str]:
+        try:
+            return [library.name] if device == "cpu" and (library := chosen_library()) else []
+        except UnsupportedError:
+            return []
+
+    @classmethod
+    def requirements(cls, model: Model) -> Sequence[str]:
+        return ["openvino"]
+
+    def obstacle(self, device: Device) -> str | None:
+        return None if device == "cpu" else super().obstacle(device)
+
+    def compile(self, graph: Graph, device: Device) -> Session:
+        return self._openvino.compile(graph, device)
+
+    def encoder_decoder(self, watched: Sequence[tuple[int, int]]) -> EncoderDecoder | None:
+        started = time.perf_counter()
+        if library := self._library():
+            try:
+                return self._transformer(library, watched)
+            except _UNKNOWN_GRAPH as error:
+                log.debug("The native kernels do not take this model: %s", error)
+            finally:
+                self.placement.compile_s += time.perf_counter() - started
+        self.placement.runtime = self._openvino.name
+        return None
+
+    def _library(self) -> Library | None:
+        try:
+            return chosen_library()
+        except UnsupportedError as error:
+            log.warning("The native kernels cannot run: %s. OpenVINO runs the model, more slowly.", error)
+            return None
+
+    def _transformer(self, library: Library, watched: Sequence[tuple[int, int]]) -> NativeTransformer:
+        parts = structure.decoder_of(outputs_of(self.model, "decoder"))
+        head = structure.head_of(outputs_of(self.model, "head"))
+        workers = Workers(library, self.placement.threads)
+        decoder, runtime = Decoder(workers, parts, watched), self.name
+        try:
+            encode: Encode = Encoder(
+                workers, structure.encoder_of(outputs_of(self.model, "encoder"), parts), decoder.width
+            )
+        except _UNKNOWN_GRAPH:  # such as one with calibrated activations
+            encode = functools.partial(self._encode_in_openvino, len(parts.blocks))
+            runtime = f"{self._openvino.name} and {self.name}"
+        self.placement.runtime = f"{runtime}, {library.name}"
+        return NativeTransformer(workers, encode, decoder, head_table(head, parts, decoder))
+
+    def _encode_in_openvino(self, layers: int, feeds: Feeds) -> Iterator[Floats]:
+        names = [f"cross_{kind}_{layer}" for layer in range(layers) for kind in ("key", "value")]
+        outputs = self.session(*self.model.graphs("encoder")).run(feeds, names)
+        for pair in zip(outputs[0::2], outputs[1::2], strict=True):
+            by_position = np.concatenate([np.asarray(each)[0] for each in pair]).transpose(1, 0, 2)
+            yield by_position.reshape(len(by_position), -1)
+
+    @functools.cached_property
+    def _openvino(self) -> Backend:
+        """Importing it takes time and memory, which most models here can do without."""
+        return find_backend("openvino")(self.model, self.placement)

@@ -1,0 +1,133 @@
+"""Loads the installed kernels for this processor, and mirrors their structures."""
+
+import ctypes
+import functools
+import os
+import platform
+import sys
+from ctypes import c_float, c_int32, c_void_p
+from pathlib import Path
+
+from stt_workflows.plugin import InputError
+
+CHOICE = "STT_WORKFLOWS_KERNELS"
+BUILT = Path(__file__).with_name("built")
+NAMES = {
+    "avx512-vnni": "AVX-512 VNNI",
+    "avx-vnni": "AVX-VNNI",
+    "avx512": "AVX-512",
+    "avx2": "AVX2",
+    "neon-dot": "NEON with dot product",
+    "plain": "plain C",
+}
+_X86_BITS = {"avx512-vnni": 8, "avx-vnni": 2, "avx512": 4, "avx2": 1}
+_AT_HWCAP, _HWCAP_ASIMDDP, _PF_ARM_V82_DP = 16, 1 << 20, 43
+_ARGUMENTS = {  # p is a pointer, and i an int
+    "start_pool": "ppi",
+    "help": "pp",
+    "linear": "pppiip",
+    "head_bytes": "ii",
+    "remember": "pppiiiip",
+    "attend": "ppipiiip",
+    "decode": "ppp",
+    "rescore": "ppppi",
+}
+
+
+class UnsupportedError(Exception):
+    """The kernels cannot run this model, or cannot run here."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise UnsupportedError(otherwise)
+
+
+def _fields(kind: type, names: str) -> list[tuple[str, type]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Layout(ctypes.Structure):
+    _fields_ = _fields(
+        c_int32, "group columns weight_offset most_inputs most_positions most_head_size pool_bytes scratch_bytes"
+    )
+
+
+class Norm(ctypes.Structure):
+    _fields_ = [*_fields(c_void_p, "gain shift"), ("epsilon", c_float)]
+
+
+class Matrix(ctypes.Structure):
+    _fields_ = _fields(c_void_p, "tiles scales bias") + _fields(c_int32, "outputs inputs bits has_gelu adds_to_output")
+
+
+class Layer(ctypes.Structure):
+    _fields_ = [("norm", Norm), ("matrix", Matrix)]
+
+
+class Span(ctypes.Structure):
+    _fields_ = _fields(c_void_p, "memory key_bias") + _fields(c_int32, "positions first count")
+
+
+class Decoder(ctypes.Structure):
+    _fields_ = [("blocks", c_void_p), ("final_norm", Norm), *_fields(c_int32, "heads head_size layers")]
+
+
+class Step(ctypes.Structure):
+    _fields_ = [
+        *_fields(c_void_p, "x queries mixed expanded cache slots spans"),
+        *_fields(c_int32, "span_count rows count length capacity"),
+    ]
+
+
+class Vocabulary(ctypes.Structure):
+    _fields_ = _fields(c_void_p, "weights scales") + _fields(c_int32, "tokens width")
+
+
+class Library:
+    def __init__(self, path: Path, name: str) -> None:
+        self.name, self.call = name, ctypes.CDLL(str(path))
+        self.layout = Layout.in_dll(self.call, "layout")
+        for function, kinds in _ARGUMENTS.items():
+            getattr(self.call, function).argtypes = [c_void_p if kind == "p" else c_int32 for kind in kinds]
+
+
+def chosen_library() -> Library | None:
+    """The best for this processor, unless the environment names one, or `none`."""
+    choice = os.environ.get(CHOICE, "").strip().lower()
+    if choice == "none":
+        return None
+    if choice and choice not in instruction_sets():
+        raise InputError(f'{CHOICE} is "{choice}". This processor has {", ".join(instruction_sets())}; or give "none".')
+    return library_for(choice or instruction_sets()[0])
+
+
+@functools.cache
+def instruction_sets() -> list[str]:
+    """Those that this processor has, best first."""
+    plain = library_for("plain")
+    if _machine() == "x86_64":
+        return [name for name, bit in _X86_BITS.items() if plain.call.x86_features() & bit] + ["plain"]
+    if sys.platform == "win32":
+        has_dot = ctypes.windll.kernel32.IsProcessorFeaturePresent(_PF_ARM_V82_DP)
+    else:
+        has_dot = ctypes.CDLL(None).getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_ASIMDDP
+    return ["neon-dot"] * bool(has_dot) + ["plain"]
+
+
+@functools.cache
+def library_for(instruction_set: str) -> Library:
+    suffix = {"linux": "so", "win32": "dll"}.get(sys.platform)
+    path = BUILT / f"{_machine()}-{instruction_set}.{suffix}"
+    require(path.is_file(), f"none are installed for {sys.platform} on {_machine()}")
+    try:
+        return Library(path, NAMES[instruction_set])
+    except (OSError, AttributeError, ValueError) as error:
+        raise UnsupportedError(f"{path.name} does not load: {error}") from None
+
+
+def _machine() -> str:
+    """This Python's, which Windows on ARM may be emulating."""
+    if sys.platform == "win32":
+        return "aarch64" if "ARM64" in sys.version else "x86_64"
+    return platform.machine()

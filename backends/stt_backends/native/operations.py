@@ -1,0 +1,122 @@
+"""The kernels' matrix product and attention, on NumPy arrays. Every size is checked here."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_backends.native import library
+from stt_backends.native.library import require
+from stt_backends.native.workers import Workers, aligned_empty
+
+Floats = NDArray[np.float32]
+
+_TILES_AT_ONCE = 64  # in packing, so that its copies stay small
+_QUERIES_IN_A_TASK = 96
+
+
+def address(array: NDArray[Any], *shape: int, dtype: type = np.float32) -> int:
+    if array.shape != shape or array.dtype != dtype or not array.flags.c_contiguous:
+        raise ValueError(f"the kernels need a contiguous {dtype.__name__}{shape}, not {array.dtype}{array.shape}")
+    return int(array.ctypes.data)
+
+
+class Norm:
+    def __init__(self, gain: Floats, shift: Floats, epsilon: float) -> None:
+        self.width, self._arrays = len(gain), (gain, shift)
+        self.structure = library.Norm(address(gain, self.width), address(shift, self.width), epsilon)
+
+
+class Layer:
+    """A linear layer with its weights in the order that the kernels read them."""
+
+    def __init__(
+        self,
+        workers: Workers,
+        weights: NDArray[np.int8],
+        scales: Floats,
+        bias: Floats | None = None,
+        *,
+        norm: Norm | None = None,
+        has_gelu: bool = False,
+        adds_to_output: bool = False,
+        bits: int = 8,
+    ) -> None:
+        """`weights` is [outputs, inputs]. With 4 `bits`, only the high half of each is kept."""
+        self._workers, (self.outputs, self.inputs) = workers, weights.shape
+        require(0 < self.inputs <= workers.library.layout.most_inputs, f"a layer has {self.inputs} inputs")
+        require(self.outputs and (norm is None or norm.width == self.inputs), "a layer does not fit its normalisation")
+        tiles, scales = _tiles(workers, weights, bits), scales * np.float32(1 if bits == 8 else 16)
+        self._kept_alive = (tiles, scales, bias, norm)
+        matrix = library.Matrix(
+            *(tiles.ctypes.data, address(scales, self.outputs), None if bias is None else address(bias, self.outputs)),
+            *(self.outputs, self.inputs, bits, has_gelu, adds_to_output),
+        )
+        self.structure = library.Layer(norm.structure if norm else library.Norm(), matrix)
+
+    def __call__(self, x: Floats, y: Floats, stride: int = 1) -> Floats:
+        """Fills `y`. Where `x` has fewer channels than the layer has inputs, it is a convolution with this stride."""
+        (length, channels), rows = x.shape, len(y)
+        if self.inputs % channels or stride < 1 or (length - self.inputs // channels) // stride + 1 != rows:
+            raise ValueError(f"a layer of {self.inputs} inputs cannot make {rows} rows of {x.shape}")
+        source, target = address(x, length, channels), address(y, rows, self.outputs)
+        pool = self._workers.awake()
+        self._workers.library.call.linear(pool, ctypes.byref(self.structure), source, stride * channels, rows, target)
+        return y
+
+
+def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int) -> NDArray[np.uint32]:
+    (outputs, inputs), layout = weights.shape, workers.library.layout
+    columns, steps = layout.columns, -(-inputs // layout.group) * layout.group // 4
+    shape = (-(-outputs // columns), steps * bits // 8, columns)
+    tiles = workers.for_weights(4 * math.prod(shape)).view(np.uint32).reshape(shape)
+    for first in range(0, len(tiles), _TILES_AT_ONCE):
+        part = weights[first * columns : (first + _TILES_AT_ONCE) * columns]
+        part = np.pad(part, [(0, -len(part) % columns), (0, 4 * steps - inputs)])
+        fours: NDArray[Any] = np.ascontiguousarray(part).view(np.uint32).reshape(-1, columns, steps)
+        fours ^= np.uint32(0x01010101 * (layout.weight_offset if bits == 8 else 128))
+        if bits == 4:
+            fours = (fours[..., 0::2] >> 4 & 0x0F0F0F0F) | (fours[..., 1::2] & 0xF0F0F0F0)
+        tiles[first : first + _TILES_AT_ONCE] = fours.transpose(0, 2, 1)
+    return tiles
+
+
+class Memory:
+    """The keys and values of some layers over one piece of audio, in INT8."""
+
+    def __init__(self, workers: Workers, layers: int, heads: int, head_size: int, positions: int) -> None:
+        layout = workers.library.layout
+        if not (0 < positions <= layout.most_positions and 0 < head_size <= layout.most_head_size):
+            raise ValueError(f"the kernels cannot attend to {positions} positions with heads of {head_size}")
+        self._workers, self.positions, self._width = workers, positions, heads * head_size
+        self.layout = (layers, heads, head_size)
+        self._bytes = aligned_empty((layers, heads, workers.library.call.head_bytes(positions, head_size)), np.uint8)
+
+    def fill(self, layer: int, projected: Floats) -> None:
+        """Each row of `projected` ends with a position's keys and then its values."""
+        stride, width = max(2 * self._width, projected.shape[-1]), self._width
+        keys = address(projected, self.positions, stride) + projected.itemsize * (stride - 2 * width)
+        values, target = keys + projected.itemsize * width, self._bytes[layer].ctypes.data
+        call, pool = self._workers.library.call, self._workers.awake()
+        call.remember(pool, keys, values, stride, self.positions, *self.layout[1:], target)
+
+    def span(self, key_bias: Floats, first: int, count: int) -> library.Span:
+        """It holds only addresses: keep this object and `key_bias` while it is in use."""
+        return library.Span(self._bytes.ctypes.data, address(key_bias, self.positions), self.positions, first, count)
+
+    def attend(self, projected: Floats, key_bias: Floats, y: Floats) -> Floats:
+        """With the first layer. Each row of `projected` begins with a query."""
+        rows, stride = len(y), max(self._width, projected.shape[-1])
+        starts = range(0, rows, _QUERIES_IN_A_TASK)
+        spans = spans_array([self.span(key_bias, first, min(_QUERIES_IN_A_TASK, rows - first)) for first in starts])
+        queries, target = address(projected, rows, stride), address(y, rows, self._width)
+        call, pool = self._workers.library.call, self._workers.awake()
+        call.attend(pool, queries, stride, spans, len(spans), *self.layout[1:], target)
+        return y
+
+
+def spans_array(spans: Sequence[library.Span]) -> "ctypes.Array[library.Span]":
+    return (library.Span * len(spans))(*spans)

@@ -1,0 +1,135 @@
+// Attention over the audio's positions. Each head's keys and values are kept as two INT8 matrices.
+#pragma once
+#include "scratch.h"
+
+typedef struct {
+    int32_t count, size;
+} Heads;
+
+// The parts of one head's memory. Each channel is centred and scaled by its range over the positions.
+typedef struct {
+    float *key_scales, *value_scales, *value_centres;
+    ints *keys, *values;
+} Memory;
+
+INLINE int padded(int length) { return pieces(length, GROUP) * GROUP; }
+
+INLINE ptrdiff_t memory_bytes(int positions, int size) { return (ptrdiff_t)padded(size) * (12 + 2 * padded(positions)); }
+
+INLINE Memory memory_at(char *all, int head, int positions, int size) {
+    int channels = padded(size);
+    float *scales = (float *)(all + head * memory_bytes(positions, size));
+    char *keys = (char *)(scales + 3 * channels);
+    return (Memory){scales, scales + channels, scales + 2 * channels, (ints *)keys, (ints *)(keys + channels * padded(positions))};
+}
+
+typedef struct {
+    const float *keys, *values;  // [positions][heads * size], both with this stride
+    ptrdiff_t stride;
+    int positions;
+    Heads heads;
+    char *memory;
+} Remembering;
+
+static void find_ranges(const Remembering *job, const float *x, float *centres, float *scales, float *factors) {
+    int size = job->heads.size;
+    for (int at = 0; at < padded(size); at += LANES) {
+        floats low = load(x, at, size), high = low;
+        for (int position = 1; position < job->positions; position++) {
+            floats v = load(x + position * job->stride, at, size);
+            low = smaller(low, v), high = larger(high, v);
+        }
+        // The floor keeps a rounded centre from pushing a nearly constant channel past 127.
+        floats scale = (high - low) * (1.0f / 254) + magnitude(high) * 1e-6f + 1e-30f;
+        *(floats *)(centres + at) = (low + high) * 0.5f, *(floats *)(scales + at) = scale;
+        *(floats *)(factors + at) = 1 / scale;
+    }
+}
+
+INLINE ints centred(const Remembering *job, const float *x, int position, int at, const float *centres, const float *factors) {
+    if (position >= job->positions) return (ints){0} + WEIGHT_OFFSET;
+    floats v = load(x + position * job->stride, at, job->heads.size) - *(const floats *)(centres + at);
+    return rounded(v * *(const floats *)(factors + at)) ^ WEIGHT_OFFSET;
+}
+
+static void remember_head(const void *shared, int head, Scratch *scratch) {
+    const Remembering *job = shared;
+    int size = job->heads.size, channels = padded(size), positions = padded(job->positions);
+    const float *keys = job->keys + head * size, *values = job->values + head * size;
+    Memory memory = memory_at(job->memory, head, job->positions, size);
+    float *centres = scratch->row, *factors = centres + channels;
+
+    find_ranges(job, keys, centres, memory.key_scales, factors);  // a shift of all keys does not change the softmax
+    for (int position = 0; position < positions; position++) {
+        int32_t *to = (int32_t *)memory.keys + position / COLUMNS * COLUMNS * channels / 4 + position % COLUMNS;
+        for (int at = 0; at < channels; at += LANES) {
+            union { bytes all; int32_t fours[LANES / 4]; } key;
+            key.all = __builtin_convertvector(centred(job, keys, position, at, centres, factors), bytes);
+            UNROLLED for (int four = 0; four < LANES / 4; four++) to[(at / 4 + four) * COLUMNS] = key.fours[four];
+        }
+    }
+    find_ranges(job, values, memory.value_centres, memory.value_scales, factors);
+    for (int position = 0; position < positions; position += 4)
+        for (int at = 0; at < channels; at += LANES) {
+            words fours = {0};
+            UNROLLED for (int each = 0; each < 4; each++)
+                fours |= ((words)centred(job, values, position + each, at, memory.value_centres, factors) & 255) << 8 * each;
+            memory.values[(at / COLUMNS * positions + position) / 4 * VECTORS + at % COLUMNS / LANES] = (ints)fours;
+        }
+}
+
+// Replaces the scores by their exponentials, and returns the sum of those.
+static float exponentiate(float *scores, int count) {
+    int whole = pieces(count, LANES) * LANES;
+    for (int at = count; at < whole; at++) scores[at] = -1e30f;
+    floats peaks = *(floats *)scores, sums = {0};
+    for (int at = LANES; at < whole; at += LANES) peaks = larger(peaks, *(floats *)(scores + at));
+    float peak = largest_of(peaks);
+    for (int at = 0; at < whole; at += LANES) sums += *(floats *)(scores + at) = exponential(*(floats *)(scores + at) - peak);
+    return sum_of(sums);
+}
+
+// Consecutive queries that attend to the same audio.
+typedef struct {
+    char *memory;  // [layers][heads]
+    const float *key_bias;
+    int32_t positions, first, count;
+} Span;
+
+typedef struct {
+    const float *queries;
+    ptrdiff_t stride;
+    const Span *spans;
+    int span_count, layer;
+    Heads heads;
+    float *y;  // [queries][heads * size]
+} Attending;
+
+static void attend_with_head(const void *shared, int index, Scratch *scratch) {
+    const Attending *job = shared;
+    const Span *span = job->spans + index % job->span_count;
+    int head = index / job->span_count, size = job->heads.size, positions = span->positions;
+    ptrdiff_t width = job->heads.count * size, stride = padded(positions);
+    Memory memory = memory_at(span->memory, job->layer * job->heads.count + head, positions, size);
+    Matrix keys = {memory.keys, NULL, span->key_bias, positions, size, 8, 0, 0};
+    Matrix values = {memory.values, memory.value_scales, memory.value_centres, size, positions, 8, 0, 0};
+    for (int top = span->first; top < span->first + span->count; top += ROWS) {
+        int rows = least(ROWS, span->first + span->count - top), groups = pieces(positions, GROUP);
+        for (int row = 0; row < rows; row++) {
+            const float *query = job->queries + (top + row) * job->stride + head * size;
+            for (int at = 0; at < size; at += LANES)
+                *(floats *)(scratch->row + at) = load(query, at, size) * *(floats *)(memory.key_scales + at);
+            quantise(scratch->row, size, scratch->groups + row * pieces(size, GROUP));
+        }
+        multiply(&keys, 0, positions, scratch->groups, rows, scratch->scores, stride);
+        for (int row = 0; row < rows; row++) {
+            Group *weights = scratch->groups + row * groups;
+            exponentiate(scratch->scores + row * stride, positions);
+            quantise(scratch->scores + row * stride, positions, weights);
+            float total = 0;  // of the rounded weights, so that they sum to one
+            for (int group = 0; group < groups; group++) total += weights[group].scale * weights[group].sum;
+            for (int group = 0; group < groups; group++) weights[group].scale *= 1 / total;
+        }
+        multiply(&values, 0, size, scratch->groups, rows, job->y + top * width + head * size, width);
+    }
+}

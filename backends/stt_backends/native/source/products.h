@@ -1,0 +1,102 @@
+// The one matrix product: INT8 or 4-bit weights, times activations that are quantised in groups as they come.
+#pragma once
+#include "vectors.h"
+
+enum { GROUP = 64, STEPS = GROUP / 4, COLUMNS = VECTORS * LANES };
+enum { AHEAD = 4096 };  // bytes of weights to ask for early: the processor's own prefetching stops at each page
+
+typedef struct {
+    int32_t fours[STEPS];  // GROUP bytes
+    float scale;
+    int32_t sum;
+} Group;
+
+typedef struct {
+    // [outputs / COLUMNS][inputs / 4][COLUMNS][4 bytes], with both sizes padded. With 4 bits, a byte holds the high
+    // halves of two weights that are 4 inputs apart.
+    const ints *tiles;
+    const float *scales, *bias;  // for each output; either may be null
+    int32_t outputs, inputs, bits;
+    int32_t has_gelu, adds_to_output;
+} Matrix;
+
+static void quantise(const float *x, int count, Group *groups) {
+    for (int start = 0; start < count; start += GROUP, groups++) {
+        floats values[GROUP / LANES], peaks = splat(1e-30f), total = {0};
+        UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
+            values[v] = load(x, start + v * LANES, count);
+            peaks = larger(peaks, magnitude(values[v]));
+        }
+        float peak = largest_of(peaks), factor = 127 / peak;
+        UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
+            ints whole = rounded(values[v] * factor);
+            ((bytes *)groups->fours)[v] = __builtin_convertvector(whole, bytes);
+            total += to_floats(whole);
+        }
+        groups->scale = peak * (1.0f / 127);
+        groups->sum = (int16_t)rounded(splat(sum_of(total)))[0];
+    }
+}
+
+// `rows` and `bits` are constants wherever this is inlined, so the sums stay in registers.
+INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int bits, floats sums[ROWS][VECTORS]) {
+    UNROLLED for (int row = 0; row < rows; row++)
+        UNROLLED for (int v = 0; v < VECTORS; v++) sums[row][v] = splat(0);
+    for (int group = 0; group < groups; group++, w += STEPS * VECTORS * bits / 8) {
+        ints dots[ROWS][VECTORS];
+        UNROLLED for (int row = 0; row < rows; row++) {
+            // The high half h of a weight plus 128 stands for 16 * (h - 241 / 32).
+            int32_t sum = x[row * groups + group].sum, offset = bits == 8 ? WEIGHT_OFFSET * sum : 241 * sum / 32;
+            UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = (ints){0} - offset;
+        }
+        _Pragma("GCC unroll 2") for (int step = 0; step < STEPS; step++) {
+            ints weights[VECTORS];
+            UNROLLED for (int line = 0; line < COLUMNS * bits / 2; line += 64)
+                __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
+            UNROLLED for (int v = 0; v < VECTORS; v++)
+                weights[v] = bits == 8 ? w[step * VECTORS + v] : w[step / 2 * VECTORS + v] >> step % 2 * 4 & 0x0f0f0f0f;
+            UNROLLED for (int row = 0; row < rows; row++) {
+                ints four = (ints){0} + x[row * groups + group].fours[step];
+                UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = dot4(dots[row][v], weights[v], four);
+            }
+        }
+        UNROLLED for (int row = 0; row < rows; row++)
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                sums[row][v] += to_floats(dots[row][v]) * x[row * groups + group].scale;
+            }
+    }
+}
+
+static __attribute__((noinline)) void any_tile_sums(
+    const ints *w, const Group *x, int groups, int rows, int bits, floats sums[ROWS][VECTORS]
+) {
+#define WITH(ROW_COUNT) \
+    if (ROW_COUNT <= ROWS && rows == ROW_COUNT) \
+        bits == 8 ? tile_sums(w, x, groups, ROW_COUNT, 8, sums) : tile_sums(w, x, groups, ROW_COUNT, 4, sums)
+    WITH(1); WITH(2); WITH(3); WITH(4); WITH(5); WITH(6);
+#undef WITH
+}
+
+// The outputs from `first` up to `last`, both multiples of COLUMNS or the end, for each row of `x`.
+static void multiply(const Matrix *matrix, int first, int last, const Group *x, int rows, float *y, ptrdiff_t stride) {
+    const Matrix m = *matrix;
+    int groups = pieces(m.inputs, GROUP);
+    for (int column = first; column < last; column += COLUMNS) {
+        const ints *w = m.tiles + (ptrdiff_t)column / COLUMNS * groups * STEPS * VECTORS * m.bits / 8;
+        for (int top = 0; top < rows; top += ROWS) {
+            _Alignas(4 * LANES) floats sums[ROWS][VECTORS];
+            int count = least(ROWS, rows - top);
+            any_tile_sums(w, x + top * groups, groups, count, m.bits, sums);
+            for (int v = 0, at = column; v < VECTORS && at < last; v++, at += LANES) {
+                floats scale = m.scales ? load(m.scales, at, last) : splat(1);
+                floats bias = m.bias ? load(m.bias, at, last) : splat(0);
+                for (int row = 0; row < count; row++) {
+                    float *to = y + (top + row) * stride;
+                    floats value = sums[row][v] * scale + bias;
+                    if (m.has_gelu) value = gelu(value);
+                    store(to, at, last, m.adds_to_output ? value + load(to, at, last) : value);
+                }
+            }
+        }
+    }
+}

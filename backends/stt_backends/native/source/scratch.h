@@ -1,0 +1,12 @@
+// One thread's working memory. Its sizes are the kernels' limits, which Python reads and checks.
+#pragma once
+#include "products.h"
+#include "threads.h"
+
+enum { MOST_INPUTS = 8192, MOST_POSITIONS = 4096, MOST_HEAD_SIZE = 256, BLOCK = 24 };
+
+struct Scratch {
+    float row[MOST_INPUTS];
+    float scores[ROWS * MOST_POSITIONS];
+    Group groups[BLOCK * MOST_INPUTS / GROUP];
+};

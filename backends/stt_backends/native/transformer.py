@@ -1,0 +1,57 @@
+"""An encoder, a decoder and a head on the kernels."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_backends.native import structure
+from stt_backends.native.decoder import Decoder, NativeSequences
+from stt_backends.native.graph_file import Node, read_outputs
+from stt_backends.native.loading import Table
+from stt_backends.native.operations import Floats, Memory
+from stt_backends.native.projection import Projection
+from stt_backends.native.workers import Workers
+from stt_workflows.plugin import Encoded, EncoderDecoder, Feeds, Model, Sequences
+
+Encode = Callable[[Feeds], Iterable[Floats]]
+"""Gives [positions, keys then values] for each of the decoder's layers."""
+
+
+def outputs_of(model: Model, role: str) -> dict[str, Node]:
+    (graph,) = model.graphs(role)
+    return read_outputs(model.path(graph.file), model.path(graph.weights or graph.file))
+
+
+class NativeTransformer(EncoderDecoder):
+    def __init__(self, workers: Workers, encode: Encode, decoder: Decoder, head: Table) -> None:
+        self._workers, self._encode, self._decoder = workers, encode, decoder
+        self._projection = Projection(workers, head.integers, head.scales)
+
+    def encode(self, feeds: Feeds) -> Encoded:
+        (_, heads, head_size), (watched_layers, watched_heads) = self._decoder.layout, self._decoder.watched
+        memory = Memory(self._workers, *self._decoder.layout, positions := len(feeds["positions"]))
+        keys = np.empty((len(watched_heads), positions, head_size), np.float32)
+        for layer, projected in zip(range(self._decoder.layout[0]), self._encode(feeds), strict=True):
+            memory.fill(layer, projected)
+            for index in np.flatnonzero(watched_layers == layer):
+                keys[index] = projected.reshape(positions, 2, heads, head_size)[:, 0, watched_heads[index]]
+        return Encoded(feeds["key_bias"], keys, memory)
+
+    def start(self, audio: Sequence[Encoded]) -> Sequences:
+        return NativeSequences(self._decoder, audio)
+
+    def project(self, hidden: Floats) -> Floats:
+        return self._projection.screen(hidden)
+
+    def rescore(self, hidden: Floats, logits: Floats, also: Sequence[int] | NDArray[np.integer]) -> None:
+        self._projection.rescore(hidden, logits, also)
+
+
+def head_table(head: structure.Weights, parts: structure.Decoder, decoder: Decoder) -> Table:
+    """Tied weights lie at one place in the file, and are kept once."""
+
+    def place(weights: structure.Weights) -> list[object]:
+        return [(node.weights_file, node.attributes) for node in (weights.integers, weights.scales)]
+
+    return decoder.tokens if place(head) == place(parts.tokens) else Table(head, decoder.width)

@@ -1,0 +1,160 @@
+"""Every instruction set of this processor against NumPy. With --noconftest this needs only NumPy and pytest."""
+
+import gc
+import math
+import threading
+
+import numpy as np
+import pytest
+
+from stt_backends.native.library import NAMES, UnsupportedError, instruction_sets, library_for
+from stt_backends.native.operations import Layer, Memory, Norm
+from stt_backends.native.projection import Projection
+from stt_backends.native.workers import Workers
+
+
+@pytest.fixture(params=NAMES)
+def workers(request):
+    if request.param not in instruction_sets():
+        pytest.skip(f"this processor lacks {NAMES[request.param]}")
+    return Workers(library_for(request.param), 2)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def floats(random, *shape):
+    return random.standard_normal(shape, np.float32)
+
+
+def weights_of(random, outputs, inputs):
+    scales = random.uniform(0.5, 1, outputs).astype(np.float32) / np.float32(74 * inputs**0.5)
+    return random.integers(-128, 128, (outputs, inputs), np.int8), scales
+
+
+def in_groups(x):
+    """What is left of activations in INT8, with a scale for each 64."""
+    groups = np.pad(x, [(0, 0), (0, -x.shape[1] % 64)]).reshape(len(x), -1, 64)
+    peaks = np.maximum(np.abs(groups).max(axis=2, keepdims=True), np.float32(1e-30))
+    return (np.rint(groups * (np.float32(127) / peaks)) * peaks.astype(float) / 127).reshape(len(x), -1)[
+        :, : x.shape[1]
+    ]
+
+
+def empty(*shape):
+    return np.full(shape, np.nan, np.float32)
+
+
+def error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 7, 24, 25, 53])
+@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (3, 5), (64, 64), (65, 63), (130, 129), (8192, 9)])
+def test_a_product_is_that_of_the_rounded_activations(workers, random, rows, inputs, outputs):
+    (weights, scales), bias, x = (
+        weights_of(random, outputs, inputs),
+        floats(random, outputs),
+        floats(random, rows, inputs),
+    )
+    x[0, 0] *= 1000
+    x[-1, 64:128] = 0
+    found = Layer(workers, weights, scales, bias)(x, empty(rows, outputs))
+    np.testing.assert_allclose(found, in_groups(x) @ weights.T * scales + bias, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("weight", [-128, 127])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_largest_weights_and_activations_do_not_saturate(workers, weight, sign):
+    layer = Layer(workers, np.full((70, 256), weight, np.int8), np.ones(70, np.float32))
+    found = layer(np.full((7, 256), 127 * sign, np.float32), empty(7, 70))
+    np.testing.assert_allclose(found, 256 * 127 * sign * weight, rtol=1e-6)
+
+
+def test_a_layer_normalises_before_and_applies_gelu_and_adds_after(workers, random):
+    (weights, scales), x, before = weights_of(random, 45, 37), 50 + floats(random, 30, 37), floats(random, 30, 45)
+    gain, shift = 3 * floats(random, 2, 37)
+    layer = Layer(workers, weights, scales, norm=Norm(gain, shift, 0.1), has_gelu=True, adds_to_output=True)
+    normed = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * gain + shift
+    product = in_groups(normed.astype(np.float32)) @ weights.T * scales
+    assert error(layer(x, before.copy()), before + product * (1 + np.vectorize(math.erf)(product / 2**0.5)) / 2) < 1e-3
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_overlapping_rows_make_a_convolution(workers, random, stride):
+    (weights, scales), x = weights_of(random, 10, 3 * 7), floats(random, 62, 7)
+    windows = np.concatenate([x[:-2], x[1:-1], x[2:]], axis=1)[::stride]
+    found = Layer(workers, weights, scales)(x, empty(len(windows), 10), stride)
+    assert error(found, in_groups(windows) @ weights.T * scales) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("positions", "heads", "size"), [(1, 1, 1), (7, 3, 5), (64, 2, 64), (101, 2, 80), (450, 1, 64)]
+)
+def test_attention_is_close_to_float_whatever_the_channels_ranges(workers, random, positions, heads, size):
+    queries, keys, values = floats(random, 3, positions, heads, size)
+    ranges, bias = np.exp(floats(random, heads, size)), floats(random, positions)
+    queries, keys, values = queries / ranges / size**0.5, (keys + 30) * ranges, values + 5
+    bias[1::5], keys[..., 0] = -1e4, 1000
+    weights = np.einsum("qhs,khs->hqk", queries.astype(float), keys) + bias
+    weights = np.exp(weights - weights.max(2, keepdims=True))
+    expected = np.einsum("hqk,khs->qhs", weights / weights.sum(2, keepdims=True), values).reshape(positions, -1)
+    projected = np.stack([queries, keys, values], axis=1).reshape(positions, -1).astype(np.float32)
+    memory = Memory(workers, 1, heads, size, positions)
+    memory.fill(0, projected)
+    assert error(memory.attend(projected, bias, empty(positions, heads * size)) - 5, expected - 5) < 0.04
+
+
+@pytest.mark.parametrize(("tokens", "width"), [(20, 5), (1767, 70), (3000, 128)])
+def test_the_best_allowed_logits_and_those_asked_for_become_exact(workers, random, tokens, width):
+    (weights, scales), hidden = weights_of(random, tokens, width), floats(random, 7, width)
+    projection, exact = Projection(workers, weights, scales), hidden @ weights.T * scales
+    screened = projection.screen(hidden)
+    assert 0.01 < error(screened, exact) < 0.1
+    for state, logits, expected in zip(hidden, screened, exact, strict=True):
+        forbidden, allowed = np.split(np.argsort(-expected), [min(40, tokens // 4)])
+        logits[forbidden] = -np.inf
+        projection.rescore(state, logits, [allowed[-1], forbidden[0]])
+        assert np.isneginf(logits[forbidden]).all()
+        np.testing.assert_allclose(logits[allowed[[0, 1, -1]]], expected[allowed[[0, 1, -1]]], atol=1e-5)
+
+
+def test_sizes_are_checked_before_the_kernels_see_them(workers, random):
+    weights, scales = weights_of(random, 6, 8)
+    layer, memory, projection = (
+        Layer(workers, weights, scales),
+        Memory(workers, 1, 2, 4, 5),
+        Projection(workers, weights, scales),
+    )
+    for call in (
+        lambda: layer(empty(2, 9), empty(2, 6)),
+        lambda: layer(empty(2, 8), empty(3, 6)),
+        lambda: layer(empty(2, 8), empty(2, 5)),
+        lambda: layer(empty(2, 16)[:, ::2], empty(2, 6)),
+        lambda: layer(np.zeros((2, 8), np.float16), empty(2, 6)),
+        lambda: Layer(workers, weights, scales[:5]),
+        lambda: Layer(workers, np.zeros((1, 8193), np.int8), scales[:1]),
+        lambda: Memory(workers, 1, 2, 4, 4097),
+        lambda: memory.fill(0, empty(5, 15)),
+        lambda: memory.fill(0, empty(4, 16)),
+        lambda: memory.fill(1, empty(5, 16)),
+        lambda: memory.attend(empty(5, 24), empty(4), empty(5, 8)),
+        lambda: projection.rescore(empty(8), empty(5), []),
+        lambda: projection.rescore(empty(8), empty(6), [6]),
+    ):
+        with pytest.raises((ValueError, IndexError, UnsupportedError)):
+            call()
+
+
+def test_threads_change_no_result_and_end_with_their_model(random):
+    (weights, scales), x, before = weights_of(random, 300, 100), floats(random, 50, 100), set(threading.enumerate())
+    alone, shared = (Layer(Workers(library_for(instruction_sets()[0]), count), weights, scales) for count in (1, 4))
+    for rows in [1, 50, 3] * 300:
+        assert np.array_equal(shared(x[:rows], empty(rows, 300)), alone(x[:rows], empty(rows, 300)))
+    del alone, shared
+    gc.collect()
+    for helper in set(threading.enumerate()) - before:
+        helper.join(30)
+        assert not helper.is_alive()
