@@ -17,7 +17,7 @@ from stt_workflows.plugin import Steps
 _MARGIN = 2.5  # a pruned search drops a beam whose log-probability is this far behind the best
 _SAME_ENDING = 3  # and the worse of two that have come to so many equal tokens
 _MOST_LAG = 3
-_TOKEN_REWARD = 1.0  # each token costs probability, so without this the reading that leaves words out would win
+_TOKEN_REWARD = 0.5  # each token costs probability, so without this the reading that leaves words out would win
 
 
 @dataclass(frozen=True, eq=False)

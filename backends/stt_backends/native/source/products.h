@@ -60,10 +60,11 @@ INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int b
                 UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = dot4(dots[row][v], weights[v], four);
             }
         }
-        UNROLLED for (int row = 0; row < rows; row++)
-            UNROLLED for (int v = 0; v < VECTORS; v++) {
-                sums[row][v] += to_floats(dots[row][v]) * x[row * groups + group].scale;
-            }
+        __asm__ volatile("" ::: "memory");  // or the compiler keeps a second copy of `sums` on the stack
+        UNROLLED for (int row = 0; row < rows; row++) {
+            float scale = x[row * groups + group].scale;
+            UNROLLED for (int v = 0; v < VECTORS; v++) sums[row][v] += to_floats(dots[row][v]) * scale;
+        }
     }
 }
 
