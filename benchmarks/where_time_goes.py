@@ -1,4 +1,4 @@
-"""Where an OpenVINO Whisper package spends its time, beside what this machine can do at best."""
+"""Where a Whisper package on the native kernels spends its time, beside what this machine can do at best."""
 
 import time
 from collections import Counter
@@ -10,63 +10,70 @@ import openvino.opset13 as ops
 
 import stt_workflows
 from material import WORKS, parser_for, recordings_of
+from stt_backends.native.decoder import NativeSequences
+from stt_backends.native.operations import Memory
+from stt_backends.native.transformer import NativeTransformer
+from stt_families.whisper import words
+from stt_families.whisper.features import Features
 from stt_workflows.data.audio import read_audio
 from stt_workflows.data.samples import RATE
+from stt_workflows.data.speech_detector import SpeechDetector
 from stt_workflows.plugin import openvino_core, read_openvino
+
+LAYERS, STEP, SCREEN = "Encoder's layers", "Decoder step", "Screening the vocabulary"
+PARTS = [
+    (LAYERS, NativeTransformer, "encode"),
+    ("Encoder's attention", Memory, "attend"),
+    ("Keys and values to INT8", Memory, "fill"),
+    (STEP, NativeSequences, "advance"),
+    (SCREEN, NativeTransformer, "project"),
+    ("Speech detector", SpeechDetector, "feed"),
+    ("Log-mel", Features, "log_mel"),
+    ("Aligning words", words, "align"),
+]
 
 
 class Clock:
     def __init__(self):
-        self.seconds, self.calls = Counter(), Counter()
-        self.encoder_lengths = []
+        self.seconds, self.calls, self.positions = Counter(), Counter(), []
 
-    def timed(self, label, function, *arguments):
-        started = time.perf_counter()
-        result = function(*arguments)
-        self.seconds[label] += time.perf_counter() - started
-        self.calls[label] += 1
-        return result
+    def watch(self, label, owner, name):
+        """The time of a part within it counts only for that part."""
+        function = getattr(owner, name)
 
+        def timed(*arguments):
+            started = time.perf_counter() - self.seconds.total()
+            result = function(*arguments)
+            self.seconds[label] += time.perf_counter() - self.seconds.total() - started
+            self.calls[label] += 1
+            self.positions += [len(arguments[1]["positions"])] if label == LAYERS else []
+            return result
 
-class TimedSession:
-    def __init__(self, session, role, clock):
-        self._session, self._role, self._clock = session, role, clock
-
-    def run(self, feeds, outputs):
-        label = self._role
-        if label == "encoder":
-            self._clock.encoder_lengths.append(len(feeds["positions"]))
-        elif label == "decoder":
-            label = "prompt" if feeds["tokens"].shape[1] > 1 else "decoder step"
-        return self._clock.timed(label, self._session.run, feeds, outputs)
+        setattr(owner, name, timed)
 
 
 def profile(recogniser, recordings):
-    for recording in recordings:  # loads every graph that will be needed
-        recogniser.transcribe(read_audio(recording.audio, duration_s=60), language="en")
-    clock, sessions = Clock(), recogniser.placement.compiled
-    roles = {graph.file: graph.role for graph in recogniser.model.manifest.graphs}
-    for file, session in sessions.items():
-        sessions[file] = TimedSession(session, roles[file], clock)
-    log_mel = recogniser.features.log_mel
-    recogniser.features.log_mel = lambda *arguments: clock.timed("log-mel", log_mel, *arguments)
-    started, audio_s = time.perf_counter(), 0
-    for recording in recordings:
-        samples = clock.timed("audio decoding", read_audio, recording.audio)
+    recogniser.transcribe(recordings[0][: 30 * RATE], language="en")
+    clock = Clock()
+    for part in PARTS:
+        clock.watch(*part)
+    started = time.perf_counter()
+    for samples in recordings:
         recogniser.transcribe(samples, language="en")
-        audio_s += len(samples) / RATE
-    clock.seconds["Python between calls"] = time.perf_counter() - started - clock.seconds.total()
-    return clock, audio_s
+    clock.seconds["The search, and other Python"] = time.perf_counter() - started - clock.seconds.total()
+    return clock
 
 
 def best_seconds(model, threads):
     request = openvino_core().compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads}).create_infer_request()
     for tensor in request.input_tensors:
         tensor.data[...] = 1
-    clocks = [Clock() for _ in range(40)]
-    for clock in clocks:
-        clock.timed("run", request.infer)
-    return min(clock.seconds["run"] for clock in clocks)
+    seconds = []
+    for _ in range(40):
+        started = time.perf_counter()
+        request.infer()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)
 
 
 def int8_operations_per_s(threads, rows=1024, width=1024, layers=8):
@@ -105,34 +112,31 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("package", type=Path)
     parser.add_argument("--work", choices=WORKS, default="short")
-    parser.add_argument("--limit", type=int, default=40)
+    parser.add_argument("--limit", type=int, default=48)
     arguments = parser.parse_args()
     recogniser = stt_workflows.load(arguments.package, device="cpu", threads=arguments.threads)
-    clock, audio_s = profile(recogniser, recordings_of(arguments.bench_dir, arguments.work, arguments.limit))
-    print(f"{audio_s:.0f} s of audio in {clock.seconds.total():.1f} s\n")
+    if not (runtime := recogniser.placement.runtime).startswith("native"):
+        parser.error(f"this package runs on {runtime}; give one from whisper_cpu.json")
+    audio = [read_audio(each.audio) for each in recordings_of(arguments.bench_dir, arguments.work, arguments.limit)]
+    clock = profile(recogniser, audio)
+    print(f"{sum(map(len, audio)) / RATE:.0f} s of audio in {clock.seconds.total():.1f} s, on {runtime}\n")
     for label, seconds in clock.seconds.most_common():
-        each = (
-            f"{clock.calls[label]:6} calls of {1000 * seconds / clock.calls[label]:7.2f} ms"
-            if clock.calls[label]
-            else ""
-        )
-        print(f"{label:22}{seconds / clock.seconds.total():5.0%}{each}")
+        each = f"{calls:6} calls of {1000 * seconds / calls:7.2f} ms" if (calls := clock.calls[label]) else ""
+        print(f"{label:30}{seconds / clock.seconds.total():5.0%}{each}")
 
     model, settings = recogniser.model, recogniser.settings
-    operations = 2 * matrix_sizes(model, "encoder")[0] * sum(clock.encoder_lengths)
-    peak = int8_operations_per_s(arguments.threads)
+    operations = 2 * matrix_sizes(model, "encoder")[0] * sum(clock.positions)
     print(
-        f"\nEncoder: {operations / clock.seconds['encoder'] / 1e9:.0f} of this machine's {peak / 1e9:.0f} INT8 GOP/s, "
-        "not counting attention"
+        f"\nThe encoder's layers do {operations / clock.seconds[LAYERS] / 1e9:.0f} INT8 GOP/s, and OpenVINO's "
+        f"quickest product {int8_operations_per_s(arguments.threads) / 1e9:.0f}."
     )
-    step_bytes = sum(matrix_sizes(model, role)[1] for role in ("decoder", "head"))
-    cross_bytes = 2 * settings.decoder_layers * settings.width * 4 * float(np.mean(clock.encoder_lengths))
-    bandwidth = bytes_read_per_s(arguments.threads, int(step_bytes + cross_bytes))
-    step_ms = sum(1000 * clock.seconds[label] / clock.calls[label] for label in ("decoder step", "head"))
+    size = matrix_sizes(model, "decoder")[1] + matrix_sizes(model, "head")[1] // 2
+    size += 2 * settings.decoder_layers * settings.width * int(np.mean(clock.positions))
+    bandwidth = bytes_read_per_s(arguments.threads, size)
+    token_ms = sum(1000 * clock.seconds[label] / clock.calls[label] for label in (STEP, SCREEN))
     print(
-        f"One step: {step_ms:.2f} ms. Reading its {step_bytes / 1e6:.0f} MB of weights and one row's "
-        f"{cross_bytes / 1e6:.0f} MB of keys and values "
-        f"at this machine's {bandwidth / 1e9:.0f} GB/s takes {1000 * (step_bytes + cross_bytes) / bandwidth:.2f} ms"
+        f"One token takes {token_ms:.2f} ms. Reading its {size / 1e6:.0f} MB of weights, keys and values at this "
+        f"machine's {bandwidth / 1e9:.0f} GB/s takes {1000 * size / bandwidth:.2f} ms."
     )
 
 

@@ -13,7 +13,8 @@ import stt_workflows
 from helpers import QUANTISE, build, wer, whole
 from random_models import save_whisper
 from references import whisper_logits
-from stt_backends.native import library
+from stt_backends.native import library, structure
+from stt_backends.native.transformer import outputs_of
 from stt_workflows.data.audio import read_audio
 from stt_workflows.plugin import Request, relative_difference
 
@@ -123,6 +124,16 @@ def test_a_graph_that_differs_in_one_node_is_left_to_openvino(odd, on, tmp_path,
     path = package / f"{graph}.xml"
     path.write_text(path.read_text("utf-8").replace(old, new, 1), "utf-8")
     assert on(package).placement.runtime.partition(",")[0] == runtime
+
+
+def test_weights_that_give_nan_fail_and_give_no_text(odd, on, speech, tmp_path):
+    package = shutil.copytree(odd / "out/model", tmp_path / "model")
+    norm = structure.decoder_of(outputs_of(on(package).model, "decoder")).norm
+    with (package / "weights.bin").open("r+b") as file:
+        file.seek(int(norm.gain.attributes["offset"]))
+        file.write(b"\xff" * 4)
+    with pytest.raises(stt_workflows.WorkError, match="damaged"):
+        on(package).transcribe(speech, language="en", keywords=["bakery"])
 
 
 def test_an_unknown_instruction_set_is_refused(odd, on):

@@ -69,7 +69,8 @@ def _blocks_of_array(samples: NDArray[Any], track: int | None, offset_s: float) 
     for start in range(round(offset_s * RATE), len(samples), _BLOCK):
         block = samples[start : start + _BLOCK].astype(np.float32, copy=False)
         if not np.isfinite(block).all():
-            raise InputError(f"The samples hold NaN or infinity after index {start}. Give finite values.")
+            index = start + int(np.isfinite(block).argmin())
+            raise InputError(f"The samples hold NaN or infinity at index {index}. Give finite values.")
         yield block
 
 

@@ -78,12 +78,10 @@ class FileTranscriber:
             raise InputError(f"{self.output_dir}: this is a file. Give a folder to --output-dir.")
         if skip_existing and not self.output_dir:
             raise InputError("--skip-existing looks for transcripts in a folder. Add --output-dir.")
-        done = {each for each in inputs if skip_existing and self._target(each).is_file()}
-        if done:
-            log.info("%d of the %d files have a transcript already, and are skipped.", len(done), len(inputs))
         failed = 0
         for number, each in enumerate(inputs, 1):
-            if each in done:
+            if skip_existing and (target := self._target(each)).is_file():
+                log.info("%s is skipped, since %s is there.", each.name, target)
                 continue
             if self.output_dir and len(inputs) > 1:
                 log.info("%d of %d: %s", number, len(inputs), each.name)

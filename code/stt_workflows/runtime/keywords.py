@@ -32,15 +32,21 @@ def checked_keywords(keywords: Iterable[str] | None) -> tuple[str, ...]:
     return found
 
 
-def read_keywords(path: Path) -> list[str]:
+def keywords_in(text: str) -> list[str]:
     """One word or phrase a line. A spreadsheet's cells, and a list with commas, are taken one by one."""
+    lines = (line.strip() for line in text.split("\n") if not line.lstrip().startswith(("#", "sep=")))
+    return [cell.strip(_QUOTES) for line in lines for cell in _SEPARATOR.split(_BULLET.sub("", line))]
+
+
+def read_keywords(path: Path) -> list[str]:
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file. Write the keywords into a text file, and give its path.")
     keywords: list[str] = []
     for number, line in enumerate(read_text(path, _LIMIT_MIB).split("\n"), 1):
-        cells = [] if line.lstrip().startswith(("#", "sep=")) else _SEPARATOR.split(_BULLET.sub("", line.strip()))
         try:
             if "\0" in line:
                 raise InputError("This is not text. Save the file as UTF-8.")
-            keywords += checked_keywords(cell.strip(_QUOTES) for cell in cells)
+            keywords += checked_keywords(keywords_in(line))
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     try:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,8 +22,8 @@ class DeviceUnavailableError(InputError):
 
 class Placement:
     def __init__(self, folder: Path, accelerator: Accelerator, threads: int | None) -> None:
-        if threads is not None and threads < 1:
-            raise InputError(f"The number of threads is {threads}. Give 1 or more.")
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+            raise InputError(f"The number of threads is {threads!r}. Give 1 or more.")
         self._folder, self.accelerator, self.threads = folder, accelerator, threads
         self.target: Device = accelerator.device
         """The device to compile for."""

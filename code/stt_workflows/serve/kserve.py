@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stt_workflows import __version__
+from stt_workflows.runtime.keywords import keywords_in
 from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Transcript
 from stt_workflows.serve.service import RefusalError, Service, warnings_in_a_line
@@ -60,7 +61,7 @@ def options_from(parameters: Mapping[str, Any]) -> Options:
         "language": parameters.get("language"),
         "prompt": parameters.get("prompt"),
         "task": parameters.get("task"),
-        "keywords": parameters.get("keywords", "").splitlines(),
+        "keywords": keywords_in(parameters.get("keywords", "")),
     }
 
 

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response, Streami
 from starlette.datastructures import FormData, UploadFile
 
 from stt_workflows.runtime.formats import Renderer
-from stt_workflows.runtime.keywords import MOST_KEYWORDS
+from stt_workflows.runtime.keywords import MOST_KEYWORDS, keywords_in
 from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Transcript
 from stt_workflows.runtime.transcription import Transcription, space_between
@@ -62,14 +62,14 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
                 400, 'Send the audio itself as the multipart field "file". Paths and URLs are not opened.'
             )
         shape = _text(form, "response_format") or "json"
-        options = _options(form, shape, task)
+        options, track = _options(form, shape, task), _track(form)
         if (_text(form, "stream") or "").lower() in ("true", "1"):
             if shape not in ("json", "text"):
                 raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
-            events = _events(service, await service.start(upload.file, options), form)
+            events = _events(service, await service.start(upload.file, options, track), form)
             is_streaming = True
             return StreamingResponse(events, media_type="text/event-stream")
-        transcript = await service.transcribe(upload.file, options, request.is_disconnected)
+        transcript = await service.transcribe(upload.file, options, request.is_disconnected, track)
     finally:
         if not is_streaming:
             await form.close()
@@ -95,6 +95,12 @@ def _text(form: FormData, name: str) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
+def _track(form: FormData) -> int | None:
+    if (text := _text(form, "track")) and not (text.isdecimal() and len(text) < 4):
+        raise RefusalError(400, "track should be the number of an audio track, from 1.")
+    return int(text) if text else None
+
+
 def _options(form: FormData, shape: str, task: str) -> Options:
     if shape not in _FORMATS:
         raise RefusalError(400, f'There is no response_format "{shape}". Choose from: {", ".join(_FORMATS)}.')
@@ -105,7 +111,7 @@ def _options(form: FormData, shape: str, task: str) -> Options:
         )
     return {
         "language": ",".join(_texts(form, "language") + _texts(form, "languages")),
-        "keywords": _texts(form, "keywords"),
+        "keywords": keywords_in("\n".join(_texts(form, "keywords"))),
         "prompt": _text(form, "prompt"),
         "task": task,
         "timestamps": shape not in ("json", "text"),
@@ -122,7 +128,7 @@ def _verbose(transcript: Transcript, task: str, options: Options) -> dict[str, A
     words = [
         {"word": word.text, "start": word.start, "end": word.end} for each in transcript.segments for word in each.words
     ]
-    verbose = dataclasses.asdict(transcript) | {"task": task, "segments": segments}
+    verbose = dataclasses.asdict(transcript) | {"task": task, "segments": segments, "notices": warnings_of(transcript)}
     return verbose | {"words": words} if options["word_times"] else verbose
 
 

@@ -101,13 +101,13 @@ class Service:
             self._accepted -= 1
             self._request_s.observe(time.perf_counter() - started)
 
-    async def start(self, file: BinaryIO, options: Options) -> Transcription:
+    async def start(self, file: BinaryIO, options: Options, track: int | None = None) -> Transcription:
         """Checks what can be checked at once, without waiting for a turn."""
         if len(options.get("prompt") or "") > MAX_PROMPT_CHARACTERS:
             raise RefusalError(400, f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS} characters.")
         try:
             notices = Notices()
-            transcription = self.recogniser.stream_samples(self._limited(file, notices), notices, **options)
+            transcription = self.recogniser.stream_samples(self._limited(file, track, notices), notices, **options)
             declared_s = await asyncio.to_thread(declared_duration_s, file)
         except InputError as error:
             raise RefusalError(400, str(error)) from None
@@ -126,18 +126,22 @@ class Service:
         self._audio_s.inc(transcription.seconds_read)
 
     async def transcribe(
-        self, file: BinaryIO, options: Options, has_left: Callable[[], Awaitable[bool]] | None = None
+        self,
+        file: BinaryIO,
+        options: Options,
+        has_left: Callable[[], Awaitable[bool]] | None = None,
+        track: int | None = None,
     ) -> Transcript:
-        transcription = await self.start(file, options)
+        transcription = await self.start(file, options, track)
         async for _ in self.segments(transcription):
             if has_left and await has_left():
                 raise RefusalError(CLIENT_LEFT, "The client has left.")
         return transcription.finish()
 
-    def _limited(self, file: BinaryIO, notices: Notices) -> Iterator[Samples]:
+    def _limited(self, file: BinaryIO, track: int | None, notices: Notices) -> Iterator[Samples]:
         """A header may lie about the length, or have none."""
         left = 60 * self.limits.audio_minutes * RATE
-        for block in stream_audio(file, notices):
+        for block in stream_audio(file, notices, track=track):
             if (left := left - len(block)) < 0:
                 raise self.limits.overlong()
             yield block

@@ -37,6 +37,7 @@ def align(attention: Attention, indices: Sequence[int]) -> Alignment:
     standard = ((weights - weights.mean(axis=1, keepdims=True)) / (weights.std(axis=1, keepdims=True) + 1e-9)).mean(0)
     padded = np.pad(standard, [(0, 0), (_MEDIAN_POSITIONS // 2,) * 2], mode="edge")
     gain = np.sort(sliding_window_view(padded, _MEDIAN_POSITIONS, axis=-1))[..., _MEDIAN_POSITIONS // 2]
+    gain[[0, -1]] = np.maximum(gain[0], gain[-1])  # or the one that fits skipped speech best pushes all words aside
     starts = _warped(gain.astype(np.float64))[1:].tolist()
     spans = zip(weights.mean(axis=0)[1:], starts, starts[1:], strict=False)
     return Alignment(starts, [start + int(row[start : max(stop, start + 1)].argmax()) for row, start, stop in spans])

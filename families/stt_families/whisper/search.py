@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from stt_families.whisper.hypothesis import Attention, Hypothesis
 from stt_families.whisper.logit_filter import LogitFilter, log_sum_exp
 from stt_families.whisper.loops import end_of_first_turn
-from stt_workflows.plugin import EncoderDecoder, Sequences, Steps
+from stt_workflows.plugin import EncoderDecoder, Sequences, Steps, WorkError
 
 _STEPS_BETWEEN_LOOP_CHECKS = 8
 
@@ -30,6 +30,8 @@ class Search:
     ) -> NDArray[np.float32]:
         """[rows, vocabulary], for what may follow each row's `tokens`. Exact wherever a choice rests on them."""
         hidden = np.ascontiguousarray(steps.hidden[:, -1])
+        if not np.isfinite(hidden).all():
+            raise WorkError("The model computes NaN or infinity. Its weights may be damaged: copy the package again.")
         found, summed = self.network.project(hidden), self.logit_filter.summed
         for row, logits in enumerate(found):
             self.logit_filter.apply(logits, tokens[row])

@@ -23,7 +23,7 @@ class OpenVINOQuantization(Pass):
     data_config: str | None = None
     """The data config to calibrate on. Its recordings need no references."""
     activations: bool = True
-    """Quantise the encoder's activations. Without it only weights are, and no data is needed."""
+    """Calibrate the encoder's activations, as an NPU needs. Without it only weights change, and no data is needed."""
     weight_bits: Literal[8, 4] = 8
     """For the graphs whose activations stay in floating point. Embeddings always keep 8."""
     subset_size: int = Field(64, ge=1)

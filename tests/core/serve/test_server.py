@@ -224,6 +224,7 @@ def test_a_cut_file_is_reported_in_every_kind_of_reply(server, clips, tmp_path):
     last_event = list(ask(server, audio, stream=True))[-1]
     for reply in (ask(server, audio), ask(server, audio, response_format="verbose_json"), last_event):
         assert notice.items() <= reply.notices[0].items()
+        assert "cut short" in reply.notices[0]["message"]
     raw = server.client.audio.transcriptions.with_raw_response
     headers = raw.create(model=NAME, file=("audio", audio), response_format="srt").headers
     assert json.loads(headers["x-transcript-notices"]) == [notice]
@@ -238,5 +239,9 @@ def test_keywords_and_languages_reach_the_model(server, clips):
     audio = clips[0].audio.read_bytes()
     assert "rye bread" not in ask(server, audio).text.lower()
     assert "rye bread" in ask(server, audio, extra_body={"keywords": ["Grignard", "rye bread"]}).text.lower()
+    for listed in ("Grignard,rye bread", "Grignard\r\nrye bread"):
+        assert "rye bread" in ask(server, audio, extra_body={"keywords": listed}).text.lower()
+    with pytest.raises(openai.BadRequestError, match="no audio track 2"):
+        ask(server, audio, extra_body={"track": 2})
     reply = ask(server, audio, response_format="verbose_json", extra_body={"languages": ["de", "fr"]})
     assert {segment.language for segment in reply.segments} <= {"de", "fr"}

@@ -14,13 +14,14 @@ typedef struct {
 
 INLINE int padded(int length) { return pieces(length, GROUP) * GROUP; }
 
-INLINE ptrdiff_t memory_bytes(int positions, int size) { return (ptrdiff_t)padded(size) * (12 + 2 * padded(positions)); }
+INLINE ptrdiff_t memory_bytes(int positions, int size) { return padded(size) * (12 + 2 * padded(positions)); }
 
 INLINE Memory memory_at(char *all, int head, int positions, int size) {
     int channels = padded(size);
     float *scales = (float *)(all + head * memory_bytes(positions, size));
     char *keys = (char *)(scales + 3 * channels);
-    return (Memory){scales, scales + channels, scales + 2 * channels, (ints *)keys, (ints *)(keys + channels * padded(positions))};
+    char *values = keys + channels * padded(positions);
+    return (Memory){scales, scales + channels, scales + 2 * channels, (ints *)keys, (ints *)values};
 }
 
 typedef struct {
@@ -46,7 +47,9 @@ static void find_ranges(const Remembering *job, const float *x, float *centres, 
     }
 }
 
-INLINE ints centred(const Remembering *job, const float *x, int position, int at, const float *centres, const float *factors) {
+INLINE ints centred(
+    const Remembering *job, const float *x, int position, int at, const float *centres, const float *factors
+) {
     if (position >= job->positions) return (ints){0} + WEIGHT_OFFSET;
     floats v = load(x + position * job->stride, at, job->heads.size) - *(const floats *)(centres + at);
     return rounded(v * *(const floats *)(factors + at)) ^ WEIGHT_OFFSET;
@@ -72,8 +75,10 @@ static void remember_head(const void *shared, int head, Scratch *scratch) {
     for (int position = 0; position < positions; position += 4)
         for (int at = 0; at < channels; at += LANES) {
             words fours = {0};
-            UNROLLED for (int each = 0; each < 4; each++)
-                fours |= ((words)centred(job, values, position + each, at, memory.value_centres, factors) & 255) << 8 * each;
+            UNROLLED for (int each = 0; each < 4; each++) {
+                ints value = centred(job, values, position + each, at, memory.value_centres, factors);
+                fours |= ((words)value & 255) << 8 * each;
+            }
             memory.values[(at / COLUMNS * positions + position) / 4 * VECTORS + at % COLUMNS / LANES] = (ints)fours;
         }
 }
@@ -85,7 +90,8 @@ static float exponentiate(float *scores, int count) {
     floats peaks = *(floats *)scores, sums = {0};
     for (int at = LANES; at < whole; at += LANES) peaks = larger(peaks, *(floats *)(scores + at));
     float peak = largest_of(peaks);
-    for (int at = 0; at < whole; at += LANES) sums += *(floats *)(scores + at) = exponential(*(floats *)(scores + at) - peak);
+    for (int at = 0; at < whole; at += LANES)
+        sums += *(floats *)(scores + at) = exponential(*(floats *)(scores + at) - peak);
     return sum_of(sums);
 }
 

@@ -60,7 +60,8 @@ static void decode_tokens(Pool *pool, const Decoder *decoder, const Step *step) 
     ptrdiff_t width = heads.count * heads.size;
     for (int layer = 0; layer < decoder->layers; layer++) {
         const Block *block = decoder->blocks + layer;
-        float *cache = step->cache + 3 * width * step->capacity * layer, *queries = step->queries + width * tokens * layer;
+        float *cache = step->cache + 3 * width * step->capacity * layer;
+        float *queries = step->queries + width * tokens * layer;
 
         apply_layer(pool, &block->own_queries_keys_values, step->x, width, tokens, cache + 3 * width * first_slot);
         in_parallel(pool, look_back_with_head, &(LookingBack){step, cache, heads}, tokens * heads.count);

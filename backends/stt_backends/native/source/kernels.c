@@ -31,8 +31,11 @@ EXPORT void remember(
     in_parallel(pool, remember_head, &(Remembering){keys, values, stride, positions, {heads, size}, memory}, heads);
 }
 
-EXPORT void attend(Pool *pool, const float *queries, int stride, const Span *spans, int count, int heads, int size, float *y) {
-    in_parallel(pool, attend_with_head, &(Attending){queries, stride, spans, count, 0, {heads, size}, y}, count * heads);
+EXPORT void attend(
+    Pool *pool, const float *queries, int stride, const Span *spans, int count, int heads, int size, float *y
+) {
+    Attending job = {queries, stride, spans, count, 0, {heads, size}, y};
+    in_parallel(pool, attend_with_head, &job, count * heads);
 }
 
 EXPORT void decode(Pool *pool, const Decoder *decoder, const Step *step) { decode_tokens(pool, decoder, step); }

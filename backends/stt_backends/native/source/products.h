@@ -54,7 +54,8 @@ INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int b
             UNROLLED for (int line = 0; line < COLUMNS * bits / 2; line += 64)
                 __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
             UNROLLED for (int v = 0; v < VECTORS; v++)
-                weights[v] = bits == 8 ? w[step * VECTORS + v] : w[step / 2 * VECTORS + v] >> step % 2 * 4 & 0x0f0f0f0f;
+                if (bits == 8) weights[v] = w[step * VECTORS + v];
+                else weights[v] = w[step / 2 * VECTORS + v] >> step % 2 * 4 & 0x0f0f0f0f;
             UNROLLED for (int row = 0; row < rows; row++) {
                 ints four = (ints){0} + x[row * groups + group].fours[step];
                 UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = dot4(dots[row][v], weights[v], four);
@@ -95,7 +96,8 @@ static void multiply(const Matrix *matrix, int first, int last, const Group *x, 
                     float *to = y + (top + row) * stride;
                     floats value = sums[row][v] * scale + bias;
                     if (m.has_gelu) value = gelu(value);
-                    store(to, at, last, m.adds_to_output ? value + load(to, at, last) : value);
+                    if (m.adds_to_output) value += load(to, at, last);
+                    store(to, at, last, value);
                 }
             }
         }
