@@ -1,5 +1,6 @@
 """Fixtures that several test files share. Packages are built once for all of pytest's workers."""
 
+import logging
 import os
 import shutil
 from dataclasses import dataclass
@@ -35,6 +36,13 @@ def offline_unless_slow(request, monkeypatch):
     if not request.node.get_closest_marker("slow"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("mark this test slow"))
+
+
+@pytest.fixture(autouse=True)
+def library_logging():
+    """An earlier test's command has taken the logger for itself, which would leave `caplog` empty."""
+    log = logging.getLogger("stt_workflows")
+    log.handlers, log.propagate = [], True
 
 
 @pytest.fixture(scope="session", autouse=True)

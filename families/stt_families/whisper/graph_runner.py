@@ -41,6 +41,8 @@ class GraphRunner(EncoderDecoder):
         return Beams(state) if len(audio) == 1 else state
 
     def project(self, hidden: NDArray[np.float32]) -> NDArray[np.float32]:
+        if len(hidden) > 1 and self._buckets.are_static:
+            return np.concatenate([self.project(row[None]).copy() for row in hidden])
         (logits,) = self._backend.session(self._head).run({"hidden": np.ascontiguousarray(hidden)}, ["logits"])
         return np.asarray(logits)
 

@@ -138,7 +138,6 @@ def test_after_a_fallback_a_row_holds_only_the_fallbacks_timings(tmp_path, sabot
     sabotage(FAIL_ON_THE_NPU_LATER)
     monkeypatch.setenv("STT_WORKFLOWS_NPU_ON_CPU", "1")
     monkeypatch.setattr(progress, "_LINE_EVERY_S", 0)
-    monkeypatch.setattr(logging.getLogger("stt_workflows"), "propagate", True)
     caplog.set_level(logging.INFO, "stt_workflows")
     model = Model.open(unzipped("ctc-openvino", tmp_path / "package"))
     on_npu = ModelOnDevice("package", model, Accelerator(device="npu", fallback="cpu"))

@@ -8,8 +8,9 @@ def test_calibrating_on_the_evaluation_data_gives_a_warning(manifest):
     from stt_workflows.workflow.loading import load_workflow
     from stt_workflows.workflow.overrides import Overrides
 
-    job = Job.prepare(load_workflow("whisper_cpu.json", Overrides(data=manifest, calibration=manifest)))
-    assert "4 of the 4 recordings" in job.warnings[0]
+    for name, warning in (("npu", "4 of the 4 recordings"), ("cpu", "--calibration has no effect")):
+        job = Job.prepare(load_workflow(f"whisper_{name}.json", Overrides(data=manifest, calibration=manifest)))
+        assert warning in job.warnings[0]
 
 
 def test_an_int8_model_that_is_slower_than_its_input_is_flagged(npu_run):

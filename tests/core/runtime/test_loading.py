@@ -41,6 +41,7 @@ def test_a_graph_that_cannot_compile_is_tried_once_and_named(tmp_path, monkeypat
         return compile_graph(self, graph, device)
 
     monkeypatch.setattr(OpenVINOBackend, "compile", failing)
+    monkeypatch.setenv("STT_WORKFLOWS_KERNELS", "none")
     model = stt_workflows.load(unzipped("whisper-openvino-dynamic", tmp_path), threads=threads)
     with pytest.raises(stt_workflows.WorkError, match=r"head\.xml did not compile for the CPU: on purpose"):
         model.transcribe(SPOKEN)

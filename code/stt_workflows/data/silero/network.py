@@ -1,7 +1,7 @@
 """Silero's network in NumPy, so that it runs beside any backend: a spectrum, four convolutions and an LSTM."""
 
 import functools
-from pathlib import Path
+from importlib.resources import files
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,7 +12,7 @@ from stt_workflows.data.samples import Samples
 
 FRAME = 512  # samples: 32 ms
 CONTEXT = 64  # samples before a frame that are read with it
-WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
+WEIGHTS_FILE = files(__package__) / "weights.npz"
 
 _WINDOW = np.hanning(257)[:256].astype(np.float32)
 _HOP = 128
@@ -79,6 +79,6 @@ def _convolutions() -> list[tuple[Floats, Floats]]:
 
 @functools.cache
 def _weights() -> dict[str, Floats]:
-    with np.load(WEIGHTS_FILE) as stored:
+    with WEIGHTS_FILE.open("rb") as file, np.load(file) as stored:
         weights = {name: stored[name].astype(np.float32) for name in stored.files}
     return weights | {"lstm_cell.weight_hh": np.ascontiguousarray(weights["lstm_cell.weight_hh"].T * _SLOPE)}
