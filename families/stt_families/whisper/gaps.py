@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stt_families.whisper.passage import SPEECH, Passage
 from stt_families.whisper.words import DecodedWord
@@ -11,6 +11,7 @@ from stt_families.whisper.words import DecodedWord
 _AFTER_A_WORD, _BEFORE_A_WORD = 15, 10  # how far a word reaches from where it was heard
 _AROUND_A_NUMBER = 50  # one token may stand for "a hundred and thirty-four"
 _LEAST_SPEECH = 40
+_LONGEST_TOKEN, _A_WORD = 30, 20
 _SEARCH_FOR_A_CUT = 15
 _PAD = 20
 
@@ -24,7 +25,8 @@ class Gap:
 
 
 def gaps_between(words: Sequence[DecodedWord], passage: Passage) -> Iterator[Gap]:
-    for index, (before, after) in enumerate(itertools.pairwise([None, *words, None])):
+    placed = [*map(_placed, words, words[1:]), *words[-1:]]
+    for index, (before, after) in enumerate(itertools.pairwise([None, *placed, None])):
         start = before.heard.stop + _reach(before, _AFTER_A_WORD) if before else 0
         stop = after.heard.start - _reach(after, _BEFORE_A_WORD) if after else len(passage)
         if stop - start < _LEAST_SPEECH:
@@ -53,6 +55,14 @@ def without_echoes(
 
 def _reach(word: DecodedWord, usual: int) -> int:
     return _AROUND_A_NUMBER if any(map(str.isdigit, word.text)) else usual
+
+
+def _placed(word: DecodedWord, following: DecodedWord) -> DecodedWord:
+    """The first word after a skipped sentence may attend all over that sentence. It was said just before the next."""
+    is_stretched = len(word.heard) > _LONGEST_TOKEN * len(word.logprobs) and not any(map(str.isdigit, word.text))
+    if not is_stretched or following.heard.start - word.heard.stop < _LEAST_SPEECH:
+        return word
+    return replace(word, heard=range(following.heard.start - _A_WORD, following.heard.start))
 
 
 def _same(one: DecodedWord, other: DecodedWord) -> bool:
