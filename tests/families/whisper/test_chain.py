@@ -37,6 +37,13 @@ def test_128_mel_bins_and_fewer_decoder_layers_pass_through_the_chain(tmp_path, 
 
 
 @pytest.mark.slow
+def test_a_wide_model_gets_more_stand_ins_for_its_padding(tmp_path):
+    checkpoint = save_whisper(tmp_path / "checkpoint", d_model=1024, encoder_layers=1, init_std=0.02)
+    _, package = build(tmp_path, checkpoint, "OnnxConversion", "FoldPadding")
+    assert Model.open(package).settings.folding.stand_ins == 128
+
+
+@pytest.mark.slow
 def test_an_english_only_model_passes_through_the_chain(tmp_path, clips):
     source = {"model_path": f"{TINY}.en", "revision": "87c7102498dcde7456f24cfd30239ca606ed9063"}
     url = huggingface_hub.hf_hub_url(source["model_path"], "model.safetensors", revision=source["revision"])
