@@ -39,8 +39,9 @@ def offline_unless_slow(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def library_logging():
-    """An earlier test's command has taken the logger for itself, which would leave `caplog` empty."""
+def library_logging(caplog):
+    """Undoes what would leave `caplog` empty: a command takes our logger, and NNCF raises pytest's handler's level."""
+    caplog.handler.setLevel(logging.NOTSET)
     log = logging.getLogger("stt_workflows")
     log.handlers, log.propagate = [], True
 
