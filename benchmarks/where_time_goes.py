@@ -27,6 +27,7 @@ PARTS = [
     ("Keys and values to INT8", Memory, "fill"),
     (STEP, NativeSequences, "advance"),
     (SCREEN, NativeTransformer, "project"),
+    ("Rescoring the likely tokens", NativeTransformer, "rescore"),
     ("Speech detector", SpeechDetector, "feed"),
     ("Log-mel", Features, "log_mel"),
     ("Aligning words", words, "align"),
@@ -53,6 +54,7 @@ class Clock:
 
 
 def profile(recogniser, recordings):
+    recogniser.network.encode_ahead = lambda feeds: None  # parts that overlap would have no share of their own
     recogniser.transcribe(recordings[0][: 30 * RATE], language="en")
     clock = Clock()
     for part in PARTS:
@@ -130,7 +132,7 @@ def main():
         f"\nThe encoder's layers do {operations / clock.seconds[LAYERS] / 1e9:.0f} INT8 GOP/s, and OpenVINO's "
         f"quickest product {int8_operations_per_s(arguments.threads) / 1e9:.0f}."
     )
-    size = matrix_sizes(model, "decoder")[1] + matrix_sizes(model, "head")[1] // 2
+    size = matrix_sizes(model, "decoder")[1] + matrix_sizes(model, "head")[1] // 4
     size += 2 * settings.decoder_layers * settings.width * int(np.mean(clock.positions))
     bandwidth = bytes_read_per_s(arguments.threads, size)
     token_ms = sum(1000 * clock.seconds[label] / clock.calls[label] for label in (STEP, SCREEN))

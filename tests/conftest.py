@@ -11,7 +11,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import stt_workflows
-from helpers import SHARED, TINY, write_manifest
+from helpers import SHARED, TINY, load_graphs, write_manifest
 from stt_workflows.cli.main import main
 from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
@@ -105,7 +105,7 @@ def cpu_package(once):
 
 @pytest.fixture(scope="session")
 def static_model(npu_run):
-    return stt_workflows.load(npu_run / "model")
+    return load_graphs(npu_run / "model")
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 import wave
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import av
 import numpy as np
@@ -25,6 +26,12 @@ QUANTISE = {"type": "OpenVINOQuantization", "data_config": "sample", "subset_siz
 
 def whole(samples):
     return Chunk(samples, 0, range(len(samples)), range(len(samples)))
+
+
+def load_graphs(package):
+    """Without the native kernels, so that a static decoder runs as it would on an NPU."""
+    with mock.patch.dict(os.environ, STT_WORKFLOWS_KERNELS="none"):
+        return stt_workflows.load(package)
 
 
 def unzipped(name, folder):

@@ -10,7 +10,7 @@ __all__ = [
     "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "Segment", "Sequences", "Session", "Sizes",
     "SourceModel", "Steps", "Tensor", "Word", "WorkError", "find_backend", "language_code", "one_blas_thread",
     "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
-    "run_passes", "save_onnx", "save_openvino", "suggest", "track", "user_cache_folder", "word_errors",
+    "run_passes", "save_onnx", "save_openvino", "spectra", "suggest", "track", "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from stt_workflows.data.languages import language_code
     from stt_workflows.data.notices import Notice
     from stt_workflows.data.samples import RATE, Samples
+    from stt_workflows.data.spectra import spectra
     from stt_workflows.errors import InputError, WorkError, one_line, suggest
     from stt_workflows.evaluation.scoring import word_errors
     from stt_workflows.files import user_cache_folder
@@ -49,6 +50,7 @@ else:
             "blas": "one_blas_thread",
             "chain.running": "run_passes",
             "data.samples": "RATE Samples",
+            "data.spectra": "spectra",
             "data.datasets.recording": "Recording",
             "data.languages": "language_code",
             "data.chunk": "Chunk",

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from stt_backends.native.library import NAMES, UnsupportedError, instruction_sets, library_for
-from stt_backends.native.operations import Layer, Memory, Norm
+from stt_backends.native.operations import Layer, Memory, Norm, Table
 from stt_backends.native.projection import Projection
 from stt_backends.native.workers import Workers
 
@@ -108,17 +108,31 @@ def test_attention_is_close_to_float_whatever_the_channels_ranges(workers, rando
 
 
 @pytest.mark.parametrize(("tokens", "width"), [(20, 5), (1767, 70), (3000, 128)])
-def test_the_best_allowed_logits_and_those_asked_for_become_exact(workers, random, tokens, width):
-    (weights, scales), hidden = weights_of(random, tokens, width), floats(random, 7, width)
-    projection, exact = Projection(workers, weights, scales), hidden @ weights.T * scales
+def test_the_likely_logits_and_those_asked_for_become_exact(workers, random, tokens, width):
+    (weights, scales), hidden = weights_of(random, tokens, width), 5 * floats(random, 31, width)
+    weights, scales[:3] = weights // 2 + 60, 3 * scales[:3]  # as in Whisper: a common part, and some long rows
+    projection, exact = Projection(workers, Table(weights, scales)), hidden @ weights.T * scales
     screened = projection.screen(hidden)
-    assert 0.01 < error(screened, exact) < 0.1
+    assert 0.1 < error(screened, exact) < 0.45
     for state, logits, expected in zip(hidden, screened, exact, strict=True):
-        forbidden, allowed = np.split(np.argsort(-expected), [min(40, tokens // 4)])
+        forbidden, allowed = np.split(np.argsort(-expected), [min(5, tokens // 4)])
         logits[forbidden] = -np.inf
         projection.rescore(state, logits, [allowed[-1], forbidden[0]])
         assert np.isneginf(logits[forbidden]).all()
-        np.testing.assert_allclose(logits[allowed[[0, 1, -1]]], expected[allowed[[0, 1, -1]]], atol=1e-5)
+        wanted = [*allowed[expected[allowed] > expected[allowed[0]] - 3], allowed[-1]]
+        np.testing.assert_allclose(logits[wanted], expected[wanted], atol=1e-4)
+        token, logprob = projection.likeliest(logits)
+        assert token == allowed[0]
+        assert logprob == pytest.approx(logits[token] - np.logaddexp.reduce(logits.astype(float)), abs=1e-4)
+
+
+def test_a_clear_winner_leaves_most_of_the_vocabulary_unread(workers, random):
+    weights, scales = weights_of(random, 3000, 128)
+    projection, hidden = Projection(workers, Table(weights, scales)), weights[7:8] * np.float32(0.03)
+    (logits,) = projection.screen(hidden)
+    estimates = logits.copy()
+    projection.rescore(hidden[0], logits, [])
+    assert np.flatnonzero(logits != estimates).tolist() == [7]
 
 
 def test_sizes_are_checked_before_the_kernels_see_them(workers, random):
@@ -126,7 +140,7 @@ def test_sizes_are_checked_before_the_kernels_see_them(workers, random):
     layer, memory, projection = (
         Layer(workers, weights, scales),
         Memory(workers, 1, 2, 4, 5),
-        Projection(workers, weights, scales),
+        Projection(workers, Table(weights, scales)),
     )
     for call in (
         lambda: layer(empty(2, 9), empty(2, 6)),
@@ -143,9 +157,43 @@ def test_sizes_are_checked_before_the_kernels_see_them(workers, random):
         lambda: memory.attend(empty(5, 24), empty(4), empty(5, 8)),
         lambda: projection.rescore(empty(8), empty(5), []),
         lambda: projection.rescore(empty(8), empty(6), [6]),
+        lambda: projection.screen(empty(2, 7)),
+        lambda: projection.likeliest(empty(5)),
+        lambda: Table(weights, scales[:5]),
     ):
         with pytest.raises((ValueError, IndexError, UnsupportedError)):
             call()
+
+
+def test_jobs_in_the_background_and_the_caller_do_not_disturb_each_other(workers, random):
+    (weights, scales), inputs = weights_of(random, 300, 100), floats(random, 40, 50, 100)
+    layer = Layer(workers, weights, scales)
+
+    def product(x):
+        return layer(x, workers.buffer("y", len(x), 300)).copy()
+
+    expected = list(map(product, inputs))
+    for _ in range(10):
+        results = [workers.in_background(lambda x=x: product(x)) for x in inputs]
+        for x, result, wanted in zip(inputs, results, expected, strict=True):
+            assert np.array_equal(product(x[:3]), wanted[:3])
+            assert np.array_equal(result(), wanted)
+    with pytest.raises(ValueError, match="cannot make"):
+        workers.in_background(lambda: product(empty(2, 99)))()
+
+
+def test_a_job_that_no_helper_begins_is_done_by_whoever_asks_and_one_that_nobody_wants_is_not_done():
+    workers, may_end, done = Workers(library_for("plain"), 2), threading.Event(), []
+    blocking = workers.in_background(lambda: may_end.wait(30))
+    workers.in_background(lambda: done.append("unwanted"))
+    assert workers.in_background(threading.current_thread)() is threading.current_thread()
+    may_end.set()
+    assert blocking()
+    last = threading.Event()
+    waiting = workers.in_background(last.set)
+    last.wait(1)
+    waiting()
+    assert not done
 
 
 def test_threads_change_no_result_and_end_with_their_model(random):

@@ -1,7 +1,11 @@
 """A package on the native kernels gives what OpenVINO and transformers give, and runs on OpenVINO where they cannot."""
 
+import gc
 import logging
 import shutil
+import subprocess
+import sys
+import threading
 import zipfile
 
 import numpy as np
@@ -91,8 +95,8 @@ def test_rows_that_fork_or_leave_go_on_as_if_each_were_alone(odd, on, speech, ke
 def test_the_decoder_refuses_what_it_has_no_room_for(odd, on, speech):
     model = on(odd / "out/model")
     audio = [model.network.encode(model.features.encoder_feeds(speech[:9000], 40))]
-    for tokens in (np.zeros((1, 101)), np.zeros((2, 1)), np.zeros((1, 0)), np.full((1, 1), 10**6)):
-        with pytest.raises((ValueError, IndexError)):
+    for tokens in (np.zeros((1, 101)), np.zeros((2, 1)), np.zeros((1, 0)), np.full((1, 1), 10**6), -np.ones((1, 1))):
+        with pytest.raises(ValueError, match=r"cannot take|has only"):
             model.network.start(audio).advance(tokens.astype(np.int32))
 
 
@@ -155,6 +159,52 @@ def test_a_calibrated_encoder_runs_in_openvino_and_the_decoder_on_the_kernels(od
     assert model.placement.runtime.startswith("OpenVINO and native kernels, ")
     expected = whisper_logits(odd / "checkpoint", speech, TOKENS)
     assert relative_difference(expected, model.forced_logits(whole(speech), TOKENS)) < 0.06
+
+
+def test_an_npus_package_that_falls_back_uses_the_kernels_and_says_what_openvino_says(npu_run, on, clips):
+    native, openvino = on(npu_run / "model"), on(npu_run / "model", "none")
+    assert native.fallback_reason
+    assert native.placement.runtime.startswith("OpenVINO and native kernels, ")
+    assert openvino.placement.runtime == "OpenVINO"
+    assert wer(*(each.transcribe(clips[-1].audio, language="en").text for each in (openvino, native))) < 0.03
+    assert not any(file.startswith(("decoder", "head")) for file in native.placement.compiled)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["en", None])
+def test_encoding_ahead_changes_no_word_and_no_time(cpu_package, clips, language):
+    recording = np.tile(read_audio(clips[-1].audio), 3)
+    alone, ahead = (stt_workflows.load(cpu_package, threads=count) for count in (1, 2))
+    encode, threads = ahead.network.encode, []
+    ahead.network.encode = lambda feeds: threads.append(threading.current_thread().name) or encode(feeds)
+    found, expected = (each.transcribe(recording, language=language, word_times=True) for each in (ahead, alone))
+    assert found == expected
+    assert "stt-kernels" in threads or not ahead.network._workers._helpers
+    assert not ahead._ahead
+
+
+@pytest.mark.slow
+def test_a_recording_that_is_abandoned_keeps_nothing_encoded(cpu_package, clips):
+    model = stt_workflows.load(cpu_package, threads=2)
+    gc.disable()
+    try:
+        next(iter(transcription := model.stream(clips[-1].audio, language="en")))
+        assert model._ahead
+        del transcription
+        assert not model._ahead
+    finally:
+        gc.enable()
+
+
+@pytest.mark.slow
+def test_a_program_may_end_while_segments_are_being_encoded_ahead(cpu_package, clips):
+    script = (
+        "import sys, stt_workflows; model = stt_workflows.load(sys.argv[1]); stream = model.stream(sys.argv[2]); "
+        "print(next(iter(stream)).text); assert model._ahead"
+    )
+    done = subprocess.run([sys.executable, "-c", script, cpu_package, clips[-1].audio], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stdout.strip()
 
 
 @pytest.mark.parametrize("options", [{}, {"timestamps": True}, {"beams": 3}, {"keywords": ("rye bread", "Castelli")}])

@@ -1,11 +1,16 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 import stt_workflows
-from helpers import wer
+from helpers import build, pinned, wer, whole
+from random_models import save_ctc
+from references import ctc_logits
+from stt_workflows.data.audio import read_audio
+from stt_workflows.plugin import openvino_core, relative_difference
 
 
 def test_an_absent_device_without_a_fallback_is_a_row_marked_unavailable(cli, npu_run, manifest):
@@ -18,7 +23,7 @@ def test_an_absent_device_without_a_fallback_is_a_row_marked_unavailable(cli, np
 
 @pytest.mark.parametrize(
     "environment",
-    [{"ONEDNN_MAX_CPU_ISA": "AVX2"}, {"STT_WORKFLOWS_NPU_ON_CPU": "1"}],
+    [{"ONEDNN_MAX_CPU_ISA": "AVX2", "STT_WORKFLOWS_KERNELS": "none"}, {"STT_WORKFLOWS_NPU_ON_CPU": "1"}],
     ids=["without VNNI", "through the NPU plugin"],
 )
 def test_int8_stays_right(npu_run, clips, environment):
@@ -41,3 +46,32 @@ def test_a_graph_that_fails_to_compile_for_the_npu_falls_back_and_says_why(npu_r
 def test_a_dynamic_model_on_an_npu_is_explained(cpu_package):
     with pytest.raises(stt_workflows.InputError, match=r'only static shapes.*"positions".*OpenVINOPinShapes'):
         stt_workflows.load(cpu_package, device="npu")
+
+
+def test_buckets_share_one_compiled_graph_unless_their_nodes_differ(tmp_path, clips):
+    reference = save_ctc(tmp_path / "checkpoint", "wav2vec2", False)
+    passes = ("OnnxConversion", "OpenVINOConversion", pinned(seconds=[1, 2, 3]))
+    package = shutil.copytree(build(tmp_path, tmp_path / "checkpoint", *passes)[1], tmp_path / "edited")
+    stt_workflows.load(package).model.changed(files={}).save_manifest()
+    last = package / "acoustic_48000.xml"
+    last.write_text(last.read_text("utf-8").replace('type="Multiply"', 'type="Add"', 1), "utf-8")
+    model, speech = stt_workflows.load(package), read_audio(clips[0].audio)
+    errors = [
+        relative_difference(ctc_logits(reference, speech[:length]), model.logits(whole(speech[:length])))
+        for length in (9_000, 30_000, 9_000, 40_000)
+    ]
+    assert max(errors[:3]) < 1e-3 < errors[3]
+    first, second, edited = model.placement.compiled.values()
+    assert first is second is not edited
+
+
+def test_bf16_is_used_only_where_the_cpu_has_it_and_is_then_named(tmp_path, clips):
+    reference, speech = save_ctc(tmp_path / "checkpoint", "wav2vec2", False), read_audio(clips[0].audio)[:20_000]
+    _, package = build(tmp_path, tmp_path / "checkpoint", "OnnxConversion", "OpenVINOConversion", "OpenVINOAllowBf16")
+    model, has_bf16 = (
+        stt_workflows.load(package),
+        "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
+    )
+    error = relative_difference(ctc_logits(reference, speech), model.logits(whole(speech)))
+    assert model.placement.runtime == ("OpenVINO with bf16" if has_bf16 else "OpenVINO")
+    assert 1e-3 < error < 0.05 if has_bf16 else error < 1e-3

@@ -27,9 +27,8 @@ class NativeBackend(Backend):
 
     @classmethod
     def prefers(cls, model: Model) -> bool:
-        """A static model is for an NPU, and on a CPU should run the graphs that the NPU would."""
-        traits, roles = model.manifest.traits, sorted(graph.role for graph in model.manifest.graphs)
-        return "quantized" in traits and "static" not in traits and roles == ["decoder", "encoder", "head"]
+        roles = {graph.role for graph in model.manifest.graphs}
+        return "quantized" in model.manifest.traits and roles == {"encoder", "decoder", "head"}
 
     @classmethod
     def devices(cls, device: Device) -> Sequence[str]:
@@ -57,7 +56,7 @@ class NativeBackend(Backend):
                 log.debug("The native kernels do not take this model: %s", error)
             finally:
                 self.placement.compile_s += time.perf_counter() - started
-        self.placement.runtime = self._openvino.name
+        self.placement.runtime = self._openvino.runtime
         return None
 
     def _library(self) -> Library | None:
@@ -78,13 +77,15 @@ class NativeBackend(Backend):
             )
         except _UNKNOWN_GRAPH:  # such as one with calibrated activations
             encode = functools.partial(self._encode_in_openvino, len(parts.blocks))
-            runtime = f"{self._openvino.name} and {self.name}"
+            runtime = f"{self._openvino.runtime} and {self.name}"
         self.placement.runtime = f"{runtime}, {library.name}"
         return NativeTransformer(workers, encode, decoder, head_table(head, parts, decoder))
 
     def _encode_in_openvino(self, layers: int, feeds: Feeds) -> Iterator[Floats]:
         names = [f"cross_{kind}_{layer}" for layer in range(layers) for kind in ("key", "value")]
-        outputs = self.session(*self.model.graphs("encoder")).run(feeds, names)
+        positions = len(feeds["positions"])
+        graph = next(each for each in self.model.graphs("encoder") if each.sizes.get("positions") in (None, positions))
+        outputs = self.session(graph).run(feeds, names)
         for pair in zip(outputs[0::2], outputs[1::2], strict=True):
             by_position = np.concatenate([np.asarray(each)[0] for each in pair]).transpose(1, 0, 2)
             yield by_position.reshape(len(by_position), -1)

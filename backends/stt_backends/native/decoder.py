@@ -9,20 +9,20 @@ from numpy.typing import NDArray
 
 from stt_backends.native import library, structure
 from stt_backends.native.library import require
-from stt_backends.native.loading import Table, layers_of, norm_of
-from stt_backends.native.operations import Memory, address, spans_array
+from stt_backends.native.loading import layers_of, norm_of, table_of
+from stt_backends.native.operations import Floats, Memory, address, spans_array
 from stt_backends.native.workers import Workers, aligned_empty
 from stt_workflows.plugin import Encoded, Sequences, Steps
 
-_FIRST_SLOTS = 64  # for each sequence
+_FIRST_SLOTS = 128  # for each sequence
 
 
 class Decoder:
     def __init__(self, workers: Workers, parts: structure.Decoder, watched: Sequence[tuple[int, int]]) -> None:
         self.workers, self.width, heads = workers, parts.tokens.integers.shape[-1], parts.blocks[0].own.heads
         require(all(block.own.heads == heads for block in parts.blocks), "the blocks differ in their heads")
-        self.tokens, self.positions = Table(parts.tokens, self.width), Table(parts.positions, self.width)
-        require(len(self.positions.scales) <= workers.library.layout.most_positions, "there are too many positions")
+        self.tokens = table_of(parts.tokens, self.width)
+        self.positions = table_of(parts.positions, self.width, workers.library.layout.most_positions)
         self._layers = [layer for block in parts.blocks for layer in layers_of(workers, block, self.width)]
         self.widest = max(layer.outputs for layer in self._layers)
         self.layout = (len(parts.blocks), heads, self.width // heads)
@@ -30,7 +30,8 @@ class Decoder:
         self._norm = norm_of(parts.norm, self.width)
         self._blocks = (library.Layer * len(self._layers))(*(layer.structure for layer in self._layers))
         self.structure = library.Decoder(
-            ctypes.addressof(self._blocks), self._norm.structure, heads, self.width // heads, len(parts.blocks)
+            *(self.tokens.structure, self.positions.structure, ctypes.addressof(self._blocks), self._norm.structure),
+            *(heads, self.width // heads, len(parts.blocks)),
         )
 
 
@@ -41,39 +42,31 @@ class NativeSequences(Sequences):
         self._decoder = decoder
         self._audio = [(each.caches, np.ascontiguousarray(each.key_bias, np.float32).ravel()) for each in audio]
         self._heard = list(range(len(audio)))  # by each row
-        self._slots, self._used = np.zeros((len(audio), 0), np.int32), 0
+        self._slots, self._length, self._used = np.zeros((len(audio), len(decoder.positions)), np.int32), 0, 0
         self._cache = self._empty_cache(_FIRST_SLOTS * len(audio))
+        self._call: _Call | None = None
 
     def advance(self, tokens: NDArray[np.int32]) -> Steps:
-        decoder, workers, (rows, count) = self._decoder, self._decoder.workers, tokens.shape
-        new, (layers, heads, head_size) = rows * count, decoder.layout
-        if not new or rows != len(self._heard):
-            raise ValueError(f"{len(self._heard)} sequences cannot take tokens of shape {tokens.shape}")
-        length = self._slots.shape[1] + count
-        x = decoder.tokens[tokens] + decoder.positions[np.arange(length - count, length)]
-        self._take_slots(rows, count)
-        queries, spans = np.empty((layers, rows, count, heads, head_size), np.float32), self._spans(count)
-        step = library.Step(
-            address(x, rows, count, decoder.width),
-            queries.ctypes.data,
-            workers.buffer("mixed", new, decoder.width).ctypes.data,
-            workers.buffer("wide", new, decoder.widest).ctypes.data,
-            self._cache.ctypes.data,
-            address(self._slots, rows, length, dtype=np.int32),
-            *(ctypes.addressof(spans), len(spans), rows, count, length, self._cache.shape[1]),
-        )
-        workers.library.call.decode(workers.awake(), ctypes.byref(decoder.structure), ctypes.byref(step))
-        return Steps(x, queries[decoder.watched[0], :, :, decoder.watched[1]].transpose(1, 2, 0, 3))
+        decoder, (rows, count), listed = self._decoder, tokens.shape, tokens.ravel().tolist()
+        if not listed or rows != len(self._heard) or self._length + count > len(decoder.positions):
+            raise ValueError(f"{len(self._heard)} sequences of {self._length} cannot take {rows} by {count} tokens")
+        if not 0 <= min(listed) <= max(listed) < len(decoder.tokens):
+            raise ValueError(f"the vocabulary has only {len(decoder.tokens)} tokens")
+        if self._used + len(listed) > self._cache.shape[1]:
+            old, self._cache, self._call = self._cache, self._empty_cache(2 * (self._used + len(listed))), None
+            self._cache[:, : self._used] = old[:, : self._used]
+        if not self._call or self._call.count != count:
+            self._call = _Call(decoder, count, self._cache, self._slots, self._spans(count))
+        steps = self._call(listed, self._length, self._used)
+        self._length, self._used = self._length + count, self._used + len(listed)
+        return steps
 
     def keep(self, rows: Sequence[int]) -> None:
-        self._slots, self._heard = self._slots[list(rows)], [self._heard[row] for row in rows]
-
-    def _take_slots(self, rows: int, count: int) -> None:
-        first, self._used = self._used, self._used + rows * count
-        if self._used > self._cache.shape[1]:
-            old, self._cache = self._cache, self._empty_cache(2 * self._used)
-            self._cache[:, :first] = old[:, :first]
-        self._slots = np.concatenate([self._slots, np.arange(first, self._used, dtype=np.int32).reshape(rows, -1)], 1)
+        slots, heard = self._slots[list(rows)], [self._heard[row] for row in rows]
+        if heard == self._heard:
+            self._slots[:] = slots
+        else:
+            self._slots, self._heard, self._call = slots, heard, None
 
     def _empty_cache(self, slots: int) -> NDArray[np.float32]:
         return aligned_empty((self._decoder.layout[0], slots, 3 * self._decoder.width), np.float32)
@@ -86,3 +79,31 @@ class NativeSequences(Sequences):
             spans.append(memory.span(key_bias, first, tokens))
             first += tokens
         return spans_array(spans)
+
+
+class _Call:
+    """The arguments of a step, kept while its sizes stay. Each step empties the caches, so Python is slow between."""
+
+    def __init__(
+        self, decoder: Decoder, count: int, cache: Floats, slots: NDArray[np.int32], spans: "ctypes.Array[library.Span]"
+    ) -> None:
+        (layers, heads, head_size), (rows, longest) = decoder.layout, slots.shape
+        self._decoder, self.count, self._tokens = decoder, count, (ctypes.c_int32 * (rows * count))()
+        self._hidden, mixed = (aligned_empty((rows, count, decoder.width), np.float32) for _ in range(2))
+        queries = aligned_empty((layers, rows, count, heads, head_size), np.float32)
+        self._queries, (watched_layers, watched_heads) = queries.reshape(-1, head_size), decoder.watched
+        places = np.arange(len(self._queries)).reshape(layers, rows, count, heads)
+        self._watched = places[watched_layers, :, :, watched_heads].transpose(1, 2, 0).copy()
+        arrays = (self._hidden, queries, mixed, aligned_empty((rows * count, decoder.widest), np.float32), cache)
+        self._kept_alive = (arrays, slots, spans)
+        self._step = library.Step(
+            *(ctypes.addressof(self._tokens), *(each.ctypes.data for each in arrays)),
+            *(address(slots, rows, longest, dtype=np.int32), ctypes.addressof(spans)),
+            *(len(spans), rows, count, longest, cache.shape[1]),
+        )
+
+    def __call__(self, tokens: Sequence[int], length: int, first_slot: int) -> Steps:
+        decoder, workers, step = self._decoder, self._decoder.workers, self._step
+        self._tokens[:], step.length, step.first_slot = tokens, length, first_slot
+        workers.library.call.decode(workers.awake(), ctypes.byref(decoder.structure), ctypes.byref(step))
+        return Steps(self._hidden.copy(), self._queries.take(self._watched, axis=0))

@@ -6,7 +6,7 @@ import numpy as np
 
 from stt_backends.native import structure
 from stt_backends.native.library import require
-from stt_backends.native.loading import Table, layer_of, layers_of
+from stt_backends.native.loading import layer_of, layers_of, table_of
 from stt_backends.native.operations import Floats, Memory
 from stt_backends.native.workers import Workers
 from stt_workflows.plugin import Feeds
@@ -20,8 +20,7 @@ class Encoder:
             require(each.stride > 0 and 0 <= each.padding < each.weights.integers.shape[2], "a convolution is unusual")
             self._convolutions.append((layer := layer_of(workers, [each], width, has_gelu=True), each))
             width = layer.outputs
-        self._positions = Table(parts.positions, width)
-        require(len(self._positions.scales) <= workers.library.layout.most_positions, "there are too many positions")
+        self._positions = table_of(parts.positions, width, workers.library.layout.most_positions)
         self._blocks = [(block.own.heads, layers_of(workers, block, width)) for block in parts.blocks]
         self._outputs = [layer_of(workers, pair, width, parts.norm, decoder_width) for pair in parts.keys_and_values]
 

@@ -24,13 +24,15 @@ _X86_BITS = {"avx512-vnni": 8, "avx-vnni": 2, "avx512": 4, "avx2": 1}
 _AT_HWCAP, _HWCAP_ASIMDDP, _PF_ARM_V82_DP = 16, 1 << 20, 43
 _ARGUMENTS = {  # p is a pointer, and i an int
     "start_pool": "ppi",
-    "help": "pp",
+    "help": "pppp",
     "linear": "pppiip",
     "head_bytes": "ii",
     "remember": "pppiiiip",
     "attend": "ppipiiip",
     "decode": "ppp",
-    "rescore": "ppppi",
+    "screen": "pppip",
+    "rescore": "pppppi",
+    "choose_token": "pip",
 }
 
 
@@ -58,7 +60,11 @@ class Norm(ctypes.Structure):
 
 
 class Matrix(ctypes.Structure):
-    _fields_ = _fields(c_void_p, "tiles scales bias") + _fields(c_int32, "outputs inputs bits has_gelu adds_to_output")
+    _fields_ = [
+        *_fields(c_void_p, "tiles scales bias"),
+        *_fields(c_int32, "outputs inputs bits has_gelu adds_to_output"),
+        ("row_bias", c_void_p),
+    ]
 
 
 class Layer(ctypes.Structure):
@@ -69,19 +75,27 @@ class Span(ctypes.Structure):
     _fields_ = _fields(c_void_p, "memory key_bias") + _fields(c_int32, "positions first count")
 
 
+class Table(ctypes.Structure):
+    _fields_ = _fields(c_void_p, "rows scales")
+
+
 class Decoder(ctypes.Structure):
-    _fields_ = [("blocks", c_void_p), ("final_norm", Norm), *_fields(c_int32, "heads head_size layers")]
+    _fields_ = [
+        *_fields(Table, "tokens positions"),
+        *(("blocks", c_void_p), ("final_norm", Norm)),
+        *_fields(c_int32, "heads head_size layers"),
+    ]
 
 
 class Step(ctypes.Structure):
     _fields_ = [
-        *_fields(c_void_p, "x queries mixed expanded cache slots spans"),
-        *_fields(c_int32, "span_count rows count length capacity"),
+        *_fields(c_void_p, "tokens x queries mixed expanded cache slots spans"),
+        *_fields(c_int32, "span_count rows count longest capacity length first_slot"),
     ]
 
 
 class Vocabulary(ctypes.Structure):
-    _fields_ = _fields(c_void_p, "weights scales") + _fields(c_int32, "tokens width")
+    _fields_ = [("exact", Table), ("screen", Matrix), *_fields(c_void_p, "means spreads errors")]
 
 
 class Library:

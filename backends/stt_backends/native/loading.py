@@ -1,28 +1,21 @@
 """From the parts of a graph to the kernels' layers."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stt_backends.native import structure
 from stt_backends.native.graph_file import Node
 from stt_backends.native.library import require
-from stt_backends.native.operations import Floats, Layer, Norm
+from stt_backends.native.operations import Floats, Layer, Norm, Table
 from stt_backends.native.workers import Workers
 
 
-class Table:
-    """An embedding, which stays in INT8."""
-
-    def __init__(self, weights: structure.Weights, width: int) -> None:
-        self.integers: NDArray[np.int8] = weights.integers.read()
-        require(self.integers.shape[1:] == (width,), f'"{weights.integers.name}" has another width')
-        self.scales = _floats(weights.scales, len(self.integers))
-
-    def __getitem__(self, indices: Any) -> Floats:
-        return np.asarray(self.integers[indices] * self.scales[indices, None])
+def table_of(weights: structure.Weights, width: int, most_entries: int | None = None) -> Table:
+    integers, name = weights.integers.read(), weights.integers.name
+    require(integers.shape[1:] == (width,), f'"{name}" has another width')
+    require(len(integers) <= (most_entries or len(integers)), f'"{name}" has too many entries')
+    return Table(integers, _floats(weights.scales, len(integers)))
 
 
 def norm_of(norm: structure.Norm, width: int) -> Norm:

@@ -30,6 +30,20 @@ class Norm:
         self.structure = library.Norm(address(gain, self.width), address(shift, self.width), epsilon)
 
 
+class Table:
+    """An embedding, which stays in INT8."""
+
+    def __init__(self, integers: NDArray[np.int8], scales: Floats) -> None:
+        self.integers, self.scales, (entries, width) = integers, scales, integers.shape
+        self.structure = library.Table(address(integers, entries, width, dtype=np.int8), address(scales, entries))
+
+    def __len__(self) -> int:
+        return len(self.scales)
+
+    def __getitem__(self, indices: Any) -> Floats:
+        return np.asarray(self.integers[indices] * self.scales[indices, None])
+
+
 class Layer:
     """A linear layer with its weights in the order that the kernels read them."""
 
@@ -45,11 +59,11 @@ class Layer:
         adds_to_output: bool = False,
         bits: int = 8,
     ) -> None:
-        """`weights` is [outputs, inputs]. With 4 `bits`, only the high half of each is kept."""
+        """`weights` is [outputs, inputs]. With 2 `bits` they are 0 to 3, and stand for -1.5 to 1.5."""
         self._workers, (self.outputs, self.inputs) = workers, weights.shape
         require(0 < self.inputs <= workers.library.layout.most_inputs, f"a layer has {self.inputs} inputs")
         require(self.outputs and (norm is None or norm.width == self.inputs), "a layer does not fit its normalisation")
-        tiles, scales = _tiles(workers, weights, bits), scales * np.float32(1 if bits == 8 else 16)
+        tiles = _tiles(workers, weights, bits)
         self._kept_alive = (tiles, scales, bias, norm)
         matrix = library.Matrix(
             *(tiles.ctypes.data, address(scales, self.outputs), None if bias is None else address(bias, self.outputs)),
@@ -77,9 +91,10 @@ def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int) -> NDArray[np
         part = weights[first * columns : (first + _TILES_AT_ONCE) * columns]
         part = np.pad(part, [(0, -len(part) % columns), (0, 4 * steps - inputs)])
         fours: NDArray[Any] = np.ascontiguousarray(part).view(np.uint32).reshape(-1, columns, steps)
-        fours ^= np.uint32(0x01010101 * (layout.weight_offset if bits == 8 else 128))
-        if bits == 4:
-            fours = (fours[..., 0::2] >> 4 & 0x0F0F0F0F) | (fours[..., 1::2] & 0xF0F0F0F0)
+        if bits == 8:
+            fours ^= np.uint32(0x01010101 * layout.weight_offset)
+        else:
+            fours = fours[..., 0::4] | fours[..., 1::4] << 2 | fours[..., 2::4] << 4 | fours[..., 3::4] << 6
         tiles[first : first + _TILES_AT_ONCE] = fours.transpose(0, 2, 1)
     return tiles
 

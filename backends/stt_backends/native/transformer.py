@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from stt_backends.native import structure
 from stt_backends.native.decoder import Decoder, NativeSequences
+from stt_backends.native.encoder import Encoder
 from stt_backends.native.graph_file import Node, read_outputs
-from stt_backends.native.loading import Table
-from stt_backends.native.operations import Floats, Memory
+from stt_backends.native.loading import table_of
+from stt_backends.native.operations import Floats, Memory, Table
 from stt_backends.native.projection import Projection
 from stt_backends.native.workers import Workers
 from stt_workflows.plugin import Encoded, EncoderDecoder, Feeds, Model, Sequences
@@ -19,14 +20,14 @@ Encode = Callable[[Feeds], Iterable[Floats]]
 
 
 def outputs_of(model: Model, role: str) -> dict[str, Node]:
-    (graph,) = model.graphs(role)
+    graph = model.graphs(role)[0]  # buckets differ only in their sizes, and the kernels take any
     return read_outputs(model.path(graph.file), model.path(graph.weights or graph.file))
 
 
 class NativeTransformer(EncoderDecoder):
     def __init__(self, workers: Workers, encode: Encode, decoder: Decoder, head: Table) -> None:
         self._workers, self._encode, self._decoder = workers, encode, decoder
-        self._projection = Projection(workers, head.integers, head.scales)
+        self._projection = Projection(workers, head)
 
     def encode(self, feeds: Feeds) -> Encoded:
         (_, heads, head_size), (watched_layers, watched_heads) = self._decoder.layout, self._decoder.watched
@@ -38,6 +39,11 @@ class NativeTransformer(EncoderDecoder):
                 keys[index] = projected.reshape(positions, 2, heads, head_size)[:, 0, watched_heads[index]]
         return Encoded(feeds["key_bias"], keys, memory)
 
+    def encode_ahead(self, feeds: Callable[[], Feeds]) -> Callable[[], Encoded] | None:
+        if not isinstance(self._encode, Encoder):  # OpenVINO has threads of its own
+            return None
+        return self._workers.in_background(lambda: self.encode(feeds()))
+
     def start(self, audio: Sequence[Encoded]) -> Sequences:
         return NativeSequences(self._decoder, audio)
 
@@ -47,6 +53,9 @@ class NativeTransformer(EncoderDecoder):
     def rescore(self, hidden: Floats, logits: Floats, also: Sequence[int] | NDArray[np.integer]) -> None:
         self._projection.rescore(hidden, logits, also)
 
+    def likeliest(self, logits: Floats) -> tuple[int, float]:
+        return self._projection.likeliest(logits)
+
 
 def head_table(head: structure.Weights, parts: structure.Decoder, decoder: Decoder) -> Table:
     """Tied weights lie at one place in the file, and are kept once."""
@@ -54,4 +63,4 @@ def head_table(head: structure.Weights, parts: structure.Decoder, decoder: Decod
     def place(weights: structure.Weights) -> list[object]:
         return [(node.weights_file, node.attributes) for node in (weights.integers, weights.scales)]
 
-    return decoder.tokens if place(head) == place(parts.tokens) else Table(head, decoder.width)
+    return decoder.tokens if place(head) == place(parts.tokens) else table_of(head, decoder.width)

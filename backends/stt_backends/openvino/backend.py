@@ -4,6 +4,7 @@ import ctypes
 import functools
 import mmap
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import openvino as ov
 from numpy.typing import NDArray
 
 from stt_backends.openvino import int8_without_vnni
+from stt_backends.openvino.buckets import alike_graphs, common_shapes
 from stt_workflows.plugin import Backend, Device, Graph, Model, Placement, Session, Tensor, openvino_core, read_openvino
 
 NPU_ON_CPU = "STT_WORKFLOWS_NPU_ON_CPU"
@@ -24,9 +26,19 @@ class OpenVINOBackend(Backend):
 
     def __init__(self, model: Model, placement: Placement) -> None:
         self._core = openvino_core()  # now, since threads that compile side by side would each make one
+        self._alike_graphs = functools.cache(functools.partial(alike_graphs, model))
+        self._shared: dict[str, Session] = {}
+        self._locks = {graph.file: threading.Lock() for graph in model.manifest.graphs}
         super().__init__(model, placement)
+        may_use_bf16 = "bf16" in model.manifest.traits and placement.target == "cpu"
+        self._uses_bf16 = may_use_bf16 and "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        placement.runtime = self.runtime
         if placement.target == "npu" and os.environ.get(NPU_ON_CPU) == "1":
             placement.runtime, placement.is_on_cpu = "OpenVINO, the NPU plugin's CPU mode", True
+
+    @property
+    def runtime(self) -> str:
+        return f"{self.name} with bf16" if self._uses_bf16 else self.name
 
     @classmethod
     def devices(cls, device: Device) -> Sequence[str]:
@@ -51,12 +63,26 @@ class OpenVINOBackend(Backend):
         return None if device == "npu" and os.environ.get(NPU_ON_CPU) == "1" else super().obstacle(device)
 
     def compile(self, graph: Graph, device: Device) -> Session:
-        if device != "cpu" or not graph.weights or not hasattr(mmap, "MADV_DONTNEED"):
+        if device != "cpu":
             return self.compile_edited(graph, read_openvino(self.model, graph))
-        with self.model.path(graph.weights).open("rb") as file:
-            weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        mapped = ov.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
-        session = self.compile_edited(graph, read_openvino(self.model, graph, mapped))
+        group = next((each for each in self._alike_graphs(graph.role) if graph in each), [graph])
+        if len(group) == 1:
+            return self._compile_for_cpu(group)
+        with self._locks[first := group[0].file]:
+            if first not in self._shared:
+                self._shared[first] = self._compile_for_cpu(group)
+        return self._shared[first]
+
+    def _compile_for_cpu(self, group: Sequence[Graph]) -> Session:
+        graph, weights, mapped = group[0], None, None
+        if graph.weights and hasattr(mmap, "MADV_DONTNEED"):
+            with self.model.path(graph.weights).open("rb") as file:
+                weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            mapped = ov.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
+        read = read_openvino(self.model, graph, mapped)
+        if len(group) > 1:
+            read.reshape(common_shapes(group))
+        session = self.compile_edited(graph, read)
         session.mapped_weights = weights
         return session
 
@@ -74,6 +100,8 @@ class OpenVINOBackend(Backend):
         properties["ENABLE_CPU_PINNING"] = False  # every process would pin its threads to the same first cores
         if graph.role in self.model.family.autoregressive_roles:
             properties["SNIPPETS_MODE"] = "DISABLE"  # the fused attention kernel repacks the caches at every token
+        if graph.role == self.model.family.audio_role and self._uses_bf16:
+            properties["INFERENCE_PRECISION_HINT"] = "bf16"
         if placement.threads:
             properties["INFERENCE_NUM_THREADS"] = placement.threads
         return properties

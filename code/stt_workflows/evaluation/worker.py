@@ -99,14 +99,22 @@ class TimedModel:
         return merged_channels(streams) if self._splits_channels else streams[0].finish()
 
     def _off_the_clock(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
-        """The file is streamed, as it is for users, but the clock runs from decoded samples to text."""
+        """The file is streamed, as it is for users, but the clock runs from decoded samples to text.
+
+        It does not stop while the model's other threads go on working.
+        """
         while True:
-            started = time.perf_counter()
+            started = _idle_clock()
             block = next(blocks, None)
-            self._decoding_s += time.perf_counter() - started
+            self._decoding_s += max(0, _idle_clock() - started)
             if block is None:
                 return
             yield block
+
+
+def _idle_clock() -> float:
+    """Seconds, less those that the other threads have worked."""
+    return time.perf_counter() - (time.process_time() - time.thread_time())
 
 
 def serve() -> None:

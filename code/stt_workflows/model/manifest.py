@@ -7,7 +7,7 @@ from pydantic import Field
 from stt_workflows.records import Record
 
 Device = Literal["cpu", "gpu", "npu"]
-Trait = Literal["folded", "fused", "quantized", "static", "beam_search", "end_to_end"]
+Trait = Literal["folded", "fused", "quantized", "static", "bf16", "beam_search", "end_to_end"]
 
 
 class Port(Record):

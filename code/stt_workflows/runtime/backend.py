@@ -39,6 +39,11 @@ class Backend(ABC):
         self.model, self.placement = model, placement
         placement.choose(self.name, self.obstacle)
 
+    @property
+    def runtime(self) -> str:
+        """Its name, with any setting that a report should show."""
+        return self.name
+
     @classmethod
     @abstractmethod
     def devices(cls, device: Device) -> Sequence[str]:

@@ -1,7 +1,7 @@
 """An encoder and a decoder as a search drives them, for a backend that keeps their caches in a form of its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,10 @@ class EncoderDecoder(ABC):
     @abstractmethod
     def encode(self, feeds: Feeds) -> Encoded: ...
 
+    def encode_ahead(self, feeds: Callable[[], Feeds]) -> Callable[[], Encoded] | None:
+        """If it can encode beside the decoder, it begins to, and gives a function that waits for the result."""
+        return None
+
     @abstractmethod
     def start(self, audio: Sequence[Encoded]) -> Sequences:
         """One empty row for each piece of audio."""
@@ -61,3 +65,8 @@ class EncoderDecoder(ABC):
         self, hidden: NDArray[np.float32], logits: NDArray[np.float32], also: Sequence[int] | NDArray[np.integer]
     ) -> None:
         """Makes one row's largest logits exact, and those of the tokens in `also`. Minus infinity stays."""
+
+    def likeliest(self, logits: NDArray[np.float32]) -> tuple[int, float]:
+        """One row's best token, and its log-probability."""
+        terms = logits - logits[token := int(logits.argmax())]
+        return token, -float(np.log(np.exp(terms, out=terms).sum()))

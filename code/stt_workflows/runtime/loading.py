@@ -21,9 +21,12 @@ def load(package: str | os.PathLike[str], device: str | None = None, threads: in
 
 def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> LoadedModel:
     placement = Placement(model.folder, accelerator, threads)
-    if backend := backend_for(model, accelerator):
-        return model.family.load(model, backend(model, placement))
-    return model.family.load_in_library(model, placement)
+    if not (chosen := backend_for(model, accelerator)):
+        return model.family.load_in_library(model, placement)
+    backend = chosen(model, placement)
+    if (fitting := backend_for(model, accelerator.changed(device=placement.target))) and fitting is not chosen:
+        backend = fitting(model, placement)  # the fallback has a backend of its own
+    return model.family.load(model, backend)
 
 
 def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:

@@ -23,20 +23,20 @@ class Transcription:
     """One recording in work. Iterating yields its segments as they are recognised."""
 
     def __init__(self, recogniser: "Recogniser", blocks: Iterable[Samples], request: Request, notices: Notices) -> None:
-        self._recogniser, self.request, self._notices = recogniser, recogniser.checked(request), notices
-        self._decoder = recogniser.decoder(self.request)
-        self._waiting: list[Chunk] = []
-        self._segments: list[Segment] = []
-        self._samples_read = 0
-        self._work = self._run(blocks)
-        self.is_finished = False
+        self.request, self._notices = recogniser.checked(request), notices
+        self._progress = _Progress(recogniser, self.request, notices)
+        self._work = self._progress.run(blocks)
 
     def __iter__(self) -> Iterator[Segment]:
         return filter(None, self._work)
 
     @property
     def seconds_read(self) -> float:
-        return self._samples_read / RATE
+        return self._progress.samples_read / RATE
+
+    @property
+    def is_finished(self) -> bool:
+        return self._progress.is_finished
 
     def step(self) -> list[Segment]:
         """A short piece of the work, for callers that take turns. It may give no segment."""
@@ -46,21 +46,32 @@ class Transcription:
         """Do what is left, and return the whole."""
         for _ in self._work:
             pass
-        return _transcript(self._segments, self.request, self.seconds_read, self._notices.in_order())
+        return _transcript(self._progress.segments, self.request, self.seconds_read, self._notices.in_order())
 
-    def _run(self, blocks: Iterable[Samples]) -> Iterator[Segment | None]:
+
+class _Progress:
+    """Kept apart from the generator that advances it: without a cycle, work that is abandoned is freed at once."""
+
+    def __init__(self, recogniser: "Recogniser", request: Request, notices: Notices) -> None:
+        self._recogniser, self._request, self._notices = recogniser, request, notices
+        self._decoder = recogniser.decoder(request)
+        self._waiting: list[Chunk] = []
+        self.segments: list[Segment] = []
+        self.samples_read, self.is_finished = 0, False
+
+    def run(self, blocks: Iterable[Samples]) -> Iterator[Segment | None]:
         """None ends a step. The model's lock is never held here, so a slow source of audio stalls nobody else."""
         segmenter, batch_size = self._recogniser.segmenter(self._notices), self._recogniser.model.manifest.batch_size
         step_start = 0
         for block in blocks:
-            self._samples_read += len(block)
+            self.samples_read += len(block)
             self._waiting += segmenter.feed(block)
             while len(self._waiting) >= batch_size:
                 yield from chain(self._decode(batch_size), [None])
-                step_start = self._samples_read
-            if self._samples_read - step_start > _MOST_READ_IN_A_STEP:
+                step_start = self.samples_read
+            if self.samples_read - step_start > _MOST_READ_IN_A_STEP:
                 yield None
-                step_start = self._samples_read
+                step_start = self.samples_read
         self._waiting += segmenter.finish()
         while self._waiting:
             yield from self._decode(batch_size)
@@ -85,8 +96,8 @@ class Transcription:
                 self._notices.add(found)
                 continue
             if found:
-                found = replace(found, language=found.language or self.request.language)
-                self._segments.append(found)
+                found = replace(found, language=found.language or self._request.language)
+                self.segments.append(found)
                 if found.flag:
                     self._notices.add(Notice(found.start, found.end, found.flag))
             yield found

@@ -10,7 +10,7 @@ from stt_families.ctc.recogniser import SHORTEST, CtcRecogniser
 from stt_families.ctc.settings import GROUP_NORM_FILE, LENGTH, CtcSettings
 from stt_workflows.plugin import RATE, Backend, Chunk, Feeds, Graph, Model, Samples
 
-_LENGTH_STEP = RATE // 4  # each new shape costs a dynamic graph some milliseconds and memory
+_LENGTH_STEP = RATE // 2  # in OpenVINO, each new shape costs wav2vec2-base 100 ms and 16 MiB
 _GROUP_NORM_EPSILON = 1e-5
 
 

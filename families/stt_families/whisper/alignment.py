@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from stt_families.whisper.hypothesis import Attention
@@ -35,12 +34,23 @@ def align(attention: Attention, indices: Sequence[int]) -> Alignment:
     with one_blas_thread():
         weights = softmax(attention.queries[:, steps] @ attention.keys.transpose(0, 2, 1))  # [heads, steps, positions]
     standard = ((weights - weights.mean(axis=1, keepdims=True)) / (weights.std(axis=1, keepdims=True) + 1e-9)).mean(0)
-    padded = np.pad(standard, [(0, 0), (_MEDIAN_POSITIONS // 2,) * 2], mode="edge")
-    gain = np.sort(sliding_window_view(padded, _MEDIAN_POSITIONS, axis=-1))[..., _MEDIAN_POSITIONS // 2]
+    gain = median_filtered(standard)
     gain[[0, -1]] = np.maximum(gain[0], gain[-1])  # or the one that fits skipped speech best pushes all words aside
     starts = _warped(gain.astype(np.float64))[1:].tolist()
     spans = zip(weights.mean(axis=0)[1:], starts, starts[1:], strict=False)
     return Alignment(starts, [start + int(row[start : max(stop, start + 1)].argmax()) for row, start, stop in spans])
+
+
+def median_filtered(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Takes the smallest out of every window at once until the median is next. Sorting each is slower."""
+    half, length = _MEDIAN_POSITIONS // 2, rows.shape[1]
+    padded = np.pad(rows, [(0, 0), (half, half)], mode="edge")
+    left = [padded[:, shift : shift + length] for shift in range(_MEDIAN_POSITIONS)]
+    for _ in range(half + 1):
+        smallest = left.pop()
+        for index, each in enumerate(left):
+            smallest, left[index] = np.minimum(smallest, each), np.maximum(smallest, each)
+    return smallest
 
 
 def _warped(gain: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.keywords import Match
-from stt_families.whisper.logit_filter import log_sum_exp
 from stt_families.whisper.search import Search
 from stt_workflows.plugin import Steps
 
@@ -71,7 +70,8 @@ class BeamSearch:
         boosted = [trie.boosted(beam.keyword.node) if trie and beam.keyword else [] for beam in beams]
         exact = [np.concatenate(groups) for groups in boosted] if trie else []
         for row, logits in enumerate(self._search.logits(steps, [beam.tokens for beam in beams], exact)):
-            beam, total = beams[row], log_sum_exp(logits)
+            beam, (best, best_logprob) = beams[row], self._search.network.likeliest(logits)
+            total = float(logits[best]) - best_logprob
             queries, candidates = (*beam.queries, steps.queries[row, -1]), _likeliest(logits, width + 1)
             candidates += [int(group[index]) for group in boosted[row] for index in _likeliest(logits[group], width)]
             for token in dict.fromkeys(candidates):

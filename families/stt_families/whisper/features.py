@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from stt_families.whisper.settings import FRAMES_PER_POSITION, WhisperSettings
-from stt_workflows.plugin import Feeds, Samples
+from stt_workflows.plugin import Feeds, Samples, one_blas_thread, spectra
 
 POWER_FLOOR = 1e-10
 DYNAMIC_RANGE = 8.0  # in powers of ten
@@ -16,12 +16,7 @@ class Features:
         """`mel_filters` is [mel bins, FFT bins]."""
         self._settings = settings
         self._window = np.hanning(settings.fft_size + 1)[:-1].astype(np.float32)
-        # Applied as a sparse sum: after a dense product, BLAS threads spin on the encoder's cores.
-        used = mel_filters > 0
-        used[:, 0] |= ~used.any(axis=1)
-        rows, self._bins = np.nonzero(used)
-        self._weights = mel_filters[used]
-        self._row_starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        self._mel_filters = mel_filters.astype(np.float32)
 
     def encoder_feeds(self, samples: Samples, positions: int) -> Feeds:
         indices, key_bias = folded_positions(self._settings, positions)
@@ -33,11 +28,11 @@ class Features:
         size, hop = self._settings.fft_size, self._settings.hop
         padded_length = min(frames * hop, len(samples) + 2 * size)
         padded = np.pad(np.pad(samples, (0, padded_length - len(samples))), size // 2, mode="reflect")
-        spectrum = np.fft.rfft(sliding_window_view(padded, size)[::hop][:frames] * self._window)
-        power = spectrum.real**2 + spectrum.imag**2  # [frames with audio, FFT bins]
-        mel = np.add.reduceat(power[:, self._bins] * self._weights, self._row_starts, axis=1)
+        power = np.abs(spectra(sliding_window_view(padded, size)[::hop][:frames], self._window)) ** 2
+        with one_blas_thread():
+            mel = self._mel_filters @ power.T  # [mel bins, frames with audio]
         logs = np.full((self._settings.mel_bins, frames), np.log10(POWER_FLOOR), np.float32)
-        logs[:, : len(mel)] = np.log10(np.maximum(mel.T, POWER_FLOOR))
+        logs[:, : len(power)] = np.log10(np.maximum(mel, POWER_FLOOR))
         np.maximum(logs, logs.max() - DYNAMIC_RANGE, out=logs)
         return (logs + np.float32(4)) / np.float32(4)
 

@@ -29,7 +29,7 @@ class LogitFilter:
     def prefer_timestamp(self, logits: NDArray[np.float32]) -> None:
         """The belief that a timestamp comes next is spread over many neighbouring ones."""
         zero = self._settings.first_timestamp
-        if self._timestamps and log_sum_exp(logits[zero:]) > logits[:zero].max():
+        if self._timestamps and np.logaddexp.reduce(logits[zero:]) > logits[:zero].max():
             logits[:zero] = -np.inf
 
     def _apply_timestamp_grammar(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
@@ -48,11 +48,3 @@ class LogitFilter:
         if after_timestamp:
             logits[: self._settings.tokens.end] = -np.inf
         logits[zero : latest if after_timestamp else latest + 1] = -np.inf
-
-
-def log_sum_exp(logits: NDArray[np.float32]) -> float:
-    peak = float(logits.max())
-    if peak == -np.inf:
-        return peak
-    terms = logits - peak
-    return peak + float(np.log(np.exp(terms, out=terms).sum()))

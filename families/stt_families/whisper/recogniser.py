@@ -50,6 +50,9 @@ class WhisperRecogniser(Recogniser):
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
         """One for each chunk. Unless they run as a batch, each is decoded only when it is asked for."""
 
+    def expect(self, chunk: Chunk) -> None:
+        """The chunk will soon be decoded whole, so work on it may begin in the background."""
+
     def forced_logits(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
         """[tokens, vocabulary]: the prediction after each of the given tokens."""
         raise TypeError(f"{type(self).__name__} gives no logits")

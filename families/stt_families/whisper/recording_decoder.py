@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _CHUNKS_FOR_LANGUAGE = 3
 _LONGEST_JOINED_PAUSE = 10 * RATE
+_RARELY_JOINED = 2 / 3  # of the window
 
 
 class RecordingDecoder(Decoder):
@@ -30,6 +31,8 @@ class RecordingDecoder(Decoder):
 
     def feed(self, chunks: Sequence[Chunk]) -> Iterator[Found]:
         self._waiting += chunks
+        for chunk in filter(self._stays_whole, chunks):
+            self._whisper.expect(chunk)
         if self._difficulty:
             self._difficulty.hear(chunks)
         if not self._languages or self._languages.has_begun or len(self._waiting) >= _CHUNKS_FOR_LANGUAGE:
@@ -37,6 +40,11 @@ class RecordingDecoder(Decoder):
 
     def finish(self) -> Iterator[Found]:
         return self._decode_waiting(is_last=True)
+
+    def _stays_whole(self, chunk: Chunk) -> bool:
+        """Whether it is part of a long recording, and unlikely to be joined with another."""
+        is_easy = not self._difficulty or self._difficulty.is_hard is False
+        return chunk.of_long_recording and (is_easy or len(chunk.samples) > _RARELY_JOINED * self._whisper.window)
 
     def _decode_waiting(self, is_last: bool) -> Iterator[Found]:
         while groups := self._ready(is_last):

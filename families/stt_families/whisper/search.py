@@ -1,5 +1,6 @@
 """What greedy and beam search share, and greedy search itself, over a decoder that has taken its prompt."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stt_families.whisper.hypothesis import Attention, Hypothesis
-from stt_families.whisper.logit_filter import LogitFilter, log_sum_exp
+from stt_families.whisper.logit_filter import LogitFilter
 from stt_families.whisper.loops import end_of_first_turn
 from stt_workflows.plugin import EncoderDecoder, Sequences, Steps, WorkError
 
@@ -28,9 +29,9 @@ class Search:
     def logits(
         self, steps: Steps, tokens: Sequence[Sequence[int]], boosted: Sequence[NDArray[np.intp]] = ()
     ) -> NDArray[np.float32]:
-        """[rows, vocabulary], for what may follow each row's `tokens`. Exact wherever a choice rests on them."""
+        """[rows, vocabulary], for what may follow each row's `tokens`. Exact for every likely or boosted token."""
         hidden = np.ascontiguousarray(steps.hidden[:, -1])
-        if not np.isfinite(hidden).all():
+        if not math.isfinite(hidden.sum()):
             raise WorkError("The model computes NaN or infinity. Its weights may be damaged: copy the package again.")
         found, summed = self.network.project(hidden), self.logit_filter.summed
         for row, logits in enumerate(found):
@@ -64,8 +65,9 @@ def greedy(search: Search) -> list[Hypothesis]:
         kept = list(range(len(live)))
         for row, logits in reversed(list(enumerate(search.logits(steps, [tokens[index] for index in live])))):
             index = live[row]
-            tokens[index].append(token := int(logits.argmax()))
-            logprobs[index].append(float(logits[token]) - log_sum_exp(logits))
+            token, logprob = search.network.likeliest(logits)
+            tokens[index].append(token)
+            logprobs[index].append(logprob)
             queries[index].append(steps.queries[row, -1])
             if token == search.end_token or search.loops(tokens[index]):
                 kept[row] = kept[-1]  # so that the others stay in their places

@@ -1,6 +1,8 @@
 """Whisper as three graphs (encoder, decoder, head) with the loop on the host, static or dynamic."""
 
-from collections.abc import Iterator, Sequence
+import functools
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,12 +35,20 @@ class StepwiseWhisper(WhisperRecogniser):
         own = backend.encoder_decoder(self.settings.aligning_heads)
         self.network = own or GraphRunner(backend, self.settings, self.buckets)
         self._last_encoded: tuple[Chunk, Bucket, Encoded] | None = None
+        self._ahead: dict[int, tuple[Bucket, Callable[[], Encoded]]] = {}  # by the chunk's id, while it lives
 
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
         if len(chunks) > 1 and not self.buckets.are_static and options.beams == 1:
             buckets = [self.buckets.candidates(chunk, len(options.prompt))[0] for chunk in chunks]
             return iter(self._search(chunks, buckets, options))
         return (self._decode_one(chunk, options) for chunk in chunks)
+
+    def expect(self, chunk: Chunk) -> None:
+        bucket = self.buckets.candidates(chunk, 1)[0]
+        feeds = functools.partial(self.features.encoder_feeds, chunk.samples, bucket.positions)
+        if encoded := self.network.encode_ahead(feeds):
+            self._ahead[id(chunk)] = (bucket, encoded)
+            weakref.finalize(chunk, self._ahead.pop, id(chunk), None)
 
     def audio_feeds(self, chunk: Chunk) -> Feeds:
         return self.features.encoder_feeds(chunk.samples, self.buckets.candidates(chunk, 1)[0].positions)
@@ -70,7 +80,7 @@ class StepwiseWhisper(WhisperRecogniser):
         return -(-len(chunk.samples) // self.settings.samples_per_position)
 
     def _decode_one(self, chunk: Chunk, options: DecodingOptions) -> Hypothesis:
-        if chunk.of_long_recording and self.buckets.are_static:
+        if chunk.of_long_recording and self.buckets.are_static and isinstance(self.network, GraphRunner):
             # Both are loaded now, so that a recording's first minute shows the memory that it will need.
             both = self.buckets.for_long_recordings(len(options.prompt))
             self._backend.preload([graph for bucket in both for graph in (bucket.encoder, *bucket.decoders)])
@@ -100,6 +110,10 @@ class StepwiseWhisper(WhisperRecogniser):
         """The last result is kept, since language detection comes before decoding."""
         if not (self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == bucket):
             self._last_encoded = None
-            feeds = self.features.encoder_feeds(chunk.samples, bucket.positions)
-            self._last_encoded = (chunk, bucket, self.network.encode(feeds))
+            ahead = self._ahead.pop(id(chunk), None)
+            if ahead and ahead[0] == bucket:
+                encoded = ahead[1]()
+            else:
+                encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
+            self._last_encoded = (chunk, bucket, encoded)
         return self._last_encoded[2]

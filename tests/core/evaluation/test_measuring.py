@@ -21,9 +21,9 @@ from stt_workflows.report.records import Report
 
 DROP_EVERY_THIRD_SEGMENT = """
 import itertools
-from stt_workflows.runtime.transcription import Transcription
-locked, numbers = Transcription._locked, itertools.count()
-Transcription._locked = lambda self, work: locked(self, (each for each in work if not each or next(numbers) % 3))
+from stt_workflows.runtime.transcription import _Progress
+locked, numbers = _Progress._locked, itertools.count()
+_Progress._locked = lambda self, work: locked(self, (each for each in work if not each or next(numbers) % 3))
 """
 LOSE_A_WORD = """
 import re

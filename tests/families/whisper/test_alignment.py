@@ -1,8 +1,10 @@
 """Words are placed where they were heard."""
 
 import numpy as np
+import pytest
+from scipy.ndimage import median_filter
 
-from stt_families.whisper.alignment import align
+from stt_families.whisper.alignment import align, median_filtered
 from stt_families.whisper.gaps import gaps_between
 from stt_families.whisper.hypothesis import Attention
 from stt_families.whisper.passage import POSITION, Passage
@@ -28,3 +30,9 @@ def test_a_word_that_attends_all_over_a_skipped_sentence_comes_after_it():
     (gap,) = gaps_between(words, Passage.of([chunk]))
     assert gap.after == 1
     assert 60 <= gap.span.start <= 230 < 450 <= gap.span.stop <= 505
+
+
+@pytest.mark.parametrize("length", [1, 3, 50])
+def test_the_median_filter_is_scipys(length):
+    rows = np.random.default_rng(0).standard_normal((20, length), np.float32)
+    assert np.array_equal(median_filtered(rows), median_filter(rows, (1, 7), mode="nearest"))

@@ -4,7 +4,7 @@ import huggingface_hub
 import pytest
 
 import stt_workflows
-from helpers import QUANTISE, TINY, build, pinned, wer, whole
+from helpers import QUANTISE, TINY, build, load_graphs, pinned, wer, whole
 from random_models import save_whisper
 from references import whisper_logits, whisper_tokens
 from stt_workflows.data.audio import read_audio
@@ -32,7 +32,7 @@ def test_128_mel_bins_and_fewer_decoder_layers_pass_through_the_chain(tmp_path, 
     assert report.passes[0].notes["difference_from_input"] < 1e-4
     assert Model.open(package).graphs("encoder")[0].inputs["features"].shape == (1, 128, 768)
     samples, tokens = read_audio(clips[1].audio), [257, 258, 261, 265, 70, 71]
-    found = stt_workflows.load(package).forced_logits(whole(samples), tokens)
+    found = load_graphs(package).forced_logits(whole(samples), tokens)
     assert relative_difference(whisper_logits(checkpoint, samples, tokens), found) < 0.05
 
 
@@ -63,7 +63,7 @@ def test_an_english_only_model_passes_through_the_chain(tmp_path, clips):
         weights_only,
         pinned(positions=[384]),
     )
-    model = stt_workflows.load(package)
+    model = load_graphs(package)
     assert wer(clips[1].reference, model.transcribe(clips[1].audio).text) == 0
     with pytest.raises(stt_workflows.InputError, match='no language "de"'):
         model.transcribe(clips[1].audio, language="de")

@@ -2,6 +2,8 @@
 #pragma once
 #include "scratch.h"
 
+enum { POSITIONS_AHEAD = 8 };  // to ask for early, since each lies on a page of its own
+
 typedef struct {
     int32_t count, size;
 } Heads;
@@ -34,16 +36,21 @@ typedef struct {
 
 static void find_ranges(const Remembering *job, const float *x, float *centres, float *scales, float *factors) {
     int size = job->heads.size;
-    for (int at = 0; at < padded(size); at += LANES) {
-        floats low = load(x, at, size), high = low;
-        for (int position = 1; position < job->positions; position++) {
-            floats v = load(x + position * job->stride, at, size);
-            low = smaller(low, v), high = larger(high, v);
+    for (int first = 0; first < padded(size); first += COLUMNS) {
+        floats low[VECTORS], high[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; v++) low[v] = high[v] = load(x, first + v * LANES, size);
+        for (int position = 1; position < job->positions; position++)
+            UNROLLED for (int v = 0, at = first; v < VECTORS; v++, at += LANES) {
+                __builtin_prefetch(x + (position + POSITIONS_AHEAD) * job->stride + at);
+                floats value = load(x + position * job->stride, at, size);
+                low[v] = smaller(low[v], value), high[v] = larger(high[v], value);
+            }
+        UNROLLED for (int v = 0, at = first; v < VECTORS; v++, at += LANES) {
+            // The floor keeps a rounded centre from pushing a nearly constant channel past 127.
+            floats scale = (high[v] - low[v]) * (1.0f / 254) + magnitude(high[v]) * 1e-6f + 1e-30f;
+            *(floats *)(centres + at) = (low[v] + high[v]) * 0.5f, *(floats *)(scales + at) = scale;
+            *(floats *)(factors + at) = 1 / scale;
         }
-        // The floor keeps a rounded centre from pushing a nearly constant channel past 127.
-        floats scale = (high - low) * (1.0f / 254) + magnitude(high) * 1e-6f + 1e-30f;
-        *(floats *)(centres + at) = (low + high) * 0.5f, *(floats *)(scales + at) = scale;
-        *(floats *)(factors + at) = 1 / scale;
     }
 }
 
@@ -83,16 +90,31 @@ static void remember_head(const void *shared, int head, Scratch *scratch) {
         }
 }
 
-// Replaces the scores by their exponentials, and returns the sum of those.
-static float exponentiate(float *scores, int count) {
-    int whole = pieces(count, LANES) * LANES;
-    for (int at = count; at < whole; at++) scores[at] = -1e30f;
-    floats peaks = *(floats *)scores, sums = {0};
-    for (int at = LANES; at < whole; at += LANES) peaks = larger(peaks, *(floats *)(scores + at));
-    float peak = largest_of(peaks);
-    for (int at = 0; at < whole; at += LANES)
-        sums += *(floats *)(scores + at) = exponential(*(floats *)(scores + at) - peak);
-    return sum_of(sums);
+// The softmax, quantised. Each group is taken from its own peak, which makes that 127.
+static void weigh(float *scores, int count, Group *groups) {
+    int group_count = pieces(count, GROUP);
+    float peaks[MOST_POSITIONS / GROUP], peak = -1e30f, total = 0;
+    for (int at = count; at < padded(count); at++) scores[at] = -1e30f;
+    for (int group = 0; group < group_count; group++) {
+        const floats *own = (const floats *)(scores + group * GROUP);
+        floats largest = own[0];
+        UNROLLED for (int v = 1; v < GROUP / LANES; v++) largest = larger(largest, own[v]);
+        peaks[group] = largest_of(largest);
+        peak = peaks[group] > peak ? peaks[group] : peak;
+    }
+    for (int group = 0; group < group_count; group++) {
+        words sums = {0};
+        UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
+            ints whole = exponential_in_bytes(((const floats *)(scores + group * GROUP))[v] - peaks[group]);
+            ((bytes *)groups[group].fours)[v] = __builtin_convertvector(whole, bytes);
+            sums += (words)whole;
+        }
+        groups[group].sum = (int16_t)rounded(splat(sum_of(to_floats((ints)sums))))[0];
+    }
+    for (int at = 0; at < group_count; at += LANES)
+        store(peaks, at, group_count, exponential(smaller(load(peaks, at, group_count) - peak, splat(0))));
+    for (int group = 0; group < group_count; group++) total += peaks[group] * groups[group].sum;
+    for (int group = 0; group < group_count; group++) groups[group].scale = peaks[group] * (1 / total);
 }
 
 // Consecutive queries that attend to the same audio.
@@ -123,19 +145,15 @@ static void attend_with_head(const void *shared, int index, Scratch *scratch) {
         int rows = least(ROWS, span->first + span->count - top), groups = pieces(positions, GROUP);
         for (int row = 0; row < rows; row++) {
             const float *query = job->queries + (top + row) * job->stride + head * size;
-            for (int at = 0; at < size; at += LANES)
+            for (int at = 0; at < size; at += LANES) {
+                __builtin_prefetch(query + ROWS * job->stride + at);
                 *(floats *)(scratch->row + at) = load(query, at, size) * *(floats *)(memory.key_scales + at);
+            }
             quantise(scratch->row, size, scratch->groups + row * pieces(size, GROUP));
         }
         multiply(&keys, 0, positions, scratch->groups, rows, scratch->scores, stride);
-        for (int row = 0; row < rows; row++) {
-            Group *weights = scratch->groups + row * groups;
-            exponentiate(scratch->scores + row * stride, positions);
-            quantise(scratch->scores + row * stride, positions, weights);
-            float total = 0;  // of the rounded weights, so that they sum to one
-            for (int group = 0; group < groups; group++) total += weights[group].scale * weights[group].sum;
-            for (int group = 0; group < groups; group++) weights[group].scale *= 1 / total;
-        }
+        for (int row = 0; row < rows; row++)
+            weigh(scratch->scores + row * stride, positions, scratch->groups + row * groups);
         multiply(&values, 0, size, scratch->groups, rows, job->y + top * width + head * size, width);
     }
 }

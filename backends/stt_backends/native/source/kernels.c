@@ -1,7 +1,7 @@
 // What Python calls. It is built once for each instruction set, and needs no C library.
 // Nothing here checks a size: the Python side does, before any pointer crosses.
 #include "decoder.h"
-#include "rescoring.h"
+#include "projection.h"
 
 #if defined(_WIN32)
 #define EXPORT __declspec(dllexport)
@@ -17,7 +17,9 @@ EXPORT const struct {
 
 EXPORT void start_pool(Pool *pool, Scratch *scratch, int threads) { pool->scratch = scratch, pool->threads = threads; }
 
-EXPORT void help(Pool *pool, Scratch *scratch) { help_until_idle(pool, scratch); }
+EXPORT void help(Pool *first, Pool *second, Scratch *scratch, atomic_int *is_called_away) {
+    help_until_idle(first, second, scratch, is_called_away);
+}
 
 EXPORT void linear(Pool *pool, const Layer *layer, const float *x, int stride, int rows, float *y) {
     apply_layer(pool, layer, x, stride, rows, y);
@@ -40,9 +42,24 @@ EXPORT void attend(
 
 EXPORT void decode(Pool *pool, const Decoder *decoder, const Step *step) { decode_tokens(pool, decoder, step); }
 
-EXPORT void rescore(const Vocabulary *vocabulary, const float *hidden, float *logits, const int32_t *also, int count) {
-    rescore_best(vocabulary, hidden, logits);
+EXPORT void screen(Pool *pool, const Vocabulary *vocabulary, const float *hidden, int rows, float *logits) {
+    const Matrix *m = &vocabulary->screen;
+    for (ptrdiff_t top = 0; top < rows; top += BLOCK)
+        screen_tokens(pool, vocabulary, hidden + top * m->inputs, least(BLOCK, rows - top), logits + top * m->outputs);
+}
+
+EXPORT void rescore(
+    Pool *pool, const Vocabulary *vocabulary, const float *hidden, float *logits, const int32_t *also, int count
+) {
+    rescore_likely(vocabulary, hidden, logits, pool->scratch->row);
     for (int index = 0; index < count; index++) rescore_token(vocabulary, hidden, logits, also[index]);
+}
+
+// Returns the likeliest token, and writes its probability.
+EXPORT int choose_token(const float *logits, int count, float *probability) {
+    int best = likeliest(logits, count);
+    *probability = 1 / sum_of_exponentials(logits, count, logits[best]);
+    return best;
 }
 
 #if defined(__x86_64__)

@@ -32,8 +32,6 @@ typedef struct {
     ptrdiff_t stride;  // of x. It is below the layer's inputs for a convolution, whose rows overlap.
     int rows;
     float *y;
-    const Group *quantised;
-    int columns_each;
 } Linear;
 
 static void quantise_rows(const Linear *job, int top, int count, Scratch *scratch) {
@@ -53,18 +51,29 @@ static void some_rows(const void *shared, int index, Scratch *scratch) {
     multiply(m, 0, m->outputs, scratch->groups, count, job->y + (ptrdiff_t)top * m->outputs, m->outputs);
 }
 
+typedef struct {
+    const Matrix *matrix;
+    const Group *x;
+    int rows, columns_each;
+    float *y;
+} Product;
+
 static void some_columns(const void *shared, int index, Scratch *scratch) {
-    const Linear *job = shared;
-    const Matrix *m = &job->layer->matrix;
-    int first = index * job->columns_each;
-    multiply(m, first, least(m->outputs, first + job->columns_each), job->quantised, job->rows, job->y, m->outputs);
+    const Product *job = shared;
+    int first = index * job->columns_each, outputs = job->matrix->outputs;
+    multiply(job->matrix, first, least(outputs, first + job->columns_each), job->x, job->rows, job->y, outputs);
+}
+
+// The rows are those in the caller's scratch.
+static void share_columns(Pool *pool, const Matrix *matrix, int rows, float *y) {
+    Product job = {matrix, pool->scratch->groups, rows, pieces(matrix->outputs, pool->threads * COLUMNS) * COLUMNS, y};
+    in_parallel(pool, some_columns, &job, pieces(matrix->outputs, job.columns_each));
 }
 
 // With few rows the time goes into reading the weights, so threads share those out. With many, they share the rows.
 static void apply_layer(Pool *pool, const Layer *layer, const float *x, ptrdiff_t stride, int rows, float *y) {
-    int outputs = layer->matrix.outputs;
-    Linear job = {layer, x, stride, rows, y, pool->scratch->groups, pieces(outputs, pool->threads * COLUMNS) * COLUMNS};
+    Linear job = {layer, x, stride, rows, y};
     if (rows > BLOCK) return in_parallel(pool, some_rows, &job, pieces(rows, BLOCK));
     quantise_rows(&job, 0, rows, pool->scratch);
-    in_parallel(pool, some_columns, &job, pieces(outputs, job.columns_each));
+    share_columns(pool, &layer->matrix, rows, y);
 }

@@ -1,4 +1,4 @@
-// The one matrix product: INT8 or 4-bit weights, times activations that are quantised in groups as they come.
+// The one matrix product: INT8 or 2-bit weights, times activations that are quantised in groups as they come.
 #pragma once
 #include "vectors.h"
 
@@ -12,13 +12,19 @@ typedef struct {
 } Group;
 
 typedef struct {
-    // [outputs / COLUMNS][inputs / 4][COLUMNS][4 bytes], with both sizes padded. With 4 bits, a byte holds the high
-    // halves of two weights that are 4 inputs apart.
+    // [outputs / COLUMNS][inputs / 4][COLUMNS][4 bytes], with both sizes padded. With 2 bits, a byte holds four
+    // weights that are 4 inputs apart, each plus 1.5.
     const ints *tiles;
     const float *scales, *bias;  // for each output; either may be null
     int32_t outputs, inputs, bits;
     int32_t has_gelu, adds_to_output;
+    const float *row_bias;  // for each row of activations, or null
 } Matrix;
+
+typedef struct {
+    const int8_t *rows;  // [entries][width]
+    const float *scales;
+} Table;
 
 static void quantise(const float *x, int count, Group *groups) {
     for (int start = 0; start < count; start += GROUP, groups++) {
@@ -45,20 +51,20 @@ INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int b
     for (int group = 0; group < groups; group++, w += STEPS * VECTORS * bits / 8) {
         ints dots[ROWS][VECTORS];
         UNROLLED for (int row = 0; row < rows; row++) {
-            // The high half h of a weight plus 128 stands for 16 * (h - 241 / 32).
-            int32_t sum = x[row * groups + group].sum, offset = bits == 8 ? WEIGHT_OFFSET * sum : 241 * sum / 32;
+            int32_t sum = x[row * groups + group].sum, offset = bits == 8 ? WEIGHT_OFFSET * sum : 3 * sum / 2;
             UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = (ints){0} - offset;
         }
-        _Pragma("GCC unroll 2") for (int step = 0; step < STEPS; step++) {
+        _Pragma("GCC unroll 4") for (int step = 0; step < STEPS; step++) {
             ints weights[VECTORS];
             UNROLLED for (int line = 0; line < COLUMNS * bits / 2; line += 64)
                 __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
             UNROLLED for (int v = 0; v < VECTORS; v++)
                 if (bits == 8) weights[v] = w[step * VECTORS + v];
-                else weights[v] = w[step / 2 * VECTORS + v] >> step % 2 * 4 & 0x0f0f0f0f;
+                else weights[v] = w[step / 4 * VECTORS + v] >> step % 4 * 2 & 0x03030303;
             UNROLLED for (int row = 0; row < rows; row++) {
                 ints four = (ints){0} + x[row * groups + group].fours[step];
-                UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = dot4(dots[row][v], weights[v], four);
+                UNROLLED for (int v = 0; v < VECTORS; v++)
+                    dots[row][v] = dot4(dots[row][v], weights[v], four, bits == 8);
             }
         }
         __asm__ volatile("" ::: "memory");  // or the compiler keeps a second copy of `sums` on the stack
@@ -74,7 +80,7 @@ static __attribute__((noinline)) void any_tile_sums(
 ) {
 #define WITH(ROW_COUNT) \
     if (ROW_COUNT <= ROWS && rows == ROW_COUNT) \
-        bits == 8 ? tile_sums(w, x, groups, ROW_COUNT, 8, sums) : tile_sums(w, x, groups, ROW_COUNT, 4, sums)
+        bits == 8 ? tile_sums(w, x, groups, ROW_COUNT, 8, sums) : tile_sums(w, x, groups, ROW_COUNT, 2, sums)
     WITH(1); WITH(2); WITH(3); WITH(4); WITH(5); WITH(6);
 #undef WITH
 }
@@ -88,6 +94,9 @@ static void multiply(const Matrix *matrix, int first, int last, const Group *x, 
         for (int top = 0; top < rows; top += ROWS) {
             _Alignas(4 * LANES) floats sums[ROWS][VECTORS];
             int count = least(ROWS, rows - top);
+            for (int row = 0; row < count; row++)
+                UNROLLED for (int at = 0; at < COLUMNS; at += 64 / sizeof(float))
+                    __builtin_prefetch(y + (top + row) * stride + column + at, 1);
             any_tile_sums(w, x + top * groups, groups, count, m.bits, sums);
             for (int v = 0, at = column; v < VECTORS && at < last; v++, at += LANES) {
                 floats scale = m.scales ? load(m.scales, at, last) : splat(1);
@@ -95,6 +104,7 @@ static void multiply(const Matrix *matrix, int first, int last, const Group *x, 
                 for (int row = 0; row < count; row++) {
                     float *to = y + (top + row) * stride;
                     floats value = sums[row][v] * scale + bias;
+                    if (m.row_bias) value += m.row_bias[top + row];
                     if (m.has_gelu) value = gelu(value);
                     if (m.adds_to_output) value += load(to, at, last);
                     store(to, at, last, value);

@@ -47,7 +47,8 @@ static void in_parallel(Pool *pool, Task *task, const void *job, int count) {
     while (atomic_load(&pool->unfinished)) pause();
 }
 
-// Returns after about half a millisecond without work.
-static void help_until_idle(Pool *pool, Scratch *scratch) {
-    for (int idle = 0; idle < IDLE_SPINS; idle = take_a_task(pool, scratch) ? 0 : idle + 1) pause();
+// Returns when it is called away, or after about half a millisecond without work.
+static void help_until_idle(Pool *first, Pool *second, Scratch *scratch, atomic_int *is_called_away) {
+    for (int idle = 0; idle < IDLE_SPINS && !atomic_load(is_called_away); pause())
+        idle = take_a_task(first, scratch) || take_a_task(second, scratch) ? 0 : idle + 1;
 }

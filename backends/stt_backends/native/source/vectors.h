@@ -25,43 +25,51 @@ typedef uint32_t words __attribute__((vector_size(4 * LANES), aligned(4), may_al
 typedef int8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 
 // dot4 adds to each lane of `sums` the products of that lane's four bytes in `w` and `x`. No x is -128.
-// VNNI takes one side unsigned, so its weights are stored plus WEIGHT_OFFSET.
+// VNNI takes one side unsigned, so its weights are stored plus WEIGHT_OFFSET. Others are quicker if no w `is_signed`.
 #if defined(__AVX512VNNI__)
 #include <immintrin.h>
 enum { WEIGHT_OFFSET = 128 };
-INLINE ints dot4(ints sums, ints w, ints x) { return (ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)w, (__m512i)x); }
+INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
+    return (ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)w, (__m512i)x);
+}
 #elif defined(__AVXVNNI__)
 #include <immintrin.h>
 enum { WEIGHT_OFFSET = 128 };
-INLINE ints dot4(ints sums, ints w, ints x) {
+INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
     return (ints)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)w, (__m256i)x);
 }
 #elif defined(__AVX512BW__)
 // Without VNNI, pairs are summed in 16 bits. With the sign moved to x, that is at most 2 * 128 * 127, and fits.
 #include <immintrin.h>
 enum { WEIGHT_OFFSET = 0 };
-INLINE ints dot4(ints sums, ints w, ints x) {
-    __m512i signs = _mm512_mask_sub_epi8((__m512i)x, _mm512_movepi8_mask((__m512i)w), (__m512i){0}, (__m512i)x);
-    __m512i pairs = _mm512_maddubs_epi16(_mm512_abs_epi8((__m512i)w), signs);
+INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
+    if (is_signed) {
+        x = (ints)_mm512_mask_sub_epi8((__m512i)x, _mm512_movepi8_mask((__m512i)w), (__m512i){0}, (__m512i)x);
+        w = (ints)_mm512_abs_epi8((__m512i)w);
+    }
+    __m512i pairs = _mm512_maddubs_epi16((__m512i)w, (__m512i)x);
     return sums + (ints)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
 }
 #elif defined(__AVX2__)
 #include <immintrin.h>
 enum { WEIGHT_OFFSET = 0 };
-INLINE ints dot4(ints sums, ints w, ints x) {
-    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)w), _mm256_sign_epi8((__m256i)x, (__m256i)w));
+INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
+    if (is_signed) x = (ints)_mm256_sign_epi8((__m256i)x, (__m256i)w), w = (ints)_mm256_abs_epi8((__m256i)w);
+    __m256i pairs = _mm256_maddubs_epi16((__m256i)w, (__m256i)x);
     return sums + (ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
 #elif defined(__ARM_FEATURE_DOTPROD)
 #include <arm_neon.h>
 enum { WEIGHT_OFFSET = 0 };
-INLINE ints dot4(ints sums, ints w, ints x) { return (ints)vdotq_s32((int32x4_t)sums, (int8x16_t)w, (int8x16_t)x); }
+INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
+    return (ints)vdotq_s32((int32x4_t)sums, (int8x16_t)w, (int8x16_t)x);
+}
 #else
 typedef int16_t shorts __attribute__((vector_size(4 * LANES)));
 typedef uint16_t halves __attribute__((vector_size(4 * LANES)));
 enum { WEIGHT_OFFSET = 0 };
 INLINE shorts low_bytes(ints v) { return (shorts)((halves)v << 8) >> 8; }
-INLINE ints dot4(ints sums, ints w, ints x) {
+INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
     ints pairs = (ints)(low_bytes(w) * low_bytes(x) + ((shorts)w >> 8) * ((shorts)x >> 8));
     return sums + ((ints)((words)pairs << 16) >> 16) + (pairs >> 16);
 }
@@ -76,8 +84,8 @@ INLINE floats larger(floats a, floats b) { return choose(a > b, a, b); }
 INLINE floats smaller(floats a, floats b) { return choose(a < b, a, b); }
 INLINE floats magnitude(floats v) { return (floats)((ints)v & 0x7fffffff); }
 
-// Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-INLINE ints rounded(floats v) { return (ints)((words)(v + 12582912.0f) - 0x4b400000); }
+#define ROUNDER 12582912.0f  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits
+INLINE ints rounded(floats v) { return (ints)((words)(v + ROUNDER) - 0x4b400000); }
 
 // The first `count` floats, then zeros. `count` may be above LANES, or below 0.
 INLINE floats load(const float *from, int at, int count) {
@@ -101,6 +109,12 @@ INLINE float sum_of(floats v) {
     return v[0];
 }
 
+INLINE float dot(const float *a, const float *b, int count) {
+    floats sums = {0};
+    for (int at = 0; at < count; at += LANES) sums += load(a, at, count) * load(b, at, count);
+    return sum_of(sums);
+}
+
 INLINE float largest_of(floats v) {
     UNROLLED for (int half = LANES / 2; half; half /= 2) {
         floats upper = v;
@@ -117,6 +131,13 @@ INLINE floats exponential(floats x) {
     floats f = (in_twos - to_floats(whole)) * 0.69314718f;
     floats series = 1 + f * (1 + f * (0.5f + f * (1.0f / 6 + f * (1.0f / 24 + f * (1.0f / 120)))));
     return (floats)((words)series + ((words)whole << 23));
+}
+
+// 127 times that, and only as exact as a byte needs.
+INLINE ints exponential_in_bytes(floats x) {
+    floats in_twos = larger(x * 1.44269504f, splat(-20)), shifted = in_twos + ROUNDER;
+    floats f = in_twos - (shifted - ROUNDER), series = 127 + f * (88.03f + f * (30.77f + f * 7.09f));
+    return rounded((floats)((words)series + ((words)shifted << 23)));
 }
 
 // With erf from Abramowitz and Stegun, 7.1.28.

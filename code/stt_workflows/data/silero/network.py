@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stt_workflows.blas import one_blas_thread
 from stt_workflows.data.samples import Samples
+from stt_workflows.data.spectra import spectra
 
 FRAME = 512  # samples: 32 ms
 CONTEXT = 64  # samples before a frame that are read with it
@@ -35,7 +36,7 @@ class Silero:
         weights = _weights()
         with one_blas_thread():
             padded = np.pad(frames, [(0, 0), (0, CONTEXT)], mode="reflect")
-            states = np.abs(np.fft.rfft(sliding_window_view(padded, len(_WINDOW), axis=1)[:, ::_HOP] * _WINDOW))
+            states = np.abs(spectra(sliding_window_view(padded, len(_WINDOW), axis=1)[:, ::_HOP], _WINDOW))
             states = states.reshape(len(frames), -1)
             for matrix, bias in _convolutions():
                 states = np.maximum(states @ matrix + bias, 0)
