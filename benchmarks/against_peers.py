@@ -1,4 +1,4 @@
-"""Times packages and the other Whisper runtimes in interleaved rounds: speed ratios, WER and peak memory."""
+"""Times packages and other runtimes in interleaved rounds: speed ratios, WER and peak memory."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import parakeet_peers
 from material import WORKS, parser_for, recordings_of
 from stt_workflows.evaluation.machine import describe_machine
 from stt_workflows.evaluation.measuring import ModelProcess
@@ -20,8 +21,6 @@ from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.report.markdown import table_markdown
 from stt_workflows.report.wording import Table, change_text, speedup_text
-
-USUAL_PEERS = ("openvino-static", "openvino-int8", "faster-whisper-batched")
 
 
 class Package:
@@ -40,7 +39,7 @@ class Package:
             return self.process.measurement().stats.peak_rss_mib
 
 
-class Peer:
+class WhisperPeer:
     def __init__(self, name, model, arguments):
         self.name, self._peak_mib = name, 0
         calibration = arguments.bench_dir / "speech/librispeech-calibration/manifest.jsonl"
@@ -63,6 +62,12 @@ class Peer:
 
     def peak_mib(self):
         return self._peak_mib
+
+
+PEERS = {
+    "whisper": (WhisperPeer, ("openvino-static", "openvino-int8", "faster-whisper-batched")),
+    "parakeet": (parakeet_peers.ParakeetPeer, parakeet_peers.USUAL_PEERS),
+}
 
 
 def utterances(recordings, rounds):
@@ -88,7 +93,7 @@ def main():
     add = parser.add_argument
     add("packages", nargs="+", type=Path, help="model/ folders made from one checkpoint")
     add("--work", choices=WORKS, default="short")
-    add("--peer", action="append", help=f"may be repeated; default: {', '.join(USUAL_PEERS)}")
+    add("--peer", action="append", help="may be repeated; default: the usual ones for the family")
     add("--peers-python", default=sys.executable, help="a Python with the peers' requirements")
     add("--work-dir", type=Path, default=Path.home() / "peer-models", help="where the peers keep their models")
     add("--limit", type=int)
@@ -96,8 +101,9 @@ def main():
     arguments = parser.parse_args()
 
     recordings = recordings_of(arguments.bench_dir, arguments.work, arguments.limit)
-    model = Model.open(arguments.packages[0]).manifest.source.name
-    peers = [Peer(name, model, arguments) for name in arguments.peer or USUAL_PEERS]
+    manifest = Model.open(arguments.packages[0]).manifest
+    model, (kind, usual) = manifest.source.name, PEERS[manifest.family]
+    peers = [kind(name, model, arguments) for name in arguments.peer or usual]
     rounds = {each: [] for each in [*(Package(folder, arguments.threads) for folder in arguments.packages), *peers]}
     for number, indices in enumerate(np.array_split(range(len(recordings)), min(arguments.rounds, len(recordings)))):
         for runtime in list(rounds)[:: -1 if number % 2 else 1]:

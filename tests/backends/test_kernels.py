@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 
-from stt_backends.native.library import NAMES, UnsupportedError, instruction_sets, library_for
+from stt_backends.native.library import NAMES, Activation, Merge, UnsupportedError, instruction_sets, library_for
 from stt_backends.native.operations import Layer, Memory, Norm, Table
 from stt_backends.native.projection import Projection
 from stt_backends.native.workers import Workers
@@ -76,7 +76,7 @@ def test_the_largest_weights_and_activations_do_not_saturate(workers, weight, si
 def test_a_layer_normalises_before_and_applies_gelu_and_adds_after(workers, random):
     (weights, scales), x, before = weights_of(random, 45, 37), 50 + floats(random, 30, 37), floats(random, 30, 45)
     gain, shift = 3 * floats(random, 2, 37)
-    layer = Layer(workers, weights, scales, norm=Norm(gain, shift, 0.1), has_gelu=True, adds_to_output=True)
+    layer = Layer(workers, weights, scales, norm=Norm(gain, shift, 0.1), activation=Activation.GELU, merge=Merge.ADD)
     normed = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * gain + shift
     product = in_groups(normed.astype(np.float32)) @ weights.T * scales
     assert error(layer(x, before.copy()), before + product * (1 + np.vectorize(math.erf)(product / 2**0.5)) / 2) < 1e-3

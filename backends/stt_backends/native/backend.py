@@ -8,15 +8,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from stt_backends.native import structure
+from stt_backends.native.conformer import ConformerSession
+from stt_backends.native.conformer_structure import conformer_of
 from stt_backends.native.decoder import Decoder
 from stt_backends.native.encoder import Encoder
+from stt_backends.native.graph_file import outputs_of
 from stt_backends.native.library import Library, UnsupportedError, chosen_library
 from stt_backends.native.operations import Floats
-from stt_backends.native.transformer import Encode, NativeTransformer, head_table, outputs_of
+from stt_backends.native.small_graph import SmallGraphSession
+from stt_backends.native.transformer import Encode, NativeTransformer, head_table
 from stt_backends.native.workers import Workers
 from stt_workflows.plugin import Backend, Device, EncoderDecoder, Feeds, Graph, Model, Session, find_backend
 
 _UNKNOWN_GRAPH = (UnsupportedError, LookupError, ValueError)  # a missing output, or a node with other inputs
+_TRANSFORMER_ROLES = {"encoder", "decoder", "head"}
+_KNOWN_ROLES = (_TRANSFORMER_ROLES, {"conformer"}, {"conformer", "predictor", "joint"})
 
 log = logging.getLogger("stt_workflows.runtime")
 
@@ -28,7 +34,7 @@ class NativeBackend(Backend):
     @classmethod
     def prefers(cls, model: Model) -> bool:
         roles = {graph.role for graph in model.manifest.graphs}
-        return "quantized" in model.manifest.traits and roles == {"encoder", "decoder", "head"}
+        return "quantized" in model.manifest.traits and roles in _KNOWN_ROLES
 
     @classmethod
     def devices(cls, device: Device) -> Sequence[str]:
@@ -45,7 +51,8 @@ class NativeBackend(Backend):
         return None if device == "cpu" else super().obstacle(device)
 
     def compile(self, graph: Graph, device: Device) -> Session:
-        return self._openvino.compile(graph, device)
+        sessions = {} if graph.role in _TRANSFORMER_ROLES else self._sessions
+        return sessions.get(graph.role) or self._openvino.compile(graph, device)
 
     def encoder_decoder(self, watched: Sequence[tuple[int, int]]) -> EncoderDecoder | None:
         started = time.perf_counter()
@@ -58,6 +65,28 @@ class NativeBackend(Backend):
                 self.placement.compile_s += time.perf_counter() - started
         self.placement.runtime = self._openvino.runtime
         return None
+
+    @functools.cached_property
+    def _sessions(self) -> dict[str, Session]:
+        """By role, for graphs that run one at a time."""
+        sessions: dict[str, Session] = {}
+        roles = dict.fromkeys(graph.role for graph in self.model.manifest.graphs)
+        if not (library := self._library()):
+            self.placement.runtime = self._openvino.runtime
+            return sessions
+        workers = Workers(library, self.placement.threads)
+        for role in roles:
+            try:
+                outputs = outputs_of(self.model, role)
+                if role == "conformer":
+                    sessions[role] = ConformerSession(workers, conformer_of(outputs))
+                else:
+                    sessions[role] = SmallGraphSession(workers, outputs)
+            except _UNKNOWN_GRAPH as error:
+                log.debug("The native kernels do not take the %s: %s", role, error)
+        runtimes = [self._openvino.runtime] if len(sessions) < len(roles) else []
+        self.placement.runtime = " and ".join(runtimes + [f"{self.name}, {library.name}"] * bool(sessions))
+        return sessions
 
     def _library(self) -> Library | None:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stt_backends.native import structure
-from stt_backends.native.library import require
+from stt_backends.native.library import Activation, require
 from stt_backends.native.loading import layer_of, layers_of, table_of
 from stt_backends.native.operations import Floats, Memory
 from stt_backends.native.workers import Workers
@@ -18,7 +18,7 @@ class Encoder:
         width = parts.convolutions[0].weights.integers.shape[1]
         for each in parts.convolutions:
             require(each.stride > 0 and 0 <= each.padding < each.weights.integers.shape[2], "a convolution is unusual")
-            self._convolutions.append((layer := layer_of(workers, [each], width, has_gelu=True), each))
+            self._convolutions.append((layer := layer_of(workers, [each], width, activation=Activation.GELU), each))
             width = layer.outputs
         self._positions = table_of(parts.positions, width, workers.library.layout.most_positions)
         self._blocks = [(block.own.heads, layers_of(workers, block, width)) for block in parts.blocks]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stt_backends.native.library import UnsupportedError, require
+from stt_workflows.plugin import Model
 
 _TYPES = {"i8": "i1", "i32": "<i4", "i64": "<i8", "f16": "<f2", "f32": "<f4"}
 
@@ -41,6 +42,11 @@ class Node:
         end = offset + count * np.dtype(_TYPES[kind]).itemsize
         require(0 <= offset <= end <= self.weights_file.stat().st_size, f'"{self.name}" lies outside the weights')
         return np.fromfile(self.weights_file, _TYPES[kind], count, offset=offset).reshape(shape)
+
+
+def outputs_of(model: Model, role: str) -> dict[str, Node]:
+    graph = model.graphs(role)[0]  # buckets differ only in their sizes, and the kernels take any
+    return read_outputs(model.path(graph.file), model.path(graph.weights or graph.file))
 
 
 def read_outputs(graph_file: Path, weights_file: Path) -> dict[str, Node]:

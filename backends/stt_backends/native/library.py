@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 from ctypes import c_float, c_int32, c_void_p
+from enum import IntEnum
 from pathlib import Path
 
 from stt_workflows.plugin import InputError
@@ -26,14 +27,26 @@ _ARGUMENTS = {  # p is a pointer, and i an int
     "start_pool": "ppi",
     "help": "pppp",
     "linear": "pppiip",
+    "normalise_in_place": "pppii",
+    "depthwise": "pppiiipi",
     "head_bytes": "ii",
     "remember": "pppiiiip",
-    "attend": "ppipiiip",
+    "attend": "ppipiiippi",
     "decode": "ppp",
     "screen": "pppip",
     "rescore": "pppppi",
     "choose_token": "pip",
 }
+
+
+class Activation(IntEnum):
+    LINEAR, GELU, SILU, RELU, SIGMOID = range(5)
+
+
+class Merge(IntEnum):
+    """What a layer's result does to the values that its output holds."""
+
+    REPLACE, ADD, MULTIPLY = range(3)
 
 
 class UnsupportedError(Exception):
@@ -62,13 +75,19 @@ class Norm(ctypes.Structure):
 class Matrix(ctypes.Structure):
     _fields_ = [
         *_fields(c_void_p, "tiles scales bias"),
-        *_fields(c_int32, "outputs inputs bits has_gelu adds_to_output"),
+        *_fields(c_int32, "outputs inputs bits activation merge"),
         ("row_bias", c_void_p),
     ]
 
 
 class Layer(ctypes.Structure):
     _fields_ = [("norm", Norm), ("matrix", Matrix)]
+
+
+class Depthwise(ctypes.Structure):
+    _fields_ = _fields(c_void_p, "taps bias") + _fields(
+        c_int32, "height width stride channels activation has_one_input"
+    )
 
 
 class Span(ctypes.Structure):

@@ -4,33 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stt_backends.native import structure
+from stt_backends.native import patterns, structure
 from stt_backends.native.graph_file import Node
-from stt_backends.native.library import require
+from stt_backends.native.library import Activation, Merge, require
 from stt_backends.native.operations import Floats, Layer, Norm, Table
 from stt_backends.native.workers import Workers
 
 
-def table_of(weights: structure.Weights, width: int, most_entries: int | None = None) -> Table:
+def table_of(weights: patterns.Weights, width: int, most_entries: int | None = None) -> Table:
     integers, name = weights.integers.read(), weights.integers.name
     require(integers.shape[1:] == (width,), f'"{name}" has another width')
     require(len(integers) <= (most_entries or len(integers)), f'"{name}" has too many entries')
-    return Table(integers, _floats(weights.scales, len(integers)))
+    return Table(integers, floats_of(weights.scales, len(integers)))
 
 
-def norm_of(norm: structure.Norm, width: int) -> Norm:
-    return Norm(_floats(norm.gain, width, 1), _floats(norm.shift, width), norm.epsilon)
+def norm_of(norm: patterns.Norm, width: int) -> Norm:
+    return Norm(floats_of(norm.gain, width, 1), floats_of(norm.shift, width), norm.epsilon)
 
 
 def layer_of(
     workers: Workers,
-    linears: Sequence[structure.Linear],
+    linears: Sequence[patterns.Linear],
     inputs: int,
-    norm: structure.Norm | None = None,
+    norm: patterns.Norm | None = None,
     outputs: int | None = None,
     *,
-    has_gelu: bool = False,
-    adds_to_output: bool = False,
+    activation: Activation = Activation.LINEAR,
+    merge: Merge = Merge.REPLACE,
 ) -> Layer:
     """One layer for all of `linears`, each of so many `outputs`. A convolution's `inputs` are its channels."""
     weights, scales, biases = [], [], []
@@ -38,16 +38,16 @@ def layer_of(
         shape = each.weights.integers.shape
         require(shape[:2] == (outputs or shape[0], inputs), f'"{each.weights.integers.name}" has another shape')
         weights.append(np.moveaxis(each.weights.integers.read(), 1, -1).reshape(shape[0], -1))
-        scales.append(_floats(each.weights.scales, shape[0]))
-        biases.append(_floats(each.bias, shape[0]))
+        scales.append(floats_of(each.weights.scales, shape[0]))
+        biases.append(floats_of(each.bias, shape[0]))
     return Layer(
         workers,
         np.concatenate(weights),
         np.concatenate(scales),
         np.concatenate(biases),
         norm=norm_of(norm, inputs) if norm else None,
-        has_gelu=has_gelu,
-        adds_to_output=adds_to_output,
+        activation=activation,
+        merge=merge,
     )
 
 
@@ -58,12 +58,12 @@ def layers_of(workers: Workers, block: structure.Block, width: int) -> list[Laye
         fits = attention.heads == block.own.heads > 0 and width % attention.heads == 0
         require(fits and width // attention.heads <= workers.library.layout.most_head_size, "the heads do not fit")
         layers.append(layer_of(workers, attention.projections, width, attention.norm, width))
-        layers.append(layer_of(workers, [attention.output], width, outputs=width, adds_to_output=True))
-    expand = layer_of(workers, [block.expand], width, block.norm, has_gelu=True)
-    return [*layers, expand, layer_of(workers, [block.contract], expand.outputs, outputs=width, adds_to_output=True)]
+        layers.append(layer_of(workers, [attention.output], width, outputs=width, merge=Merge.ADD))
+    expand = layer_of(workers, [block.expand], width, block.norm, activation=Activation.GELU)
+    return [*layers, expand, layer_of(workers, [block.contract], expand.outputs, outputs=width, merge=Merge.ADD)]
 
 
-def _floats(node: Node | None, count: int, default: float = 0) -> Floats:
+def floats_of(node: Node | None, count: int, default: float = 0) -> Floats:
     """OpenVINO may store equal values as one."""
     values = np.full(1, default) if node is None else node.read().ravel()
     require(len(values) in (1, count), f"a constant has {len(values)} values in place of {count}")

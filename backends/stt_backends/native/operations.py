@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stt_backends.native import library
-from stt_backends.native.library import require
+from stt_backends.native.library import Activation, Merge, require
 from stt_backends.native.workers import Workers, aligned_empty
 
 Floats = NDArray[np.float32]
@@ -28,6 +28,10 @@ class Norm:
     def __init__(self, gain: Floats, shift: Floats, epsilon: float) -> None:
         self.width, self._arrays = len(gain), (gain, shift)
         self.structure = library.Norm(address(gain, self.width), address(shift, self.width), epsilon)
+
+    def apply(self, workers: Workers, x: Floats) -> None:
+        arguments = (ctypes.byref(self.structure), address(x, len(x), self.width), *x.shape)
+        workers.library.call.normalise_in_place(workers.awake(), *arguments)
 
 
 class Table:
@@ -55,8 +59,8 @@ class Layer:
         bias: Floats | None = None,
         *,
         norm: Norm | None = None,
-        has_gelu: bool = False,
-        adds_to_output: bool = False,
+        activation: Activation = Activation.LINEAR,
+        merge: Merge = Merge.REPLACE,
         bits: int = 8,
     ) -> None:
         """`weights` is [outputs, inputs]. With 2 `bits` they are 0 to 3, and stand for -1.5 to 1.5."""
@@ -67,7 +71,7 @@ class Layer:
         self._kept_alive = (tiles, scales, bias, norm)
         matrix = library.Matrix(
             *(tiles.ctypes.data, address(scales, self.outputs), None if bias is None else address(bias, self.outputs)),
-            *(self.outputs, self.inputs, bits, has_gelu, adds_to_output),
+            *(self.outputs, self.inputs, bits, activation, merge),
         )
         self.structure = library.Layer(norm.structure if norm else library.Norm(), matrix)
 
@@ -99,6 +103,20 @@ def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int) -> NDArray[np
     return tiles
 
 
+class Distances:
+    """Relative attention's keys for each distance, as a layer for each head from a query to its scores."""
+
+    def __init__(self, workers: Workers, table: Table, query_shifts: Floats) -> None:
+        """`query_shifts` is [heads, head size], and is added to the queries that meet these keys."""
+        self.count, self.heads = len(table), query_shifts.shape
+        keys = table.integers.reshape(self.count, *self.heads).swapaxes(0, 1)
+        self._layers = [
+            Layer(workers, own, table.scales, np.einsum("dc,c->d", own, shift) * table.scales)
+            for own, shift in zip(keys, query_shifts, strict=True)
+        ]
+        self.matrices = (library.Matrix * len(keys))(*(layer.structure.matrix for layer in self._layers))
+
+
 class Memory:
     """The keys and values of some layers over one piece of audio, in INT8."""
 
@@ -122,14 +140,23 @@ class Memory:
         """It holds only addresses: keep this object and `key_bias` while it is in use."""
         return library.Span(self._bytes.ctypes.data, address(key_bias, self.positions), self.positions, first, count)
 
-    def attend(self, projected: Floats, key_bias: Floats, y: Floats) -> Floats:
-        """With the first layer. Each row of `projected` begins with a query."""
+    def attend(
+        self, projected: Floats, key_bias: Floats, y: Floats, distances: Distances | None = None, same_position: int = 0
+    ) -> Floats:
+        """With the first layer. Each row of `projected` begins with a query.
+
+        `same_position` is the one of `distances` for a key that is at the query's own position.
+        """
         rows, stride = len(y), max(self._width, projected.shape[-1])
+        if distances and not (
+            distances.heads == self.layout[1:] and rows - 1 <= same_position <= distances.count - self.positions
+        ):
+            raise ValueError(f"{distances.count} distances do not fit {self.positions} positions, or these heads")
         starts = range(0, rows, _QUERIES_IN_A_TASK)
         spans = spans_array([self.span(key_bias, first, min(_QUERIES_IN_A_TASK, rows - first)) for first in starts])
         queries, target = address(projected, rows, stride), address(y, rows, self._width)
-        call, pool = self._workers.library.call, self._workers.awake()
-        call.attend(pool, queries, stride, spans, len(spans), *self.layout[1:], target)
+        call, pool, matrices = self._workers.library.call, self._workers.awake(), distances and distances.matrices
+        call.attend(pool, queries, stride, spans, len(spans), *self.layout[1:], target, matrices, same_position)
         return y
 
 

@@ -1,38 +1,12 @@
-"""Recognises a transformer in its graphs, from the outputs back. Any node that does not fit refuses the graph.
-
-Each function takes the node that gives a value, and returns what made it.
-"""
+"""Recognises an encoder and a decoder of transformer blocks in their graphs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from stt_backends.native import patterns
 from stt_backends.native.graph_file import Node
 from stt_backends.native.library import require
-
-_SWAP_HEADS = [0, 2, 1, 3]
-
-
-@dataclass(frozen=True)
-class Weights:
-    """INT8, with a scale for each row."""
-
-    integers: Node
-    scales: Node
-
-
-@dataclass(frozen=True)
-class Norm:
-    source: Node
-    gain: Node | None
-    shift: Node | None
-    epsilon: float
-
-
-@dataclass(frozen=True)
-class Linear:
-    source: Node
-    weights: Weights
-    bias: Node | None
+from stt_backends.native.patterns import Linear, Norm, Weights
 
 
 @dataclass(frozen=True)
@@ -79,30 +53,33 @@ class Decoder:
 
 def encoder_of(outputs: Mapping[str, Node], decoder: Decoder) -> Encoder:
     heads, layers = decoder.blocks[0].own.heads, range(len(decoder.blocks))
-    pairs = [[_split(outputs[f"cross_{kind}_{layer}"], heads) for kind in ("key", "value")] for layer in layers]
+    pairs = [
+        [patterns.split_into_heads(outputs[f"cross_{kind}_{layer}"], heads) for kind in ("key", "value")]
+        for layer in layers
+    ]
     (source,) = {each.source for pair in pairs for each in pair}
-    norm = _norm(source)
+    norm = patterns.norm_of(source)
     x, blocks = _blocks(norm.source, None)
     transposed, positions = x.expect("Add")
-    x, convolutions = _transposed(transposed, [0, 2, 1]), list[Convolution]()
+    x, convolutions = patterns.before_transpose(transposed, [0, 2, 1]), list[Convolution]()
     while x.kind != "Parameter":
         convolutions.insert(0, _convolution(_before_gelu(x)))
         x = convolutions[0].source
-    _expect_input(x, "features")
-    table = _gathered(positions, "positions")
+    patterns.expect_input(x, "features")
+    table = patterns.gathered(positions, "positions")
     return Encoder(tuple(convolutions), table, blocks, norm, tuple((keys, values) for keys, values in pairs))
 
 
 def decoder_of(outputs: Mapping[str, Node]) -> Decoder:
-    norm = _norm(outputs["hidden"])
+    norm = patterns.norm_of(outputs["hidden"])
     x, blocks = _blocks(norm.source, sum(name.startswith("new_key_") for name in outputs))
     tokens, positions = x.expect("Add")
-    return Decoder(_gathered(tokens, "tokens"), _gathered(positions, "token_positions"), blocks, norm)
+    return Decoder(patterns.gathered(tokens, "tokens"), patterns.gathered(positions, "token_positions"), blocks, norm)
 
 
 def head_of(outputs: Mapping[str, Node]) -> Weights:
-    linear = _linear(outputs["logits"])
-    _expect_input(linear.source, "hidden")
+    linear = patterns.linear_of(outputs["logits"])
+    patterns.expect_input(linear.source, "hidden")
     require(linear.bias is None, "the output projection has a bias")
     return linear.weights
 
@@ -111,9 +88,9 @@ def _blocks(x: Node, decoder_layers: int | None) -> tuple[Node, tuple[Block, ...
     blocks: list[Block] = []
     while x.expect("Add")[1].kind != "Gather":
         x, fed_forward = x.inputs
-        contract = _linear(fed_forward)
-        expand = _linear(_before_gelu(contract.source))
-        norm, audio = _norm(expand.source), None
+        contract = patterns.linear_of(fed_forward)
+        expand = patterns.linear_of(_before_gelu(contract.source))
+        norm, audio = patterns.norm_of(expand.source), None
         require(norm.source is x, f'"{x.name}" is not normalised')
         layer = None if decoder_layers is None else decoder_layers - 1 - len(blocks)
         if layer is not None:
@@ -130,91 +107,28 @@ def _blocks(x: Node, decoder_layers: int | None) -> tuple[Node, tuple[Block, ...
 def _attention(node: Node, bias_name: str, cache_name: str | None, is_own: bool) -> Attention:
     """`cache_name` has a place for "key" or "value"."""
     x, attended = node.expect("Add")
-    output = _linear(attended)
-    merged, shape = output.source.expect("Reshape", special_zero="true")
-    require(shape.read().tolist()[:-1] == [0, 0], f'"{merged.name}" is not merged')
-    weights, values = _product(_transposed(merged, _SWAP_HEADS), transposed=False)
-    (biased,) = weights.expect("SoftMax")
-    require(weights.attributes["axis"] in ("3", "-1"), f'"{weights.name}" is not over the keys')
-    scores, bias = biased.expect("Add")
-    _expect_input(bias, bias_name)
-    queries, keys = _product(scores, transposed=True)
-    heads = int(_transposed(queries, _SWAP_HEADS).expect("Reshape")[1].read()[2])
-    projections = [_split(queries, heads)]
+    output = patterns.linear_of(attended)
+    queries, keys, values, bias = patterns.attended(output.source)
+    patterns.expect_input(bias, bias_name)
+    heads = patterns.head_count(queries)
+    projections = [patterns.split_into_heads(queries, heads)]
     for kind, each in (("key", keys), ("value", values)):
         if cache_name:
             cache, each = each.expect("Concat", axis="2") if is_own else (each, each)
-            _expect_input(cache, cache_name.format(kind))
-        projections += [_split(each, heads)] if is_own else []
+            patterns.expect_input(cache, cache_name.format(kind))
+        projections += [patterns.split_into_heads(each, heads)] if is_own else []
     (source,) = {each.source for each in projections}
-    norm = _norm(source)
+    norm = patterns.norm_of(source)
     require(norm.source is x, f'"{x.name}" is not normalised')
     return Attention(norm, tuple(projections), output, heads)
 
 
-def _split(node: Node, heads: int) -> Linear:
-    source, shape = _transposed(node, _SWAP_HEADS).expect("Reshape", special_zero="true")
-    require(shape.read().tolist()[:-1] == [0, 0, heads], f'"{node.name}" has other heads')
-    return _linear(source)
-
-
-def _linear(node: Node) -> Linear:
-    node, bias = _with_constant(node, "Add")
-    source, weights = _product(node, transposed=True)
-    return Linear(source, _weights(weights), bias)
-
-
 def _convolution(node: Node) -> Convolution:
-    node, bias = _with_constant(node, "Add")
+    node, bias = patterns.with_constant(node, "Add")
     padding = node.attributes.get("pads_begin", "")
     source, weights = node.expect("Convolution", dilations="1", auto_pad="explicit", pads_end=padding)
-    return Convolution(source, _weights(weights), bias, int(node.attributes["strides"]), int(padding))
-
-
-def _norm(node: Node) -> Norm:
-    node, shift = _with_constant(node, "Add")
-    node, gain = _with_constant(node, "Multiply")
-    source, axes = node.expect("MVN", normalize_variance="true", eps_mode="INSIDE_SQRT")
-    require(axes.read().tolist() in ([-1], [2]), f'"{node.name}" is not over the channels')
-    return Norm(source, gain, shift, float(node.attributes["eps"]))
-
-
-def _gathered(node: Node, input_name: str) -> Weights:
-    table, indices, axis = node.expect("Gather", batch_dims="0")
-    _expect_input(indices, input_name)
-    require(axis.read().item() == 0, f'"{node.name}" does not gather rows')
-    return _weights(table)
-
-
-def _weights(node: Node) -> Weights:
-    """As NNCF writes them."""
-    converted, scales = (node.inputs[0] if node.kind == "Convert" else node).expect("Multiply")
-    (integers,) = converted.expect("Convert")
-    integers.expect("Const", element_type="i8")
-    by_row = (integers.shape[0], *[1] * (len(integers.shape) - 1))
-    require(scales.shape == by_row, f'"{integers.name}" has no scale for each row')
-    return Weights(integers, scales)
-
-
-def _with_constant(node: Node, kind: str) -> tuple[Node, Node | None]:
-    """OpenVINO leaves out an addition of zeros, and a multiplication by ones."""
-    is_there = node.kind == kind and node.inputs[1].kind == "Const"
-    return (node.inputs[0], node.inputs[1]) if is_there else (node, None)
-
-
-def _product(node: Node, transposed: bool) -> list[Node]:
-    return node.expect("MatMul", transpose_a="false", transpose_b=str(transposed).lower())
-
-
-def _transposed(node: Node, order: list[int]) -> Node:
-    source, found = node.expect("Transpose")
-    require(found.read().tolist() == order, f'"{node.name}" has another order')
-    return source
+    return Convolution(source, patterns.weights_of(weights), bias, int(node.attributes["strides"]), int(padding))
 
 
 def _before_gelu(node: Node) -> Node:
     return node.expect("Gelu", approximation_mode="ERF")[0]
-
-
-def _expect_input(node: Node, name: str) -> None:
-    require((node.kind, node.name) == ("Parameter", name), f'"{node.name}" is not the input "{name}"')

@@ -5,23 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_backends.native import structure
+from stt_backends.native import patterns, structure
 from stt_backends.native.decoder import Decoder, NativeSequences
 from stt_backends.native.encoder import Encoder
-from stt_backends.native.graph_file import Node, read_outputs
 from stt_backends.native.loading import table_of
 from stt_backends.native.operations import Floats, Memory, Table
 from stt_backends.native.projection import Projection
 from stt_backends.native.workers import Workers
-from stt_workflows.plugin import Encoded, EncoderDecoder, Feeds, Model, Sequences
+from stt_workflows.plugin import Encoded, EncoderDecoder, Feeds, Sequences
 
 Encode = Callable[[Feeds], Iterable[Floats]]
 """Gives [positions, keys then values] for each of the decoder's layers."""
-
-
-def outputs_of(model: Model, role: str) -> dict[str, Node]:
-    graph = model.graphs(role)[0]  # buckets differ only in their sizes, and the kernels take any
-    return read_outputs(model.path(graph.file), model.path(graph.weights or graph.file))
 
 
 class NativeTransformer(EncoderDecoder):
@@ -57,10 +51,10 @@ class NativeTransformer(EncoderDecoder):
         return self._projection.likeliest(logits)
 
 
-def head_table(head: structure.Weights, parts: structure.Decoder, decoder: Decoder) -> Table:
+def head_table(head: patterns.Weights, parts: structure.Decoder, decoder: Decoder) -> Table:
     """Tied weights lie at one place in the file, and are kept once."""
 
-    def place(weights: structure.Weights) -> list[object]:
+    def place(weights: patterns.Weights) -> list[object]:
         return [(node.weights_file, node.attributes) for node in (weights.integers, weights.scales)]
 
     return decoder.tokens if place(head) == place(parts.tokens) else table_of(head, decoder.width)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from stt_families.ctc.decoding import GreedyDecoder
 from stt_families.ctc.settings import CtcSettings
+from stt_families.ctc_decoding import GreedyDecoder
 from stt_workflows.plugin import (
     RATE,
     Decoder,
@@ -41,7 +41,7 @@ class CtcRecogniser(Recogniser):
         return replace(request, language=request.language and language_code(request.language))
 
     def decoder(self, request: Request) -> Decoder:
-        return GreedyDecoder(self.logits, self.settings, request)
+        return GreedyDecoder(self.logits, self.settings.labels, self.settings.stride, request)
 
     def normalised(self, samples: Samples) -> Samples:
         """Before any padding, which would dilute the statistics."""

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from stt_families.ctc.keywords import KeywordSpotter
+from stt_families.ctc_keywords import KeywordSpotter
 from stt_workflows import InputError
 
 LABELS = ["", " ", *"ABCDEFGHIJKLMNOPQRSTUVWXYZ'"]

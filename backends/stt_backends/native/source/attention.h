@@ -131,7 +131,28 @@ typedef struct {
     int span_count, layer;
     Heads heads;
     float *y;  // [queries][heads * size]
+    // Null, or for each head a matrix from a query to its score for each distance. A key at the query's own
+    // position has the output `same_position`.
+    const Matrix *distances;
+    int same_position;
 } Attending;
+
+static void add_distances(const Attending *job, int head, int top, int rows, int positions, Scratch *scratch) {
+    int size = job->heads.size, lowest = job->same_position - (top + rows - 1), first = lowest / COLUMNS * COLUMNS;
+    for (int row = 0; row < rows; row++) {
+        const float *query = job->queries + (top + row) * job->stride + head * size;
+        quantise(query, size, scratch->groups + row * pieces(size, GROUP));
+    }
+    Matrix part = job->distances[head];
+    part.tiles += (ptrdiff_t)first * padded(size) / (4 * LANES), part.scales += first, part.bias += first;
+    int count = job->same_position - top + positions - first, stride = MOST_POSITIONS + 2 * GROUP;
+    multiply(&part, 0, count, scratch->groups, rows, scratch->by_distance, stride);
+    for (int row = 0; row < rows; row++) {
+        const float *from = scratch->by_distance + row * stride + job->same_position - (top + row) - first;
+        float *to = scratch->scores + row * padded(positions);
+        for (int at = 0; at < positions; at += LANES) *(floats *)(to + at) += *(const floats *)(from + at);
+    }
+}
 
 static void attend_with_head(const void *shared, int index, Scratch *scratch) {
     const Attending *job = shared;
@@ -152,6 +173,7 @@ static void attend_with_head(const void *shared, int index, Scratch *scratch) {
             quantise(scratch->row, size, scratch->groups + row * pieces(size, GROUP));
         }
         multiply(&keys, 0, positions, scratch->groups, rows, scratch->scores, stride);
+        if (job->distances) add_distances(job, head, top, rows, positions, scratch);
         for (int row = 0; row < rows; row++)
             weigh(scratch->scores + row * stride, positions, scratch->groups + row * groups);
         multiply(&values, 0, size, scratch->groups, rows, job->y + top * width + head * size, width);

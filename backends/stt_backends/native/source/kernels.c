@@ -1,6 +1,7 @@
 // What Python calls. It is built once for each instruction set, and needs no C library.
 // Nothing here checks a size: the Python side does, before any pointer crosses.
 #include "decoder.h"
+#include "depthwise.h"
 #include "projection.h"
 
 #if defined(_WIN32)
@@ -25,6 +26,17 @@ EXPORT void linear(Pool *pool, const Layer *layer, const float *x, int stride, i
     apply_layer(pool, layer, x, stride, rows, y);
 }
 
+EXPORT void normalise_in_place(Pool *pool, const Norm *norm, float *x, int rows, int width) {
+    in_parallel(pool, normalise_some_rows, &(Normalising){norm, x, rows, width}, pieces(rows, BLOCK));
+}
+
+EXPORT void depthwise(
+    Pool *pool, const Depthwise *layer, const float *x, int rows, int columns, int top, float *y, int output_rows
+) {
+    Convolving job = {layer, x, rows, columns, top, y, output_rows, pieces(columns, layer->stride)};
+    in_parallel(pool, convolve_rows, &job, pieces(output_rows, ROWS_IN_A_TASK));
+}
+
 EXPORT int head_bytes(int positions, int size) { return memory_bytes(positions, size); }
 
 EXPORT void remember(
@@ -34,9 +46,10 @@ EXPORT void remember(
 }
 
 EXPORT void attend(
-    Pool *pool, const float *queries, int stride, const Span *spans, int count, int heads, int size, float *y
+    Pool *pool, const float *queries, int stride, const Span *spans, int count, int heads, int size, float *y,
+    const Matrix *distances, int same_position
 ) {
-    Attending job = {queries, stride, spans, count, 0, {heads, size}, y};
+    Attending job = {queries, stride, spans, count, 0, {heads, size}, y, distances, same_position};
     in_parallel(pool, attend_with_head, &job, count * heads);
 }
 

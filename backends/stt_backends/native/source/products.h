@@ -5,6 +5,8 @@
 enum { GROUP = 64, STEPS = GROUP / 4, COLUMNS = VECTORS * LANES };
 enum { AHEAD = 4096 };  // bytes of weights to ask for early: the processor's own prefetching stops at each page
 
+enum { REPLACE, ADD, MULTIPLY };  // how a result merges with what the output holds
+
 typedef struct {
     int32_t fours[STEPS];  // GROUP bytes
     float scale;
@@ -17,7 +19,7 @@ typedef struct {
     const ints *tiles;
     const float *scales, *bias;  // for each output; either may be null
     int32_t outputs, inputs, bits;
-    int32_t has_gelu, adds_to_output;
+    int32_t activation, merge;
     const float *row_bias;  // for each row of activations, or null
 } Matrix;
 
@@ -44,8 +46,16 @@ static void quantise(const float *x, int count, Group *groups) {
     }
 }
 
+// Weights that are needed next, to fetch from memory meanwhile: so many bytes with each step.
+typedef struct {
+    const char *from;
+    int pace;
+} Wanted;
+
 // `rows` and `bits` are constants wherever this is inlined, so the sums stay in registers.
-INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int bits, floats sums[ROWS][VECTORS]) {
+INLINE void tile_sums(
+    const ints *w, const Group *x, int groups, int rows, int bits, Wanted wanted, floats sums[ROWS][VECTORS]
+) {
     UNROLLED for (int row = 0; row < rows; row++)
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[row][v] = splat(0);
     for (int group = 0; group < groups; group++, w += STEPS * VECTORS * bits / 8) {
@@ -56,6 +66,7 @@ INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int b
         }
         _Pragma("GCC unroll 4") for (int step = 0; step < STEPS; step++) {
             ints weights[VECTORS];
+            if (rows == ROWS) __builtin_prefetch(wanted.from += wanted.pace, 0, 2);
             UNROLLED for (int line = 0; line < COLUMNS * bits / 2; line += 64)
                 __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
             UNROLLED for (int v = 0; v < VECTORS; v++)
@@ -76,11 +87,12 @@ INLINE void tile_sums(const ints *w, const Group *x, int groups, int rows, int b
 }
 
 static __attribute__((noinline)) void any_tile_sums(
-    const ints *w, const Group *x, int groups, int rows, int bits, floats sums[ROWS][VECTORS]
+    const ints *w, const Group *x, int groups, int rows, int bits, Wanted wanted, floats sums[ROWS][VECTORS]
 ) {
 #define WITH(ROW_COUNT) \
     if (ROW_COUNT <= ROWS && rows == ROW_COUNT) \
-        bits == 8 ? tile_sums(w, x, groups, ROW_COUNT, 8, sums) : tile_sums(w, x, groups, ROW_COUNT, 2, sums)
+        bits == 8 ? tile_sums(w, x, groups, ROW_COUNT, 8, wanted, sums) \
+                  : tile_sums(w, x, groups, ROW_COUNT, 2, wanted, sums)
     WITH(1); WITH(2); WITH(3); WITH(4); WITH(5); WITH(6);
 #undef WITH
 }
@@ -88,16 +100,18 @@ static __attribute__((noinline)) void any_tile_sums(
 // The outputs from `first` up to `last`, both multiples of COLUMNS or the end, for each row of `x`.
 static void multiply(const Matrix *matrix, int first, int last, const Group *x, int rows, float *y, ptrdiff_t stride) {
     const Matrix m = *matrix;
-    int groups = pieces(m.inputs, GROUP);
+    int groups = pieces(m.inputs, GROUP), step_bytes = COLUMNS * m.bits / 2;
+    int pace = least(64, pieces(step_bytes, rows < ROWS ? 1 : rows / ROWS));
     for (int column = first; column < last; column += COLUMNS) {
         const ints *w = m.tiles + (ptrdiff_t)column / COLUMNS * groups * STEPS * VECTORS * m.bits / 8;
-        for (int top = 0; top < rows; top += ROWS) {
+        Wanted wanted = {(const char *)w + groups * STEPS * step_bytes, pace};
+        for (int top = 0; top < rows; top += ROWS, wanted.from += groups * STEPS * pace) {
             _Alignas(4 * LANES) floats sums[ROWS][VECTORS];
             int count = least(ROWS, rows - top);
             for (int row = 0; row < count; row++)
                 UNROLLED for (int at = 0; at < COLUMNS; at += 64 / sizeof(float))
                     __builtin_prefetch(y + (top + row) * stride + column + at, 1);
-            any_tile_sums(w, x + top * groups, groups, count, m.bits, sums);
+            any_tile_sums(w, x + top * groups, groups, count, m.bits, wanted, sums);
             for (int v = 0, at = column; v < VECTORS && at < last; v++, at += LANES) {
                 floats scale = m.scales ? load(m.scales, at, last) : splat(1);
                 floats bias = m.bias ? load(m.bias, at, last) : splat(0);
@@ -105,8 +119,9 @@ static void multiply(const Matrix *matrix, int first, int last, const Group *x, 
                     float *to = y + (top + row) * stride;
                     floats value = sums[row][v] * scale + bias;
                     if (m.row_bias) value += m.row_bias[top + row];
-                    if (m.has_gelu) value = gelu(value);
-                    if (m.adds_to_output) value += load(to, at, last);
+                    value = activated(value, m.activation);
+                    if (m.merge == ADD) value += load(to, at, last);
+                    if (m.merge == MULTIPLY) value *= load(to, at, last);
                     store(to, at, last, value);
                 }
             }

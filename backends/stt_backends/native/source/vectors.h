@@ -148,3 +148,20 @@ INLINE floats gelu(floats x) {
     p *= p, p *= p, p *= p, p *= p;
     return larger(x, splat(0)) - 0.5f * magnitude(x) / p;
 }
+
+INLINE floats sigmoid(floats x) {
+    floats small = exponential(-magnitude(x));
+    return choose(x > 0, splat(1), small) / (1 + small);
+}
+
+enum { LINEAR, GELU, SILU, RELU, SIGMOID };
+
+INLINE floats activated(floats x, int activation) {
+    switch (activation) {
+        case GELU: return gelu(x);
+        case SILU: return x * sigmoid(x);
+        case RELU: return larger(x, splat(0));
+        case SIGMOID: return sigmoid(x);
+        default: return x;
+    }
+}

@@ -1,0 +1,142 @@
+"""The FastConformer encoder, as a graph that padding does not disturb.
+
+Padded frames are zeroed before every convolution that looks at its neighbours, and masked in attention.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from stt_families.onnx_builder import FLOAT, INT32
+from stt_families.onnx_layers import Layers
+from stt_families.parakeet.settings import CONFORMER, ParakeetSettings
+from stt_workflows.plugin import track
+
+_MASKED = -1e4  # inside the range of an NPU's fp16
+_BATCH_NORM_EPSILON = 1e-5
+_END = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True)
+class _Positions:
+    """What every block needs to know of the sequence."""
+
+    mask: ir.Value  # [1, positions, 1]
+    key_bias: ir.Value  # [1, 1, 1, positions]
+    count: ir.Value  # [1]
+    distances: ir.Value  # [2 * positions]: rows of `sinusoids`
+    sinusoids: NDArray[np.float32]
+
+
+class ConformerGraph(Layers):
+    def __init__(self, opset: int, weights: Mapping[str, Any], config: Mapping[str, Any]) -> None:
+        super().__init__(CONFORMER, opset, weights)
+        self._config, self._width, self._heads = config, config["hidden_size"], config["num_attention_heads"]
+
+    def build(self, settings: ParakeetSettings) -> ir.Model:
+        features = self.input("features", FLOAT, 1, "frames", settings.features.mel_bins)
+        x, mask = self._subsampled(features, self.input("frame_mask", FLOAT, 1, "frames"), settings.subsampling)
+        positions = _Positions(
+            mask=self.op("Unsqueeze", mask, [2]),
+            key_bias=self.op("Unsqueeze", self.op("Mul", self.op("Sub", 1.0, mask), _MASKED), [1, 2]),
+            count=self.op("Shape", mask, start=1),
+            distances=self.input("distances", INT32, "distances"),
+            sinusoids=_sinusoids(settings.most_positions, self._width),
+        )
+        for index in track(range(self._config["num_hidden_layers"]), "Exporting", "layer"):
+            x = self._block(x, f"encoder.layers.{index}", positions)
+        head = "encoder_projector" if settings.transducer else "ctc_head"
+        self.output("encoded", self._dense(x, head), 1, "positions", len(self.weights[f"{head}.bias"]))
+        return self.model()
+
+    def _subsampled(self, features: ir.Value, mask: ir.Value, factor: int) -> tuple[ir.Value, ir.Value]:
+        """[1, positions, width], and its mask."""
+        name, x = "encoder.subsampling", self.op("Unsqueeze", features, [1])
+        channels, _, size, _ = self.weights[f"{name}.layers.0.weight"].shape
+        halving = {"strides": [2, 2], "pads": [(size - 1) // 2] * 4}
+        for level in range(factor.bit_length() - 1):
+            if level:
+                x = self.op("Mul", x, self.op("Unsqueeze", mask, [1, 3]))
+                x = self.convolution(x, f"{name}.layers.{3 * level - 1}", group=channels, **halving)
+            x = self.op("Relu", self.convolution(x, f"{name}.layers.{3 * level}", **({} if level else halving)))
+            mask = self.op("Slice", mask, [0], [_END], [1], [2])
+        scale = np.float32(self._width**0.5 if self._config["scale_input"] else 1)
+        weight = self.weights[f"{name}.linear.weight"].reshape(self._width, channels, -1).swapaxes(1, 2)
+        x = self.op("Reshape", self.op("Transpose", x, perm=[0, 2, 3, 1]), [0, 0, weight[0].size])
+        return self._affine(x, f"{name}.linear", weight * scale, self.weights[f"{name}.linear.bias"] * scale), mask
+
+    def _block(self, x: ir.Value, name: str, positions: _Positions) -> ir.Value:
+        x = self.op("Add", x, self._half_feed_forward(x, name, 1))
+        x = self.op("Add", x, self._attention(self.layer_norm(x, f"{name}.norm_self_att"), name, positions))
+        x = self.op("Add", x, self._convolution_module(self.layer_norm(x, f"{name}.norm_conv"), name, positions))
+        x = self.op("Add", x, self._half_feed_forward(x, name, 2))
+        return self.layer_norm(x, f"{name}.norm_out")
+
+    def _half_feed_forward(self, x: ir.Value, block: str, number: int) -> ir.Value:
+        name, normed = f"{block}.feed_forward{number}", self.layer_norm(x, f"{block}.norm_feed_forward{number}")
+        return self.linear(self._silu(self.linear(normed, f"{name}.linear1")), f"{name}.linear2", scale=0.5)
+
+    def _attention(self, x: ir.Value, block: str, positions: _Positions) -> ir.Value:
+        """The scale and the content bias are folded into the queries, and the distances are projected beforehand."""
+        name, heads, width = f"{block}.self_attn", self._heads, self._width
+        scale = np.float32((width // heads) ** -0.5)
+        for_content, for_distance = (self.weights[f"{name}.bias_{part}"].reshape(1, heads, 1, -1) for part in "uv")
+        bias = for_content.ravel() + self.weights.get(f"{name}.q_proj.bias", 0)
+        projected = self._affine(x, f"{name}.q_proj", self.weights[f"{name}.q_proj.weight"] * scale, bias * scale)
+        query, (key, value) = self.split_heads(projected, heads, width), self.keys_and_values(x, name, heads)
+
+        table = self.constant(positions.sinusoids @ self.weights[f"{name}.relative_k_proj.weight"].T, f"{name}.table")
+        distances = self.op("Reshape", self.op("Gather", table, positions.distances), [1, -1, heads, width // heads])
+        shifted_query = self.op("Add", query, (for_distance - for_content) * scale)
+        by_distance = self.op("MatMul", shifted_query, self.op("Transpose", distances, perm=[0, 2, 3, 1]))
+        bias_of_pairs = self.op("Add", self._by_key(by_distance, positions.count), positions.key_bias)
+
+        scores = self.op("MatMul", query, self.op("Transpose", key, perm=[0, 1, 3, 2]))
+        mixed = self.op("MatMul", self.op("Softmax", self.op("Add", scores, bias_of_pairs), axis=-1), value)
+        merged = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, width])
+        return self.linear(merged, f"{name}.o_proj")
+
+    def _by_key(self, scores: ir.Value, count: ir.Value) -> ir.Value:
+        """[queries, distances] to [queries, keys]: rows that are one shorter move each query's scores by one."""
+        turned = self.op("Reshape", scores, self.op("Concat", [0, 0, -1], count, axis=0))
+        shorter = self.op("Slice", turned, [1], [_END], [2])
+        skewed = self.op("Reshape", shorter, self.op("Concat", [0, 0], count, [-1], axis=0))
+        return self.op("Slice", skewed, [0], count, [3])
+
+    def _convolution_module(self, x: ir.Value, block: str, positions: _Positions) -> ir.Value:
+        name, weights, width = f"{block}.conv", self.weights, self._width
+        both = weights[f"{name}.pointwise_conv1.weight"], weights.get(f"{name}.pointwise_conv1.bias")
+        value, gate = (
+            self._affine(x, f"{name}.{part}", *(None if each is None else each[rows] for each in both))
+            for part, rows in (("value", slice(width)), ("gate", slice(width, None)))
+        )
+        x = self.op("Mul", self.op("Mul", value, self.op("Sigmoid", gate)), positions.mask)
+
+        gain = weights[f"{name}.norm.weight"] / np.sqrt(weights[f"{name}.norm.running_var"] + _BATCH_NORM_EPSILON)
+        centred = weights.get(f"{name}.depthwise_conv.bias", 0) - weights[f"{name}.norm.running_mean"]
+        kernel = weights[f"{name}.depthwise_conv.weight"] * gain[:, None, None]
+        operands = (self.constant(kernel, f"{name}.depthwise"), centred * gain + weights[f"{name}.norm.bias"])
+        pads = [kernel.shape[-1] // 2] * 2
+        x = self.op("Conv", self.op("Transpose", x, perm=[0, 2, 1]), *operands, group=width, pads=pads)
+        return self._dense(self.op("Transpose", self._silu(x), perm=[0, 2, 1]), f"{name}.pointwise_conv2")
+
+    def _dense(self, x: ir.Value, name: str) -> ir.Value:
+        """A pointwise convolution as a MatMul, which quantisers and CPUs treat far better."""
+        return self._affine(x, name, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
+
+    def _affine(self, x: ir.Value, name: str, weight: Any, bias: Any) -> ir.Value:
+        product = self.op("MatMul", x, self.constant(weight.reshape(len(weight), -1).T, f"{name}.weight"))
+        return product if bias is None else self.op("Add", product, self.constant(bias, f"{name}.bias"))
+
+    def _silu(self, x: ir.Value) -> ir.Value:
+        return self.op("Mul", x, self.op("Sigmoid", x))
+
+
+def _sinusoids(reach: int, width: int) -> NDArray[np.float32]:
+    """[2 * reach, width], for a key from `reach` positions before its query to one less after it."""
+    angles = np.arange(reach, -reach, -1)[:, None] * 10_000 ** -(np.arange(0, width, 2) / width)
+    return np.stack([np.sin(angles), np.cos(angles)], axis=2).reshape(2 * reach, width).astype(np.float32)

@@ -1,0 +1,30 @@
+"""The encoder's input: a log-mel spectrogram, with each bin normalised over the real frames alone."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from stt_families.parakeet.settings import FeatureSettings
+from stt_workflows.plugin import Samples, one_blas_thread, spectra
+
+POWER_GUARD = 2.0**-24
+SPREAD_GUARD = 1e-5
+
+
+class Features:
+    def __init__(self, settings: FeatureSettings, mel_filters: NDArray[np.float32]) -> None:
+        """`mel_filters` is [FFT bins, mel bins]."""
+        self._settings, self._mel_filters = settings, mel_filters
+        margin = settings.fft_size - settings.window_size
+        self._window = np.pad(np.hanning(settings.window_size), (margin // 2, margin - margin // 2)).astype(np.float32)
+
+    def __call__(self, samples: Samples) -> NDArray[np.float32]:
+        """[frames, mel bins]."""
+        size, hop = self._settings.fft_size, self._settings.hop
+        emphasised = np.concatenate([samples[:1], samples[1:] - np.float32(self._settings.preemphasis) * samples[:-1]])
+        frames = sliding_window_view(np.pad(emphasised, size // 2), size)[::hop][: len(samples) // hop]
+        power = np.abs(spectra(frames, self._window)) ** 2
+        with one_blas_thread():
+            logs = np.log(power @ self._mel_filters + np.float32(POWER_GUARD))
+        logs -= logs.mean(axis=0, dtype=np.float64).astype(np.float32)  # or a silent bin's rounding is blown up
+        return np.asarray(logs / (logs.std(axis=0, ddof=1) + np.float32(SPREAD_GUARD)))

@@ -1,0 +1,22 @@
+"""The static graphs that Parakeet needs: an encoder for each length, and one step of the transducer."""
+
+from collections.abc import Iterator
+
+from stt_families.parakeet.settings import CONFORMER, ParakeetSettings
+from stt_workflows.plugin import RATE, Graph, InputError, Model, Sizes, suggest
+
+_USUAL_SECONDS = (4, 8, 16, 30)
+
+
+def static_graphs(model: Model[ParakeetSettings], sizes: Sizes) -> Iterator[Graph]:
+    settings = model.settings
+    if unknown := [name for name in sizes if name != "seconds"]:
+        raise InputError(f'Parakeet has no dimension "{unknown[0]}" to pin. {suggest(unknown[0], ["seconds"])}')
+    for seconds in sorted(set(sizes.get("seconds", _USUAL_SECONDS))):
+        positions = -(-seconds * RATE // settings.stride)
+        if positions > settings.most_positions:
+            longest = settings.most_positions * settings.stride // RATE
+            raise InputError(f"a bucket holds at most {longest} seconds, not {seconds}. Longer audio is cut to fit.")
+        pinned = {"frames": positions * settings.subsampling, "distances": 2 * positions}
+        yield model.graphs(CONFORMER)[0].changed(file=f"{CONFORMER}_{seconds}s", sizes=pinned)
+    yield from (graph.changed(sizes={"rows": 1}) for graph in model.manifest.graphs if graph.role != CONFORMER)
