@@ -86,6 +86,13 @@ def random_whisper(once):
 
 
 @pytest.fixture(scope="session")
+def random_parakeet(once):
+    from random_parakeet import save_parakeet
+
+    return once("random-parakeet", save_parakeet)
+
+
+@pytest.fixture(scope="session")
 def npu_run(once):
     """The output folder of whisper_npu.json with whisper-tiny, and fewer buckets."""
     sizes = {"passes.pin.sizes": {"positions": [384, 1500]}, "passes.quantize.subset_size": 16}

@@ -4,8 +4,8 @@ import string
 
 import tokenizers
 import torch
-import transformers
 from safetensors.torch import save_file
+from transformers import ParakeetEncoder, ParakeetEncoderConfig
 
 from helpers import write_json
 
@@ -21,7 +21,7 @@ def save_parakeet(folder, kind="tdt", **changes):
     encoder = {"hidden_size": WIDTH, "intermediate_size": 80, "num_hidden_layers": 2, "num_attention_heads": 2}
     encoder |= {"num_mel_bins": 40, "subsampling_conv_channels": 12, "initializer_range": 0.15}
     encoder |= dict.fromkeys(("attention_bias", "convolution_bias", "scale_input"), is_ctc) | changes
-    modules = {"encoder": transformers.ParakeetEncoder(transformers.ParakeetEncoderConfig(**encoder))}
+    modules = {"encoder": ParakeetEncoder(ParakeetEncoderConfig(**encoder))}
     config = {"model_type": f"parakeet_{kind}", "vocab_size": BLANK + 1, "encoder_config": encoder}
     if is_ctc:
         modules["ctc_head"] = torch.nn.Conv1d(WIDTH, BLANK + 1, 1)
@@ -30,6 +30,10 @@ def save_parakeet(folder, kind="tdt", **changes):
         modules |= _transducer()
         config |= {"blank_token_id": BLANK, "pad_token_id": 1, "durations": DURATIONS, "max_symbols_per_step": 10}
         config |= {"decoder_hidden_size": DECODER_WIDTH, "num_decoder_layers": 2}
+    subsampling = modules["encoder"].subsampling
+    for layer in [*subsampling.layers, subsampling.linear]:
+        if hasattr(layer, "weight"):  # or the audio would hardly reach the blocks
+            torch.nn.init.kaiming_normal_(layer.weight)
     tensors = {f"{name}.{key}": each for name, module in modules.items() for key, each in module.state_dict().items()}
     for name, tensor in list(tensors.items()):
         if name.endswith(("conv1.bias", "conv2.bias", "conv.bias")) and ".conv." in name and not is_ctc:
@@ -53,7 +57,8 @@ def _transducer():
     with torch.no_grad():
         joint.weight *= 5
         projector.weight *= 8
-        joint.bias[BLANK] = 2.5
+        joint.weight -= joint.weight.mean(dim=1, keepdim=True)
+        joint.bias[BLANK] = 2
         joint.bias[BLANK + 1] = -1
     return {
         "encoder_projector": torch.nn.Linear(WIDTH, DECODER_WIDTH),

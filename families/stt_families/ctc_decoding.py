@@ -39,11 +39,11 @@ class GreedyDecoder(Decoder):
             start = chunk.start + frame * stride
             if start not in chunk.kept:
                 continue
-            text = self._labels[label]
+            text, end = self._labels[label], min(start + stride, chunk.start + len(chunk.samples))
             if text and label == self._last_class and self._tokens:
-                self._tokens[-1] = replace(self._tokens[-1], end=start + stride)
+                self._tokens[-1] = replace(self._tokens[-1], end=end)
             elif text:
-                self._tokens.append(Token(text, start, start + stride, float(logprobs[frame])))
+                self._tokens.append(Token(text, start, end, float(logprobs[frame])))
             self._last_class = label
         is_last = not chunk.of_long_recording
         spaces = [index for index, token in enumerate(self._tokens) if token.text.startswith(" ")]

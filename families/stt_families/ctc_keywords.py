@@ -31,7 +31,7 @@ class KeywordSpotter:
                 raise InputError(f"{problem}. Write keywords as they are spoken, with numbers in words.")
             log.warning("%s, which stay unboosted. Write keywords as they are spoken, with numbers in words.", problem)
         self._chains = [self._chain(spelling) for spelling in spellings.values() if spelling]
-        self._bonuses = np.array([_bonus(keyword) for keyword, spelling in spellings.items() if spelling])
+        self._bonuses = np.array([bonus_for(keyword) for keyword, spelling in spellings.items() if spelling])
 
     def labels(self, logits: NDArray[np.float32]) -> NDArray[np.intp]:
         """The label of each frame: the likeliest, but for those that spell a keyword."""
@@ -113,7 +113,7 @@ def _longest_matches(text: str, classes: dict[str, int]) -> list[int]:
     return spelling
 
 
-def _bonus(keyword: str) -> float:
+def bonus_for(keyword: str) -> float:
     letters = sum(
         _LETTERS_IN_AN_IDEOGRAPH if unicodedata.east_asian_width(each) == "W" else each.isalpha() for each in keyword
     )

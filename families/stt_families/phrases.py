@@ -1,9 +1,10 @@
 """From timed tokens to words and segments, for models that give each token its frames."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,16 +24,19 @@ class Token:
     logprob: float
 
 
-def words_of(tokens: Sequence[Token]) -> Iterator[list[Token]]:
+TokenWord: TypeAlias = list[Token]
+
+
+def words_of(tokens: Sequence[Token]) -> Iterator[TokenWord]:
     numbers = np.cumsum([token.text.startswith(" ") for token in tokens])
     for _, group in groupby(zip(numbers, tokens, strict=True), key=lambda pair: pair[0]):
         if word := [token for _, token in group if token.text.strip()]:
             yield word
 
 
-def segments_of(words: Iterator[list[Token]], with_words: bool) -> list[Segment]:
+def segments_of(words: Iterable[TokenWord], with_words: bool) -> list[Segment]:
     """One for each sentence, or for each stretch between pauses."""
-    phrases: list[list[list[Token]]] = []
+    phrases: list[list[TokenWord]] = []
     for word in words:
         if not phrases or word[0].start - (last := phrases[-1][-1])[-1].end > _PAUSE or _ends_sentence(last):
             phrases.append([])
@@ -40,16 +44,19 @@ def segments_of(words: Iterator[list[Token]], with_words: bool) -> list[Segment]
     return [_segment(phrase, with_words) for phrase in phrases]
 
 
-def _text(word: list[Token]) -> str:
+def text_of(word: TokenWord) -> str:
     return "".join(token.text for token in word).strip()
 
 
-def _ends_sentence(word: list[Token]) -> bool:
-    return bool(_SENTENCE_END.search(_text(word)))
+def confidence_of(words: Iterable[TokenWord]) -> float:
+    return float(np.exp(np.mean([token.logprob for word in words for token in word])))
 
 
-def _segment(phrase: list[list[Token]], with_words: bool) -> Segment:
-    words = tuple(Word(word[0].start / RATE, word[-1].end / RATE, _text(word)) for word in phrase)
-    confidence = round(float(np.exp(np.mean([token.logprob for word in phrase for token in word]))), 4)
+def _ends_sentence(word: TokenWord) -> bool:
+    return bool(_SENTENCE_END.search(text_of(word)))
+
+
+def _segment(phrase: list[TokenWord], with_words: bool) -> Segment:
+    words = tuple(Word(word[0].start / RATE, word[-1].end / RATE, text_of(word)) for word in phrase)
     text = " ".join(word.text for word in words)
-    return Segment(words[0].start, words[-1].end, text, confidence, words if with_words else ())
+    return Segment(words[0].start, words[-1].end, text, round(confidence_of(phrase), 4), words if with_words else ())

@@ -7,8 +7,9 @@ import threading
 import numpy as np
 import pytest
 
+from stt_backends.native.depthwise import Depthwise
 from stt_backends.native.library import NAMES, Activation, Merge, UnsupportedError, instruction_sets, library_for
-from stt_backends.native.operations import Layer, Memory, Norm, Table
+from stt_backends.native.operations import Distances, Layer, Memory, Norm, Table
 from stt_backends.native.projection import Projection
 from stt_backends.native.workers import Workers
 
@@ -80,6 +81,91 @@ def test_a_layer_normalises_before_and_applies_gelu_and_adds_after(workers, rand
     normed = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * gain + shift
     product = in_groups(normed.astype(np.float32)) @ weights.T * scales
     assert error(layer(x, before.copy()), before + product * (1 + np.vectorize(math.erf)(product / 2**0.5)) / 2) < 1e-3
+
+
+def sigmoid(x):
+    return (1 + np.tanh(x / 2)) / 2
+
+
+ACTIVATIONS = {
+    Activation.LINEAR: lambda x: x,
+    Activation.SILU: lambda x: x * sigmoid(x),
+    Activation.RELU: lambda x: np.maximum(x, 0),
+    Activation.SIGMOID: sigmoid,
+}
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_an_activation_holds_at_any_size_and_may_gate_the_output(workers, random, activation):
+    (weights, scales), x, before = weights_of(random, 70, 9), floats(random, 8, 9), floats(random, 8, 70)
+    x *= np.float32(10) ** np.arange(-2, 6, dtype=np.float32)[:, None]
+    found = Layer(workers, weights, scales, activation=activation, merge=Merge.MULTIPLY)(x, before.copy())
+    expected = before * ACTIVATIONS[activation](in_groups(x) @ weights.T * scales)
+    np.testing.assert_allclose(found, expected, rtol=5e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("rows", [25, 193])
+def test_weights_too_large_for_the_cache_give_the_same_product(workers, random, rows, threads):
+    (weights, scales), x = weights_of(random, 195, 3001), floats(random, rows, 3001)
+    found = Layer(Workers(workers.library, threads), weights, scales)(x, empty(rows, 195))
+    np.testing.assert_allclose(found, in_groups(x) @ weights.T * scales, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "width", "inner"), [(1, 5, 3), (7, 64, 128), (200, 70, 130), (130, 3, 8192)])
+def test_a_feed_forward_network_in_one_call_gives_what_its_two_layers_give(workers, random, rows, width, inner):
+    x, norm = floats(random, rows, width), Norm(*floats(random, 2, width), 1e-5)
+    first, second = weights_of(random, inner, width), weights_of(random, width, inner)
+    expand = Layer(workers, *first, floats(random, inner), norm=norm, activation=Activation.SILU)
+    contract = Layer(workers, *second, merge=Merge.ADD)
+    expected = contract(expand(x, empty(rows, inner)), x.copy())
+    expand.feed_forward(contract, x)
+    np.testing.assert_allclose(x, expected, atol=2e-3)
+    with pytest.raises(ValueError, match="do not fit"):
+        expand.feed_forward(expand, x)
+
+
+def test_rows_are_normalised_in_place(workers, random):
+    x, (gain, shift) = 7 + floats(random, 53, 37), floats(random, 2, 37)
+    expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * gain + shift
+    Norm(gain, shift, 0.1).apply(workers, x)
+    np.testing.assert_allclose(x, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("has_one_input", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"), [((1, 1, 3), (9, 1), 1), ((30, 1, 150), (9, 1), 1), ((21, 10, 128), (3, 3), 2)]
+)
+def test_a_depthwise_convolution_sees_zeros_around_its_input(workers, random, shape, size, stride, has_one_input):
+    taps, bias = floats(random, *size, shape[2]), floats(random, shape[2])
+    x = floats(random, *shape[:2], 1 if has_one_input else shape[2])
+    padded = np.pad(x, [(size[0] // 2,) * 2, (size[1] // 2,) * 2, (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, size, axis=(0, 1))[::stride, ::stride]
+    expected = np.maximum((windows * taps.transpose(2, 0, 1)).sum(axis=(3, 4)) + bias, 0)
+    layer, half = Depthwise(workers, taps, bias, stride, Activation.RELU), len(expected) // 2
+    np.testing.assert_allclose(layer(x, empty(*expected.shape)), expected, atol=1e-5)
+    np.testing.assert_allclose(layer(x, empty(*expected[half:].shape), half * stride), expected[half:], atol=1e-5)
+    with pytest.raises(ValueError, match="contiguous"):
+        layer(x, empty(len(expected), 99, shape[2]))
+
+
+@pytest.mark.parametrize(("positions", "reach", "size"), [(1, 1, 1), (7, 100, 5), (101, 101, 80), (130, 333, 128)])
+def test_relative_attention_adds_each_distances_score(workers, random, positions, reach, size):
+    queries, keys, values = floats(random, 3, positions, 2, size)
+    (table, scales), shifts = weights_of(random, 2 * reach, 2 * size), floats(random, 2, size)
+    queries, by_distance = queries / size**0.5, (table * (scales := scales * size**0.5)[:, None]).reshape(-1, 2, size)
+    pairs = by_distance[reach + np.arange(positions) - np.arange(positions)[:, None]]
+    weights = np.einsum("qhs,khs->hqk", queries, keys) + np.einsum("qhs,qkhs->hqk", queries + shifts / 9, pairs)
+    weights = np.exp(weights - weights.max(2, keepdims=True))
+    expected = np.einsum("hqk,khs->qhs", weights / weights.sum(2, keepdims=True), values).reshape(positions, -1)
+    projected = np.stack([queries, keys, values], axis=1).reshape(positions, -1).astype(np.float32)
+    memory, distances = Memory(workers, 1, 2, size, positions), Distances(workers, Table(table, scales), shifts / 9)
+    memory.fill(0, projected)
+    arguments = (projected, np.zeros(positions, np.float32), empty(positions, 2 * size), distances)
+    assert error(memory.attend(*arguments, reach), expected) < 0.04
+    for same_position in (positions - 2, 2 * reach - positions + 1):
+        with pytest.raises(ValueError, match="do not fit"):
+            memory.attend(*arguments, same_position)
 
 
 @pytest.mark.parametrize("stride", [1, 2])

@@ -1,6 +1,7 @@
 """A FastConformer encoder on the kernels. It passes over the padding, and so serves every bucket."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class ConformerSession(Session):
     def __init__(self, workers: Workers, found: parts.Conformer) -> None:
         self._workers, self._subsampling = workers, _Subsampling(workers, found.subsampling)
         self._blocks = [_Block(workers, block, self._subsampling.width) for block in found.blocks]
+        require(len({block.heads for block in self._blocks}) == 1, "the blocks have different heads")
         self._head = layer_of(workers, [found.head], self._subsampling.width)
 
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
@@ -29,8 +31,9 @@ class ConformerSession(Session):
         if not mask[: (frames := np.count_nonzero(mask))].all() or (np.diff(distances) != 1).any():
             raise ValueError("the kernels need the padding at the end, and the distances in order")
         x = self._subsampling(np.ascontiguousarray(np.asarray(feeds["features"])[0, :frames, :, None]))
+        memory, no_bias = Memory(self._workers, 1, *self._blocks[0].heads, len(x)), np.zeros(len(x), np.float32)
         for block in self._blocks:
-            block(x, int(distances[len(distances) // 2]))
+            block(x, memory, no_bias, int(distances[len(distances) // 2]))
         encoded = np.zeros((1, len(distances) // 2, self._head.outputs), np.float32)
         self._head(x, encoded[0, : len(x)])
         return [encoded]
@@ -77,14 +80,14 @@ class _Block:
         attention, module, heads = found.attention, found.convolution, found.attention.heads
         fits = heads > 0 and width % heads == 0 and width // heads <= workers.library.layout.most_head_size
         require(fits, "the heads do not fit")
-        self._workers, self._norm = workers, norm_of(found.norm, width)
+        self._workers, self._norm, self.heads = workers, norm_of(found.norm, width), (heads, width // heads)
 
         def added(linear: Linear, inputs: int = width) -> Layer:
             return layer_of(workers, [linear], inputs, outputs=width, merge=Merge.ADD)
 
-        def feed_forward(own: parts.FeedForward) -> tuple[Layer, Layer]:
+        def feed_forward(own: parts.FeedForward) -> Callable[[Floats], None]:
             expand = layer_of(workers, [own.expand], width, own.norm, activation=Activation.SILU)
-            return expand, added(own.contract, expand.outputs)
+            return functools.partial(expand.feed_forward, added(own.contract, expand.outputs))
 
         self._before, self._after = feed_forward(found.before), feed_forward(found.after)
         self._project = layer_of(workers, attention.projections, width, attention.norm, width)
@@ -97,21 +100,18 @@ class _Block:
         self._depthwise = _depthwise(workers, module.depthwise, 1, Activation.SILU, width)
         self._attended, self._convolved = added(attention.output), added(module.output)
 
-    def __call__(self, x: Floats, same_position: int) -> None:
+    def __call__(self, x: Floats, memory: Memory, key_bias: Floats, same_position: int) -> None:
         """In place."""
         buffer, (rows, width) = self._workers.buffer, x.shape
-        mixed, memory = buffer("mixed", rows, width), Memory(self._workers, 1, *self._distances.heads, rows)
-        self._feed_forward(x, *self._before)
+        mixed = buffer("mixed", rows, width)
+        self._before(x)
         memory.fill(0, projected := self._project(x, buffer("wide", rows, 3 * width)))
-        self._attended(memory.attend(projected, np.zeros(rows, np.float32), mixed, self._distances, same_position), x)
+        self._attended(memory.attend(projected, key_bias, mixed, self._distances, same_position), x)
         gated = self._gate(x, self._value(x, buffer("wide", rows, width)))
         self._depthwise(gated[:, None], mixed[:, None])
         self._convolved(mixed, x)
-        self._feed_forward(x, *self._after)
+        self._after(x)
         self._norm.apply(self._workers, x)
-
-    def _feed_forward(self, x: Floats, expand: Layer, contract: Layer) -> None:
-        contract(expand(x, self._workers.buffer("wide", len(x), expand.outputs)), x)
 
 
 def _pointwise(layer: Layer, x: Floats, y: Floats) -> Floats:

@@ -27,6 +27,7 @@ _ARGUMENTS = {  # p is a pointer, and i an int
     "start_pool": "ppi",
     "help": "pppp",
     "linear": "pppiip",
+    "feed_forward": "ppppi",
     "normalise_in_place": "pppii",
     "depthwise": "pppiiipi",
     "head_bytes": "ii",

@@ -85,6 +85,13 @@ class Layer:
         self._workers.library.call.linear(pool, ctypes.byref(self.structure), source, stride * channels, rows, target)
         return y
 
+    def feed_forward(self, contract: "Layer", x: Floats) -> None:
+        """This layer and then `contract`, whose result merges with `x`."""
+        if (contract.inputs, contract.outputs) != (self.outputs, self.inputs) or contract.structure.norm.gain:
+            raise ValueError("the two layers do not fit each other")
+        layers, rows = (ctypes.byref(each.structure) for each in (self, contract)), len(x)
+        self._workers.library.call.feed_forward(self._workers.awake(), *layers, address(x, rows, self.inputs), rows)
+
 
 def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int) -> NDArray[np.uint32]:
     (outputs, inputs), layout = weights.shape, workers.library.layout

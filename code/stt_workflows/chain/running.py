@@ -23,6 +23,8 @@ from stt_workflows.report.records import PassRow
 from stt_workflows.workflow.loading import Step
 from stt_workflows.workflow.passes import Pass, PassContext
 
+_SLOW_TO_CHECK_MIB = 500
+
 log = logging.getLogger(__name__)
 
 
@@ -107,6 +109,8 @@ class Chain:
             )
             result.save_manifest()
             if action.preserves_output():
+                if result.size_mib() > _SLOW_TO_CHECK_MIB:
+                    log.info("      checking the result against its input")
                 context.notes["difference_from_input"] = _checked_difference(model, result, context)
         except InputError as error:
             raise InputError(f"$.passes.{step.name}: {error}") from None

@@ -41,7 +41,7 @@ class TimedModel:
         if libraries := measured.source_libraries:
             self._placement = Placement(model.folder, measured.accelerator, measured.threads)
             self._source = model.family.load_source(model, self._placement)
-            self._implementation = f"{libraries[0]} {version(libraries[0])}"
+            self._implementation = getattr(self._source, "implementation", f"{libraries[0]} {version(libraries[0])}")
         else:
             self._model = load_model(model, measured.accelerator, measured.threads)
             self._placement, self._implementation = self._model.placement, f"{MEASURED_BY_US} {__version__}"

@@ -92,7 +92,7 @@ def _result_notes(report: Report, results: Sequence[Result], measured: Result) -
     for result in results:
         name = row_name(result, results)
         if result.model == INPUT_MODEL and result.utterances:
-            by_source = f"as {result.implementation} itself transcribes, with none of our code"
+            by_source = f"transcribed by {result.implementation}, with none of our runtime"
             how = by_source if result.is_independent else "in our runtime"
             yield f"{name}: {result.source or report.source.name}, {how}."
         if result.timed_recordings:

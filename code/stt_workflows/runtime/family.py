@@ -23,7 +23,8 @@ Sizes: TypeAlias = Mapping[str, Sequence[int]]
 PinGraphs: TypeAlias = Callable[[Sequence[Graph]], Model]
 """From the pinning pass: makes, checks and saves a static graph for each description."""
 SourceModel: TypeAlias = Callable[[Samples, Request], tuple[str, str | None]]
-"""Gives the text of a whole recording, and its language."""
+"""Gives the text of a whole recording, and its language. One that is more than its main library says what it is, in an
+attribute `implementation`."""
 
 
 class Family(ABC, Generic[Settings]):

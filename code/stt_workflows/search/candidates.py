@@ -22,6 +22,7 @@ from stt_workflows.model.manifest import Accelerator
 from stt_workflows.report.records import CandidateRow
 from stt_workflows.workflow.loading import Workflow, checked_workflow
 from stt_workflows.workflow.problems import Document
+from stt_workflows.workflow.space import is_searched
 from stt_workflows.workflow.spec import InputModel
 
 _FEWEST_TO_STOP = 16
@@ -81,7 +82,9 @@ class CandidateEvaluator:
         row = functools.partial(CandidateRow, name=name, picks=picks)
         try:
             workflow = checked_workflow(self.job.workflow.name, document)
-            stages = list(self.job.chain.run(self.input_model(workflow.spec.input_model), workflow.steps))
+            model = self.input_model(workflow.spec.input_model)
+            workflow = self._without_others_passes(name, workflow, model.manifest.family)
+            stages = list(self.job.chain.run(model, workflow.steps))
         except (InputError, WorkError) as error:
             log.warning("%s failed: %s", name, error)
             return Candidate(
@@ -97,6 +100,15 @@ class CandidateEvaluator:
             device = accelerator.device
             rows.append(row(device_requested=device, status=status, note=result.note, result=result, goals=goals))
         return Candidate(rows, workflow, stages)
+
+    def _without_others_passes(self, name: str, workflow: Workflow, family: str) -> Workflow:
+        """So that one workflow can choose among models of several families."""
+        foreign = [step.name for step in workflow.steps if family not in (step.action.families or [family])]
+        if not foreign or not is_searched(self.job.workflow.document["input_model"]["model_path"]):
+            return workflow
+        self.job.warn(f"{name} is a {family} model, so it goes without the passes for others: {', '.join(foreign)}.")
+        passes = {key: entry for key, entry in workflow.document["passes"].items() if key not in foreign}
+        return checked_workflow(workflow.name, workflow.document | {"passes": passes})
 
     def _measure(self, measured: ModelOnDevice, content: str, baseline: list[Result]) -> Result:
         machine, metrics = self.job.machine, self.job.workflow.spec.metrics

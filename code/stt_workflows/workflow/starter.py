@@ -36,5 +36,10 @@ def starter_text(model: str, device: Device, default_model: str) -> str:
 
 def _family_of(name: str) -> Family[Any] | None:
     """Nothing is downloaded, so a model on the Hub is known by the longest model type in its name."""
-    by_type = {kind.removesuffix("2"): family for family in families().values() for kind in family.model_types}
-    return by_type.get(max((kind for kind in by_type if kind in name.lower()), key=len, default=""))
+    by_type = {
+        kind.removesuffix("2").replace("-", "_"): family
+        for family in families().values()
+        for kind in family.model_types
+    }
+    spelt = name.lower().replace("-", "_")
+    return by_type.get(max((kind for kind in by_type if kind in spelt), key=len, default=""))

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from stt_families.parakeet.settings import FeatureSettings, ParakeetSettings, TransducerSettings
 from stt_workflows.plugin import RATE, InputError, language_code, read_config
 
@@ -18,10 +20,21 @@ _ENCODER_DEFAULTS = {
     "scale_input": True,
 }
 _ENCODER_REQUIRED = {"hidden_act": "silu", "subsampler_hidden_act": "relu", "subsampling_conv_stride": 2}
+_REMEDY = "Save the model again with `save_pretrained`."
 _CONTROL_TOKEN = re.compile(r"<\|.+\|>")
 
 
 def read_settings(folder: Path) -> ParakeetSettings:
+    try:
+        return _settings(folder)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{folder / 'config.json'}, at {problem['loc'][0]}: {problem['msg']}. {_REMEDY}") from None
+    except (TypeError, ZeroDivisionError) as error:
+        raise InputError(f"{folder / 'config.json'}: a size is not a positive number ({error}). {_REMEDY}") from None
+
+
+def _settings(folder: Path) -> ParakeetSettings:
     config, encoder = read_config(folder / "config.json"), encoder_config(folder)
     features = _features(folder, encoder["num_mel_bins"])
     return ParakeetSettings(

@@ -6,7 +6,7 @@ import numpy as np
 
 from stt_families.parakeet.checkpoint import encoder_config
 from stt_families.parakeet.conformer_graph import ConformerGraph
-from stt_families.parakeet.reference import mel_filters
+from stt_families.parakeet.reference import checked_modules, mel_filters
 from stt_families.parakeet.settings import CONFORMER, JOINT, MEL_FILTERS_FILE, PREDICTOR, ParakeetSettings
 from stt_families.parakeet.transducer_graphs import joint_graph, predictor_graph
 from stt_families.parakeet.weights import Weights
@@ -15,6 +15,7 @@ from stt_workflows.plugin import Model, PassContext, save_onnx
 
 def export(model: Model[ParakeetSettings], context: PassContext, opset: int) -> Model:
     settings, weights = model.settings, Weights(model)
+    checked_modules(model, weights)
     np.save(context.asset(MEL_FILTERS_FILE), mel_filters(settings.features))
     made = {CONFORMER: ConformerGraph(opset, weights, encoder_config(model.folder)).build(settings)}
     if settings.transducer:

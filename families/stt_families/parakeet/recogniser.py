@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from stt_families.ctc_decoding import GreedyDecoder
+from stt_families.parakeet.scripts import tokens_of_other_scripts
 from stt_families.parakeet.settings import ParakeetSettings
 from stt_families.parakeet.tdt import Floats, Tokens, Transducer
 from stt_families.parakeet.tdt_decoder import TdtDecoder
@@ -37,7 +38,8 @@ class ParakeetRecogniser(Recogniser):
         super().__init__(model, placement)
         self.settings = settings = model.settings
         self.window = window or settings.most_positions * settings.stride
-        self.overlap = min(RATE, self.window // 8)
+        # A transducer that hears part of a word at a chunk's edge often skips whole sentences.
+        self.overlap = 0 if settings.transducer else min(RATE, self.window // 8)
 
     @abstractmethod
     def encode(self, samples: Samples) -> Floats:
@@ -71,8 +73,9 @@ class ParakeetRecogniser(Recogniser):
         settings = self.settings
         if not settings.transducer:
             return GreedyDecoder(self.logits, settings.labels, settings.stride, request)
-        transducer = Transducer(self, settings.transducer, settings.transducer.suppressed)
-        return TdtDecoder(self.encode, transducer, settings, request)
+        suppressed = [*settings.transducer.suppressed, *tokens_of_other_scripts(settings.labels, request.language)]
+        transducer = Transducer(self, settings.transducer, settings.labels, suppressed)
+        return TdtDecoder(self.encode, transducer, settings.stride, request)
 
     def logits(self, chunk: Chunk) -> Floats:
         """[positions, classes]. A transducer's are those after two fixed tokens."""

@@ -1,6 +1,6 @@
 """Greedy decoding of a token-and-duration transducer: each step gives a token or a blank, and how far to move on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -25,7 +25,7 @@ class Network(Protocol):
 
 @dataclass(frozen=True)
 class Emission:
-    token: int
+    text: str
     position: int
     duration: int
     logprob: float
@@ -48,8 +48,10 @@ class Reading:
 
 
 class Transducer:
-    def __init__(self, network: Network, settings: TransducerSettings, suppressed: Sequence[int] = ()) -> None:
-        self._network, self._settings, self.blank = network, settings, settings.blank
+    def __init__(
+        self, network: Network, settings: TransducerSettings, labels: Sequence[str], suppressed: Sequence[int] = ()
+    ) -> None:
+        self._network, self._settings, self.blank, self.labels = network, settings, settings.blank, labels
         self._suppressed, self._first_duration = np.array(suppressed, np.intp), -len(settings.durations)
 
     def start(self, segments: Sequence[Floats]) -> list[Reading]:
@@ -76,7 +78,7 @@ class Transducer:
                 duration = max(1, duration)
             if token != self.blank:
                 logprob = -float(np.log(np.exp(np.maximum(row - row[token], -60)).sum()))  # subnormals are slow
-                reading.emissions.append(Emission(token, reading.position, duration, logprob))
+                reading.emissions.append(Emission(self.labels[token], reading.position, duration, logprob))
             if duration:
                 reading.position, reading.tokens_here = reading.position + duration, 0
         pairs = [pair for pair in zip(readings, tokens, strict=True) if pair[1] != self.blank]
@@ -86,10 +88,15 @@ class Transducer:
             for (reading, _), predicted, state in zip(pairs, *results, strict=True):
                 reading.predicted, reading.state = predicted, state
 
-    def decode(self, segments: Sequence[Floats]) -> list[list[Emission]]:
-        """All in step, so that the weights are read once for all."""
+    def decode(
+        self, segments: Sequence[Floats], takes_keyword: Callable[[Reading, Floats], bool] | None = None
+    ) -> list[list[Emission]]:
+        """All in step, so that the weights are read once for all. `takes_keyword` may move a reading on by itself."""
         readings = self.start(segments)
         while active := [each for each in readings if not each.is_finished]:
             logits = self.logits(active)
+            if takes_keyword:
+                rows = [row for row, each in enumerate(active) if not takes_keyword(each, logits[row])]
+                active, logits = [active[row] for row in rows], logits[rows]
             self.advance(active, logits, self.of_tokens(logits).argmax(axis=1).tolist())
         return [each.emissions for each in readings]

@@ -1,6 +1,6 @@
 """A checkpoint's tensors, each read from its safetensors file when it is asked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,37 @@ from safetensors import SafetensorError, safe_open
 
 from stt_workflows.plugin import InputError, Model, one_line
 
+_REMEDY = "Give the config.json that was saved with these weights."
+
 
 class Weights(Mapping[str, NDArray[np.float32]]):
     def __init__(self, model: Model) -> None:
-        self._folder, self._files = model.folder, dict[str, Path]()
+        self._folder, self._files, self._shapes = model.folder, dict[str, Path](), dict[str, list[int]]()
         for path in map(model.path, model.manifest.files):
             if path.suffix != ".safetensors":
                 raise InputError(f"{path}: Parakeet is read from safetensors. Save it again with `save_pretrained`.")
             with _opened(path) as file:
-                self._files |= dict.fromkeys(file.keys(), path)
+                names = [name for name in list(file.keys()) if not name.endswith("num_batches_tracked")]
+                self._files |= dict.fromkeys(names, path)
+                self._shapes |= {name: file.get_slice(name).get_shape() for name in names}
+
+    def require(self, shapes: Mapping[str, Sequence[int]]) -> None:
+        """These tensors, and no more layers."""
+        for name, shape in shapes.items():
+            if name not in self:
+                raise InputError(
+                    f"{self._folder}: the checkpoint has no {name}, which config.json calls for. {_REMEDY}"
+                )
+            if (found := self._shapes[name]) != list(shape):
+                raise InputError(
+                    f"{self._folder}: {name} has the shape {found}, and config.json calls for {list(shape)}. {_REMEDY}"
+                )
+        if extra := [name for name in self if name not in shapes and name.startswith(("encoder.", "decoder."))]:
+            raise InputError(f"{self._folder}: the checkpoint has {extra[0]}, and config.json has not. {_REMEDY}")
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
-        if name not in self._files:
-            raise InputError(f"{self._folder}: the checkpoint has no {name}, which its config.json calls for.")
         with _opened(self._files[name]) as file:  # each time, so that the file's pages do not stay in memory
             return np.array(file.get_tensor(name).float().numpy())
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
 
     def __contains__(self, name: object) -> bool:
         return name in self._files

@@ -1,6 +1,6 @@
 from typing import Any
 
-from stt_workflows.plugin import Graph, Model, Pass, PassContext
+from stt_workflows.plugin import Graph, Model, Pass, PassContext, track
 
 
 class OpenVINOConversion(Pass):
@@ -20,7 +20,8 @@ class OpenVINOConversion(Pass):
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_workflows.plugin import save_openvino
 
-        converted = ((graph, self._convert(model, graph)) for graph in model.manifest.graphs)
+        graphs = track(model.manifest.graphs, "Converting", "graph")
+        converted = ((graph, self._convert(model, graph)) for graph in graphs)
         return model.changed(graphs=save_openvino(converted, context.output))
 
     def _convert(self, model: Model, graph: Graph) -> Any:

@@ -16,7 +16,8 @@ from stt_workflows.workflow.parsing import parse, shipped_workflows
 MINIMAL = {"input_model": {"model_path": "openai/whisper-tiny"}, "passes": {"export": {"type": "OnnxConversion"}}}
 
 
-SLOW = {"whisper_onnx_int8.json": pytest.mark.slow}  # it imports Olive, to check the options of its pass
+# They import Olive, to check the options of its pass.
+SLOW = dict.fromkeys(("whisper_onnx_int8.json", "parakeet_onnx_int8.json"), pytest.mark.slow)
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW.get(name, ())) for name in shipped_workflows()])

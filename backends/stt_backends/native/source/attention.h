@@ -143,8 +143,7 @@ static void add_distances(const Attending *job, int head, int top, int rows, int
         const float *query = job->queries + (top + row) * job->stride + head * size;
         quantise(query, size, scratch->groups + row * pieces(size, GROUP));
     }
-    Matrix part = job->distances[head];
-    part.tiles += (ptrdiff_t)first * padded(size) / (4 * LANES), part.scales += first, part.bias += first;
+    Matrix part = from_output(job->distances[head], first);
     int count = job->same_position - top + positions - first, stride = MOST_POSITIONS + 2 * GROUP;
     multiply(&part, 0, count, scratch->groups, rows, scratch->by_distance, stride);
     for (int row = 0; row < rows; row++) {

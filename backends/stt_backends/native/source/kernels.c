@@ -26,6 +26,10 @@ EXPORT void linear(Pool *pool, const Layer *layer, const float *x, int stride, i
     apply_layer(pool, layer, x, stride, rows, y);
 }
 
+EXPORT void feed_forward(Pool *pool, const Layer *expand, const Layer *contract, float *x, int rows) {
+    apply_pair(pool, expand, &contract->matrix, x, rows);
+}
+
 EXPORT void normalise_in_place(Pool *pool, const Norm *norm, float *x, int rows, int width) {
     in_parallel(pool, normalise_some_rows, &(Normalising){norm, x, rows, width}, pieces(rows, BLOCK));
 }

@@ -2,7 +2,8 @@
 #pragma once
 #include "scratch.h"
 
-enum { CACHED_WEIGHTS = 1 << 19 };
+enum { CACHED_WEIGHTS = 1 << 19, MOST_SHARES = 32, MOST_ROWS = 192 };
+_Static_assert(MOST_ROWS * GROUP <= ROWS * MOST_POSITIONS, "a strip must fit the scratch's scores");
 
 typedef struct {
     const float *gain, *shift;  // null for none
@@ -54,23 +55,45 @@ static void some_rows(const void *shared, int index, Scratch *scratch) {
     multiply(m, 0, m->outputs, scratch->groups, count, job->y + (ptrdiff_t)top * m->outputs, m->outputs);
 }
 
+// A product whose columns the threads share, in strips. Its outputs go to `y`, or are quantised into `groups`.
 typedef struct {
     const Matrix *matrix;
     const Group *x;
-    int rows, columns_each;
+    int rows;
     float *y;
+    Group *groups;
+    int strip_width, shares;
+    struct { _Alignas(CACHE_LINE) atomic_int strips; } taken[MOST_SHARES];
 } Product;
 
-static void some_columns(const void *shared, int index, Scratch *scratch) {
-    const Product *job = shared;
-    int first = index * job->columns_each, outputs = job->matrix->outputs;
-    multiply(job->matrix, first, least(outputs, first + job->columns_each), job->x, job->rows, job->y, outputs);
+static void one_strip(const Product *job, int first, Scratch *scratch) {
+    const Matrix *m = job->matrix;
+    int count = least(job->strip_width, m->outputs - first), groups = pieces(m->outputs, GROUP);
+    if (job->y) return multiply(m, first, first + count, job->x, job->rows, job->y, m->outputs);
+    Matrix part = from_output(*m, first);
+    multiply(&part, 0, count, job->x, job->rows, scratch->scores, GROUP);
+    for (int row = 0; row < job->rows; row++)
+        quantise(scratch->scores + row * GROUP, count, job->groups + row * groups + first / GROUP);
 }
 
-// The rows are those in the caller's scratch.
-static void share_columns(Pool *pool, const Matrix *matrix, int rows, float *y) {
-    Product job = {matrix, pool->scratch->groups, rows, pieces(matrix->outputs, pool->threads * COLUMNS) * COLUMNS, y};
-    in_parallel(pool, some_columns, &job, pieces(matrix->outputs, job.columns_each));
+// A thread takes its own share in order, since each strip fetches the next one's weights. Then it helps the others.
+static void some_strips(const void *shared, int index, Scratch *scratch) {
+    Product *job = (Product *)shared;
+    int strips = pieces(job->matrix->outputs, job->strip_width), each = pieces(strips, job->shares);
+    for (int turn = 0; turn < (each > 1 ? job->shares : 1); turn++) {
+        int share = (index + turn) % job->shares, count = least(each, strips - share * each);
+        for (int strip = 0; (strip = each > 1 ? atomic_fetch_add(&job->taken[share].strips, 1) : strip) < count; strip++)
+            one_strip(job, (share * each + strip) * job->strip_width, scratch);
+    }
+}
+
+static void share_columns(Pool *pool, const Matrix *matrix, const Group *x, int rows, float *y, Group *groups) {
+    Product job;
+    job.matrix = matrix, job.x = x, job.rows = rows, job.y = y, job.groups = groups;
+    job.shares = least(pool->threads, MOST_SHARES);
+    job.strip_width = rows > BLOCK || groups ? GROUP : pieces(matrix->outputs, job.shares * COLUMNS) * COLUMNS;
+    for (int share = 0; share < job.shares; share++) atomic_init(&job.taken[share].strips, 0);
+    in_parallel(pool, some_strips, &job, job.shares);
 }
 
 static void quantise_some_rows(const void *shared, int index, Scratch *scratch) {
@@ -79,20 +102,42 @@ static void quantise_some_rows(const void *shared, int index, Scratch *scratch) 
     quantise_rows(job, top, least(ROWS, job->rows - top), scratch->row, job->groups + top * groups);
 }
 
+// Into the caller's scratch, which it returns.
+static Group *quantise_for_all(Pool *pool, const Layer *layer, const float *x, ptrdiff_t stride, int rows) {
+    Linear job = {layer, x, stride, rows, NULL, pool->scratch->groups};
+    if (rows > BLOCK) in_parallel(pool, quantise_some_rows, &job, pieces(rows, ROWS));
+    else quantise_rows(&job, 0, rows, pool->scratch->row, job.groups);
+    return job.groups;
+}
+
+// How many to take at once, in equal parts, so that their groups fit the scratch.
+static int rows_at_once(int rows, int groups_each) {
+    int most = least(MOST_GROUPS / groups_each, MOST_ROWS) / ROWS * ROWS;
+    return rows ? pieces(rows, pieces(rows, most) * ROWS) * ROWS : 0;
+}
+
 // Threads share out the rows if the weights fit their caches. Otherwise the time goes into reading the weights, so
 // they share those, and read them once for as many rows as fit.
 static void apply_layer(Pool *pool, const Layer *layer, const float *x, ptrdiff_t stride, int rows, float *y) {
     const Matrix *m = &layer->matrix;
-    Linear job = {layer, x, stride, rows, y, pool->scratch->groups};
     if (rows > BLOCK && m->outputs <= CACHED_WEIGHTS / m->inputs)
-        return in_parallel(pool, some_rows, &job, pieces(rows, BLOCK));
-    int most = MOST_GROUPS / pieces(m->inputs, GROUP) / ROWS * ROWS;
-    int each = pieces(rows, pieces(rows, most) * ROWS) * ROWS;
-    for (int top = 0; top < rows; top += each) {
-        job.x = x + top * stride, job.rows = least(each, rows - top);
-        if (job.rows > BLOCK) in_parallel(pool, quantise_some_rows, &job, pieces(job.rows, ROWS));
-        else quantise_rows(&job, 0, job.rows, pool->scratch->row, job.groups);
-        share_columns(pool, m, job.rows, y + (ptrdiff_t)top * m->outputs);
+        return in_parallel(pool, some_rows, &(Linear){layer, x, stride, rows, y}, pieces(rows, BLOCK));
+    for (ptrdiff_t top = 0, each = rows_at_once(rows, pieces(m->inputs, GROUP)); top < rows; top += each) {
+        int count = least(each, rows - top);
+        Group *groups = quantise_for_all(pool, layer, x + top * stride, stride, count);
+        share_columns(pool, m, groups, count, y + top * m->outputs, NULL);
+    }
+}
+
+// Two layers, from `x` back into it. What lies between them is quantised as it comes, and never stored in float.
+static void apply_pair(Pool *pool, const Layer *expand, const Matrix *contract, float *x, int rows) {
+    int width = contract->outputs, groups_each = pieces(width, GROUP);
+    int each = rows_at_once(rows, groups_each + pieces(contract->inputs, GROUP));
+    for (ptrdiff_t top = 0; top < rows; top += each) {
+        int count = least(each, rows - top);
+        Group *groups = quantise_for_all(pool, expand, x + top * width, width, count);
+        share_columns(pool, &expand->matrix, groups, count, NULL, groups + count * groups_each);
+        share_columns(pool, contract, groups + count * groups_each, count, x + top * width, NULL);
     }
 }
 

@@ -66,8 +66,9 @@ INLINE void tile_sums(
         }
         _Pragma("GCC unroll 4") for (int step = 0; step < STEPS; step++) {
             ints weights[VECTORS];
+            __asm__ volatile("" ::: "memory");  // or several steps' loads come first, and the sums are spilled
             if (rows == ROWS) __builtin_prefetch(wanted.from += wanted.pace, 0, 2);
-            UNROLLED for (int line = 0; line < COLUMNS * bits / 2; line += 64)
+            UNROLLED for (int line = 0; rows < ROWS && line < COLUMNS * bits / 2; line += 64)
                 __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
             UNROLLED for (int v = 0; v < VECTORS; v++)
                 if (bits == 8) weights[v] = w[step * VECTORS + v];
@@ -97,6 +98,37 @@ static __attribute__((noinline)) void any_tile_sums(
 #undef WITH
 }
 
+// From a tile's sums to `width` outputs of each row. `y` points to the first row's first.
+INLINE void finish(
+    const Matrix *m, int activation, int column, int width, int top, int rows, floats sums[ROWS][VECTORS], float *y,
+    ptrdiff_t stride
+) {
+    floats scales[VECTORS], bias[VECTORS];
+    UNROLLED for (int v = 0; v < VECTORS; v++) {
+        scales[v] = m->scales ? load(m->scales + column, v * LANES, width) : splat(1);
+        bias[v] = m->bias ? load(m->bias + column, v * LANES, width) : splat(0);
+    }
+    for (int row = 0, merge = m->merge; row < rows; row++) {
+        float *to = y + (top + row) * stride, row_bias = m->row_bias ? m->row_bias[top + row] : 0;
+        floats values[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; v++)
+            values[v] = activated(sums[row][v] * scales[v] + bias[v] + row_bias, activation);
+        if (merge == ADD) UNROLLED for (int v = 0; v < VECTORS; v++) values[v] += load(to, v * LANES, width);
+        if (merge == MULTIPLY) UNROLLED for (int v = 0; v < VECTORS; v++) values[v] *= load(to, v * LANES, width);
+        UNROLLED for (int v = 0; v < VECTORS; v++) store(to, v * LANES, width, values[v]);
+    }
+}
+
+// With the width and the activation as constants, the loop has no branches.
+INLINE void finish_whole(
+    const Matrix *m, int column, int top, int rows, floats sums[ROWS][VECTORS], float *y, ptrdiff_t stride
+) {
+#define WITH(ACTIVATION) \
+    if (m->activation == ACTIVATION) finish(m, ACTIVATION, column, COLUMNS, top, rows, sums, y, stride)
+    WITH(LINEAR); WITH(GELU); WITH(SILU); WITH(RELU); WITH(SIGMOID);
+#undef WITH
+}
+
 // The outputs from `first` up to `last`, both multiples of COLUMNS or the end, for each row of `x`.
 static void multiply(const Matrix *matrix, int first, int last, const Group *x, int rows, float *y, ptrdiff_t stride) {
     const Matrix m = *matrix;
@@ -112,19 +144,16 @@ static void multiply(const Matrix *matrix, int first, int last, const Group *x, 
                 UNROLLED for (int at = 0; at < COLUMNS; at += 64 / sizeof(float))
                     __builtin_prefetch(y + (top + row) * stride + column + at, 1);
             any_tile_sums(w, x + top * groups, groups, count, m.bits, wanted, sums);
-            for (int v = 0, at = column; v < VECTORS && at < last; v++, at += LANES) {
-                floats scale = m.scales ? load(m.scales, at, last) : splat(1);
-                floats bias = m.bias ? load(m.bias, at, last) : splat(0);
-                for (int row = 0; row < count; row++) {
-                    float *to = y + (top + row) * stride;
-                    floats value = sums[row][v] * scale + bias;
-                    if (m.row_bias) value += m.row_bias[top + row];
-                    value = activated(value, m.activation);
-                    if (m.merge == ADD) value += load(to, at, last);
-                    if (m.merge == MULTIPLY) value *= load(to, at, last);
-                    store(to, at, last, value);
-                }
-            }
+            if (last - column >= COLUMNS) finish_whole(&m, column, top, count, sums, y + column, stride);
+            else finish(&m, m.activation, column, last - column, top, count, sums, y + column, stride);
         }
     }
+}
+
+// The same matrix, from one of its outputs on. That is a multiple of COLUMNS.
+INLINE Matrix from_output(Matrix m, int first) {
+    m.tiles += (ptrdiff_t)first * pieces(m.inputs, GROUP) * STEPS * m.bits / (8 * LANES), m.outputs -= first;
+    if (m.scales) m.scales += first;
+    if (m.bias) m.bias += first;
+    return m;
 }

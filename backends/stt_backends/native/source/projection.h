@@ -28,7 +28,7 @@ static void screen_tokens(Pool *pool, const Vocabulary *vocabulary, const float 
     }
     Matrix screen = vocabulary->screen;
     screen.row_bias = shared;
-    share_columns(pool, &screen, rows, logits);
+    share_columns(pool, &screen, pool->scratch->groups, rows, logits, NULL);
 }
 
 static void rescore_token(const Vocabulary *vocabulary, const float *hidden, float *logits, int token) {

@@ -27,16 +27,16 @@ typedef int8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 // dot4 adds to each lane of `sums` the products of that lane's four bytes in `w` and `x`. No x is -128.
 // VNNI takes one side unsigned, so its weights are stored plus WEIGHT_OFFSET. Others are quicker if no w `is_signed`.
 #if defined(__AVX512VNNI__)
-#include <immintrin.h>
 enum { WEIGHT_OFFSET = 128 };
 INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
-    return (ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)w, (__m512i)x);
+    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(w), "v"(x));  // the intrinsic is reordered, and spills
+    return sums;
 }
 #elif defined(__AVXVNNI__)
-#include <immintrin.h>
 enum { WEIGHT_OFFSET = 128 };
 INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
-    return (ints)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)w, (__m256i)x);
+    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(w), "x"(x));
+    return sums;
 }
 #elif defined(__AVX512BW__)
 // Without VNNI, pairs are summed in 16 bits. With the sign moved to x, that is at most 2 * 128 * 127, and fits.
@@ -124,7 +124,7 @@ INLINE float largest_of(floats v) {
     return v[0];
 }
 
-// For x <= 0, within 4e-6 of its value. It stops at e^-60, since subnormal numbers are slow.
+// For x <= 60, within 4e-6 of its value. It stops at e^-60, since subnormal numbers are slow.
 INLINE floats exponential(floats x) {
     floats in_twos = larger(x, splat(-60)) * 1.44269504f;
     ints whole = rounded(in_twos);
@@ -149,10 +149,7 @@ INLINE floats gelu(floats x) {
     return larger(x, splat(0)) - 0.5f * magnitude(x) / p;
 }
 
-INLINE floats sigmoid(floats x) {
-    floats small = exponential(-magnitude(x));
-    return choose(x > 0, splat(1), small) / (1 + small);
-}
+INLINE floats sigmoid(floats x) { return 1 / (1 + exponential(smaller(-x, splat(60)))); }
 
 enum { LINEAR, GELU, SILU, RELU, SIGMOID };
 

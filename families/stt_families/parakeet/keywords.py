@@ -1,0 +1,124 @@
+"""Tries the user's keywords wherever a transducer opens a word, and takes one that fits nearly as well as its own."""
+
+import bisect
+import functools
+import heapq
+import itertools
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_families.ctc_keywords import bonus_for
+from stt_families.parakeet.tdt import Emission, Floats, Reading, Transducer
+from stt_workflows.plugin import InputError
+
+_MOST_COST_OF_A_TOKEN = 7.0  # in natural logarithms
+_STEPS = 12  # at one word, and one more for each letter of a keyword that has been reached
+_LONGEST_ACRONYM = 4
+
+log = logging.getLogger("stt_workflows.runtime")
+
+
+@dataclass(order=True, frozen=True)
+class _Attempt:
+    cost: float
+    """How far its tokens were behind the likeliest ones."""
+    text: str
+    """In lower case, with its `token`, which `reading` has yet to take."""
+    token: int
+    reading: Reading = field(compare=False)
+    logits: Floats = field(compare=False)
+
+
+class KeywordSearch:
+    def __init__(self, keywords: Sequence[str], transducer: Transducer) -> None:
+        self._transducer, self._tokens = transducer, defaultdict[str, list[int]](list)
+        for token, label in enumerate(transducer.labels):
+            self._tokens[label.lower()].append(token)
+        self._longest_token = max(map(len, self._tokens))
+        self._ends_word = np.array([not label[:1].isalnum() for label in transducer.labels])
+        self._keywords = {f" {keyword.lower()}": keyword for keyword in _spellable(keywords, transducer.labels)}
+        self._texts, self._bonuses = sorted(self._keywords), {text: bonus_for(text) for text in self._keywords}
+        self._continuations = functools.cache(self._find_continuations)
+
+    def take(self, reading: Reading, logits: Floats) -> bool:
+        """Moves the reading past a keyword, if one begins here. The cheapest attempt always goes on first."""
+        transducer = self._transducer
+        if not transducer.labels[int(transducer.of_tokens(logits).argmax())].startswith(" "):
+            return False
+        attempts = sorted(self._longer(0, "", replace(reading, emissions=[]), logits))
+        for step in itertools.count():
+            if not attempts or step > _STEPS + len(attempts[0].text):
+                break
+            attempt = heapq.heappop(attempts)
+            further, next_logits = self._taken(attempt)
+            if attempt.text in self._keywords and self._fits(attempt, next_logits):
+                emissions = [*reading.emissions, *_as_written(further.emissions, self._keywords[attempt.text])]
+                vars(reading).update(vars(further), emissions=emissions)
+                return True
+            for longer in () if next_logits is None else self._longer(attempt.cost, attempt.text, further, next_logits):
+                heapq.heappush(attempts, longer)
+        return False
+
+    def _taken(self, attempt: _Attempt) -> tuple[Reading, Floats | None]:
+        """The reading after its token and any blanks, and the logits there unless the audio has ended."""
+        transducer, token, logits = self._transducer, attempt.token, attempt.logits
+        reading = replace(attempt.reading, emissions=list(attempt.reading.emissions))
+        while True:
+            transducer.advance([reading], logits[None], [token])
+            if reading.is_finished:
+                return reading, None
+            (logits,) = transducer.logits([reading])
+            if (token := int(transducer.of_tokens(logits).argmax())) != transducer.blank:
+                return reading, logits
+
+    def _fits(self, attempt: _Attempt, next_logits: Floats | None) -> bool:
+        """The word must also end there."""
+        scores = None if next_logits is None else self._transducer.of_tokens(next_logits)
+        going_on = 0 if scores is None else scores.max() - scores[self._ends_word].max()
+        return bool(not going_on and attempt.cost < self._bonuses[attempt.text])
+
+    def _longer(self, cost: float, text: str, reading: Reading, logits: Floats) -> Iterator[_Attempt]:
+        tokens, bonuses = self._continuations(text)
+        costs = self._transducer.of_tokens(logits).max() - logits[tokens]
+        for index in np.flatnonzero((costs < _MOST_COST_OF_A_TOKEN) & (cost + costs < bonuses)):
+            longer = text + self._transducer.labels[tokens[index]].lower()
+            yield _Attempt(cost + float(costs[index]), longer, int(tokens[index]), reading, logits)
+
+    def _find_continuations(self, text: str) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The tokens that go on with some keyword, each with the largest bonus that it may lead to."""
+        bonuses: dict[int, float] = defaultdict(float)
+        later = itertools.islice(self._texts, bisect.bisect_left(self._texts, text), None)
+        for keyword in itertools.takewhile(lambda each: each.startswith(text), later):
+            for end in range(len(text) + 1, min(len(keyword), len(text) + self._longest_token) + 1):
+                for token in self._tokens.get(keyword[len(text) : end], ()):
+                    bonuses[token] = max(bonuses[token], self._bonuses[keyword])
+        return np.array(list(bonuses), np.intp), np.array(list(bonuses.values()))
+
+
+def _spellable(keywords: Sequence[str], labels: Sequence[str]) -> list[str]:
+    letters = set("".join(labels).lower())
+    unspelt = [keyword for keyword in keywords if not letters.issuperset(keyword.lower())]
+    if unspelt:
+        more = f" and {len(unspelt) - 1} more" * (len(unspelt) > 1)
+        problem, remedy = (
+            f'The model\'s letters cannot spell "{unspelt[0]}"{more}',
+            "Write keywords as they are spoken.",
+        )
+        if len(unspelt) == len(keywords):
+            raise InputError(f"{problem}. {remedy}")
+        log.warning("%s, which stay unboosted. %s", problem, remedy)
+    return [keyword for keyword in keywords if letters.issuperset(keyword.lower())]
+
+
+def _as_written(emissions: list[Emission], keyword: str) -> list[Emission]:
+    """A list all in one case says nothing of how its names are written, and keeps the model's."""
+    has_one_case = keyword.islower() or (keyword.isupper() and len(keyword) > _LONGEST_ACRONYM)
+    if has_one_case or sum(len(each.text) for each in emissions) != 1 + len(keyword):
+        return emissions
+    letters = iter(f" {keyword}")
+    return [replace(each, text="".join(itertools.islice(letters, len(each.text)))) for each in emissions]

@@ -1,0 +1,246 @@
+"""Parakeet from a checkpoint to a package, with a tiny random model."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+import stt_workflows
+from helpers import QUANTISE, RATE, build, pinned, whole, write_json, write_wav
+from random_parakeet import save_parakeet
+from stt_backends.native import library
+from stt_workflows import InputError
+from stt_workflows.chain.input_model import open_checkpoint
+from stt_workflows.data.audio import read_audio
+from stt_workflows.model.manifest import CPU
+from stt_workflows.plugin import Placement, Request, relative_difference
+from stt_workflows.report.records import Report
+from stt_workflows.runtime.loading import load_model
+
+CONVERT = ("OnnxConversion", "OpenVINOConversion")
+WEIGHTS_ONLY = {"type": "OpenVINOQuantization", "activations": False}
+LENGTHS = (1_600, 15_999, 16_640, 30_123, 48_000)
+
+
+@pytest.fixture(scope="module", params=["tdt", "ctc"])
+def checkpoint(request, once, random_parakeet):
+    return random_parakeet if request.param == "tdt" else once("parakeet-ctc", lambda to: save_parakeet(to, "ctc"))
+
+
+@pytest.fixture(scope="module")
+def package_of(once):
+    def package(checkpoint, name, *passes):
+        return once(f"{checkpoint.name}-{name}", lambda folder: build(folder, checkpoint, *passes)) / "out/model"
+
+    return package
+
+
+@pytest.fixture(scope="module")
+def int8(package_of, checkpoint):
+    return package_of(checkpoint, "int8", *CONVERT, WEIGHTS_ONLY)
+
+
+@pytest.fixture
+def speech(clips):
+    return read_audio(clips[0].audio)
+
+
+def in_pytorch(checkpoint):
+    return load_model(open_checkpoint(str(checkpoint)), CPU, None)
+
+
+def source_text(checkpoint, samples):
+    model = open_checkpoint(str(checkpoint))
+    return " ".join(model.family.load_source(model, Placement(checkpoint, CPU, None))(samples, Request())[0].split())
+
+
+def text_of(model, samples):
+    """As one chunk, and with no speech detected, so that nothing is left out or tried again."""
+    chunk = whole(samples)
+    vars(chunk)["voice"] = np.zeros_like(chunk.voice)
+    return " ".join(segment.text for segment in model.decoder(Request()).feed([chunk]))
+
+
+@pytest.fixture(scope="module")
+def transformers_5(once):
+    """In a folder of its own, since the project's other libraries need release 4."""
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "transformers~=5.27", "--target"]
+    return once("transformers-5", lambda folder: subprocess.run([*command, folder], check=True))
+
+
+@pytest.mark.slow
+def test_the_input_row_and_the_export_give_what_transformers_5_gives(
+    checkpoint, package_of, transformers_5, speech, tmp_path
+):
+    np.save(tmp_path / "samples.npy", speech)
+    script = Path(__file__).with_name("in_transformers_5.py")
+    command = [sys.executable, script, checkpoint, tmp_path / "samples.npy", tmp_path / "expected.npz"]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(transformers_5)}, check=True)
+    expected = np.load(tmp_path / "expected.npz")
+    text, model = (
+        " ".join(str(expected["text"]).split()),
+        stt_workflows.load(package_of(checkpoint, "onnx", CONVERT[0])),
+    )
+    assert len(set(text)) > 8
+    assert source_text(checkpoint, speech) == text_of(model, speech) == text
+    assert relative_difference(expected["encoded"], model.encode(speech)) < 1e-4
+
+
+def test_padding_to_a_bucket_changes_nothing(checkpoint, package_of, speech):
+    reference, static = in_pytorch(checkpoint), package_of(checkpoint, "static", *CONVERT, pinned(seconds=[1, 3]))
+    assert len(list(static.glob("*.bin"))) == 1
+    for model in map(stt_workflows.load, (static, package_of(checkpoint, "onnx", CONVERT[0]))):
+        for chunk in (whole(speech[:length]) for length in LENGTHS):
+            assert model.logits(chunk) == pytest.approx(reference.logits(chunk), abs=1e-3)
+        assert text_of(model, speech[:40_000]) == source_text(checkpoint, speech[:40_000]) != ""
+
+
+def test_every_instruction_set_and_openvino_run_the_int8_package(checkpoint, int8, speech, monkeypatch):
+    reference = in_pytorch(checkpoint)
+    for name in [*library.instruction_sets(), "none"]:
+        monkeypatch.setenv(library.CHOICE, name)
+        model = stt_workflows.load(int8, threads=2)
+        for chunk in (whole(speech[:length]) for length in LENGTHS[1::2]):
+            assert relative_difference(reference.logits(chunk), model.logits(chunk)) < 0.06
+        assert model.placement.runtime == ("OpenVINO" if name == "none" else f"native kernels, {library.NAMES[name]}")
+
+
+def test_a_recording_of_any_length_gives_words_in_order_whatever_the_batch(int8, clips):
+    model, samples = stt_workflows.load(int8), read_audio(clips[-1].audio)[: 70 * RATE]
+    transcript = model.transcribe(samples, word_times=True)
+    times = [time for each in transcript.segments for word in each.words for time in (word.start, word.end)]
+    assert times == sorted(times)
+    assert 0 <= times[0] < 5 < 65 < times[-1] <= 70
+    assert all(0 < segment.confidence <= 1 for segment in transcript.segments)
+    model.model = model.model.changed(batch_size=3)
+    assert model.transcribe(samples, word_times=True) == transcript
+
+
+@pytest.mark.parametrize("length", [0, 1, 200, 64 * RATE, 64 * RATE + 1])
+def test_the_shortest_and_longest_chunks_go_through(int8, speech, length):
+    model = stt_workflows.load(int8)
+    model.model = model.model.changed(segmentation=model.model.manifest.segmentation.changed(skip_silence=False))
+    for samples in (np.resize(speech, length), np.zeros(length, np.float32)):
+        assert np.isfinite([each.confidence for each in model.transcribe(samples).segments]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"task": "translate"}, "no translation"),
+        ({"prompt": "Dr. Who"}, "no prompt. Give names and terms as keywords"),
+        ({"beams": 4}, "no beam search"),
+        ({"max_new_tokens": 5}, "no limit on new tokens"),
+        ({"language": "Japanese"}, 'no language "Japanese", only en, ru'),
+        ({"language": ["en", "ru"]}, "does not detect languages"),
+        ({"keywords": ["\u6771\u4eac"]}, "cannot spell"),
+    ],
+)
+def test_what_it_cannot_honour_is_refused(int8, speech, options, message):
+    with pytest.raises(InputError, match=message):
+        stt_workflows.load(int8).transcribe(speech, **options)
+
+
+@pytest.mark.parametrize(
+    ("file", "changes", "message"),
+    [
+        ("config.json", {"hidden_act": "tanh"}, "config.json, at hidden_act: only 'relu'"),
+        ("config.json", {"encoder_config": {"num_key_value_heads": 1}}, "at encoder_config.num_key_value_heads"),
+        ("config.json", {"encoder_config": {"num_hidden_layers": 3}}, "has no encoder.layers.2"),
+        ("config.json", {"encoder_config": {"num_hidden_layers": 1}}, "has encoder.layers.1"),
+        ("config.json", {"encoder_config": {"attention_bias": True}}, "has no encoder.layers.0.feed_forward1"),
+        ("config.json", {"encoder_config": {"hidden_size": 64}}, "config.json calls for"),
+        ("config.json", {"durations": [0, 1]}, "joint.head.weight has the shape"),
+        ("config.json", {"durations": []}, "config.json, at durations"),
+        ("config.json", {"vocab_size": 99}, "tokenizer.json: it has no token"),
+        ("processor_config.json", {"feature_extractor": {"sampling_rate": 8000}}, "at sampling_rate: only 16000"),
+        ("generation_config.json", {"num_beams": 4}, "generation_config.json, at num_beams"),
+        ("tokenizer.json", {"decoder": None}, "only a BPE tokenizer"),
+        ("model.safetensors", None, "model.safetensors: it cannot be read"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused_with_the_place(random_parakeet, tmp_path, file, changes, message):
+    path = shutil.copytree(random_parakeet, tmp_path / "checkpoint") / file
+    if changes:
+        content = json.loads(path.read_text("utf-8"))
+        write_json(path, content | {k: content[k] | v if isinstance(v, dict) else v for k, v in changes.items()})
+    else:
+        path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match=message):
+        build(tmp_path, path.parent, "OnnxConversion")
+
+
+def test_shards_in_bfloat16_and_other_sizes_are_read(tmp_path, speech):
+    sizes = {"subsampling_factor": 4, "conv_kernel_size": 5, "num_attention_heads": 3, "num_mel_bins": 32}
+    folder = save_parakeet(tmp_path / "checkpoint", **sizes)
+    tensors = {name: each.to(torch.bfloat16) for name, each in load_file(folder / "model.safetensors").items()}
+    save_file({name: each.float() for name, each in tensors.items()}, folder / "model.safetensors")
+    expected = in_pytorch(folder).logits(whole(speech))
+    (folder / "model.safetensors").unlink()
+    for index in range(2):
+        save_file(dict(list(tensors.items())[index::2]), folder / f"model-{index + 1:05}-of-00002.safetensors")
+    model = stt_workflows.load(build(tmp_path, folder, *CONVERT, WEIGHTS_ONLY)[1])
+    assert relative_difference(expected, model.logits(whole(speech))) < 0.06
+    assert model.placement.runtime.startswith("native kernels")
+
+
+@pytest.mark.parametrize(("sizes", "message"), [({"seconds": [65]}, "at most 64"), ({"positions": [9]}, "seconds")])
+def test_sizes_that_cannot_be_pinned_are_refused(random_parakeet, tmp_path, sizes, message):
+    with pytest.raises(InputError, match=message):
+        build(tmp_path, random_parakeet, *CONVERT, pinned(**sizes))
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "workflow"), [("tdt-0.6b-v3", "cpu", "for a CPU"), ("ctc-0.6b", "npu", "for an Intel NPU")]
+)
+def test_init_knows_it_by_its_name_on_the_hub(cli, tmp_path, name, device, workflow):
+    assert cli("init", "--model", f"nvidia/parakeet-{name}", "--device", device).status == 0
+    assert f"Parakeet {workflow}" in (tmp_path / "workflow.json").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_npu_workflow_compiles_credits_and_names_its_input_row(random_parakeet, shared, tmp_path, monkeypatch, cli):
+    monkeypatch.setenv("STT_WORKFLOWS_NPU_PYTHON", str(shared / "npu/npu-python"))
+    settings = {"passes.pin.sizes": {"seconds": [4]}}
+    report = stt_workflows.run("parakeet_npu.json", model=random_parakeet, limit=2, output_dir="out", settings=settings)
+    assert [(row.platform, row.ok) for row in report.npu_compilation] == [("4000", True)] * 3
+    assert report.results[0].implementation.startswith("the encoder of transformers 4")
+    assert report.results[1].runtime.startswith("native kernels")
+    assert "creativecommons.org/licenses/by/4.0" in (tmp_path / "out/model/README.md").read_text("utf-8")
+
+    monkeypatch.setenv("STT_WORKFLOWS_NPU_ON_CPU", "1")
+    model, chunk = stt_workflows.load("out/model"), in_pytorch(random_parakeet).sample_chunk(3 * RATE)
+    assert relative_difference(in_pytorch(random_parakeet).logits(chunk), model.logits(chunk)) < 0.06
+    assert "NPU plugin" in model.placement.runtime
+    subtitles = cli("transcribe", "out/model", write_wav(tmp_path / "a.wav", chunk.samples), "--format", "srt")
+    assert subtitles.out.startswith("1\n00:00:0")
+
+
+@pytest.mark.slow
+def test_other_quantisers_take_it_too(random_parakeet, tmp_path, speech):
+    expected = in_pytorch(random_parakeet).logits(whole(speech))
+    calibrated = stt_workflows.load(build(tmp_path, random_parakeet, *CONVERT, QUANTISE)[1])
+    assert relative_difference(expected, calibrated.logits(whole(speech))) < 0.2
+    assert calibrated.placement.runtime.startswith("OpenVINO and native kernels")
+    stt_workflows.run(
+        "parakeet_onnx_int8.json", model=random_parakeet, output_dir=tmp_path / "onnx", settings={"evaluator": None}
+    )
+    assert 1e-3 < relative_difference(expected, stt_workflows.load(tmp_path / "onnx/model").logits(whole(speech))) < 0.1
+
+
+@pytest.mark.slow
+def test_one_report_chooses_between_it_and_whisper(cli, random_parakeet, cpu_package, manifest, tmp_path):
+    models = ("--model", random_parakeet, "--model", "openai/whisper-tiny")
+    cli("run", "whisper_cpu.json", *models, "--data", manifest, "--set=passes.quantize.subset_size=16")
+    report = Report.read(tmp_path / "out")
+    assert [row.status for row in report.search.candidates] == ["ok", "ok"]
+    assert report.search.winners == {"cpu": "openai/whisper-tiny"}
+    assert any("without the passes for others: fold, decode" in warning for warning in report.warnings)
+    assert "FoldPadding" in [row.type for row in report.passes]
