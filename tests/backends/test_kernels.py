@@ -35,11 +35,11 @@ def weights_of(random, outputs, inputs):
     return random.integers(-128, 128, (outputs, inputs), np.int8), scales
 
 
-def in_groups(x):
+def in_groups(x, levels=127):
     """What is left of activations in INT8, with a scale for each 64."""
     groups = np.pad(x, [(0, 0), (0, -x.shape[1] % 64)]).reshape(len(x), -1, 64)
     peaks = np.maximum(np.abs(groups).max(axis=2, keepdims=True), np.float32(1e-30))
-    return (np.rint(groups * (np.float32(127) / peaks)) * peaks.astype(float) / 127).reshape(len(x), -1)[
+    return (np.rint(groups * (np.float32(levels) / peaks)) * peaks.astype(float) / levels).reshape(len(x), -1)[
         :, : x.shape[1]
     ]
 
@@ -68,8 +68,9 @@ def test_a_product_is_that_of_the_rounded_activations(workers, random, rows, inp
 
 @pytest.mark.parametrize("weight", [-128, 127])
 @pytest.mark.parametrize("sign", [-1, 1])
-def test_the_largest_weights_and_activations_do_not_saturate(workers, weight, sign):
-    layer = Layer(workers, np.full((70, 256), weight, np.int8), np.ones(70, np.float32))
+@pytest.mark.parametrize("in_7_bits", [False, True])
+def test_the_largest_weights_and_activations_do_not_saturate(workers, weight, sign, in_7_bits):
+    layer = Layer(workers, np.full((70, 256), weight, np.int8), np.ones(70, np.float32), may_take_7_bits=in_7_bits)
     found = layer(np.full((7, 256), 127 * sign, np.float32), empty(7, 70))
     np.testing.assert_allclose(found, 256 * 127 * sign * weight, rtol=1e-6)
 
@@ -81,6 +82,13 @@ def test_a_layer_normalises_before_and_applies_gelu_and_adds_after(workers, rand
     normed = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.1) * gain + shift
     product = in_groups(normed.astype(np.float32)) @ weights.T * scales
     assert error(layer(x, before.copy()), before + product * (1 + np.vectorize(math.erf)(product / 2**0.5)) / 2) < 1e-3
+
+
+def test_a_layer_that_may_takes_7_bits_only_without_vnni_or_neon(workers, random):
+    (weights, scales), x = weights_of(random, 70, 130), floats(random, 9, 130)
+    levels = 63 if workers.library.name in ("AVX2", "AVX-512") else 127
+    found = Layer(workers, weights, scales, may_take_7_bits=True)(x, empty(9, 70))
+    np.testing.assert_allclose(found, in_groups(x, levels) @ weights.T * scales, atol=1e-3)
 
 
 def sigmoid(x):
@@ -117,7 +125,7 @@ def test_a_feed_forward_network_in_one_call_gives_what_its_two_layers_give(worke
     x, norm = floats(random, rows, width), Norm(*floats(random, 2, width), 1e-5)
     first, second = weights_of(random, inner, width), weights_of(random, width, inner)
     expand = Layer(workers, *first, floats(random, inner), norm=norm, activation=Activation.SILU)
-    contract = Layer(workers, *second, merge=Merge.ADD)
+    contract = Layer(workers, *second, merge=Merge.ADD, may_take_7_bits=True)
     expected = contract(expand(x, empty(rows, inner)), x.copy())
     expand.feed_forward(contract, x)
     np.testing.assert_allclose(x, expected, atol=2e-3)

@@ -81,21 +81,22 @@ class _Block:
         fits = heads > 0 and width % heads == 0 and width // heads <= workers.library.layout.most_head_size
         require(fits, "the heads do not fit")
         self._workers, self._norm, self.heads = workers, norm_of(found.norm, width), (heads, width // heads)
+        layer = functools.partial(layer_of, workers, may_take_7_bits=True)
 
         def added(linear: Linear, inputs: int = width) -> Layer:
-            return layer_of(workers, [linear], inputs, outputs=width, merge=Merge.ADD)
+            return layer([linear], inputs, outputs=width, merge=Merge.ADD)
 
         def feed_forward(own: parts.FeedForward) -> Callable[[Floats], None]:
-            expand = layer_of(workers, [own.expand], width, own.norm, activation=Activation.SILU)
+            expand = layer([own.expand], width, own.norm, activation=Activation.SILU)
             return functools.partial(expand.feed_forward, added(own.contract, expand.outputs))
 
         self._before, self._after = feed_forward(found.before), feed_forward(found.after)
-        self._project = layer_of(workers, attention.projections, width, attention.norm, width)
+        self._project = layer(attention.projections, width, attention.norm, width)
         shifts = floats_of(attention.query_shift, width).reshape(heads, -1)
         self._distances = Distances(workers, table_of(attention.distances, width), shifts)
-        self._value = layer_of(workers, [module.value], width, module.norm, width)
-        self._gate = layer_of(
-            workers, [module.gate], width, module.norm, width, activation=Activation.SIGMOID, merge=Merge.MULTIPLY
+        self._value = layer([module.value], width, module.norm, width)
+        self._gate = layer(
+            [module.gate], width, module.norm, width, activation=Activation.SIGMOID, merge=Merge.MULTIPLY
         )
         self._depthwise = _depthwise(workers, module.depthwise, 1, Activation.SILU, width)
         self._attended, self._convolved = added(attention.output), added(module.output)

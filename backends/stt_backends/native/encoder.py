@@ -36,7 +36,7 @@ class Encoder:
                 memory = Memory(self._workers, 1, heads, width // heads, positions)
             memory.fill(0, projected := project(x, buffer("wide", positions, project.outputs)))
             merge(memory.attend(projected, key_bias, buffer("mixed", positions, width)), x)
-            contract(expand(x, buffer("wide", positions, expand.outputs)), x)
+            expand.feed_forward(contract, x)
         for layer in self._outputs:
             yield layer(x, buffer("wide", positions, layer.outputs))
 

@@ -65,7 +65,9 @@ def _fields(kind: type, names: str) -> list[tuple[str, type]]:
 
 class Layout(ctypes.Structure):
     _fields_ = _fields(
-        c_int32, "group columns weight_offset most_inputs most_positions most_head_size pool_bytes scratch_bytes"
+        c_int32,
+        "group columns weight_offset most_inputs most_positions most_head_size pool_bytes scratch_bytes "
+        "gains_from_7_bits",
     )
 
 
@@ -78,6 +80,7 @@ class Matrix(ctypes.Structure):
         *_fields(c_void_p, "tiles scales bias"),
         *_fields(c_int32, "outputs inputs bits activation merge"),
         ("row_bias", c_void_p),
+        ("takes_7_bits", c_int32),
     ]
 
 

@@ -31,6 +31,7 @@ def layer_of(
     *,
     activation: Activation = Activation.LINEAR,
     merge: Merge = Merge.REPLACE,
+    may_take_7_bits: bool = False,
 ) -> Layer:
     """One layer for all of `linears`, each of so many `outputs`. A convolution's `inputs` are its channels."""
     weights, scales, biases = [], [], []
@@ -48,6 +49,7 @@ def layer_of(
         norm=norm_of(norm, inputs) if norm else None,
         activation=activation,
         merge=merge,
+        may_take_7_bits=may_take_7_bits,
     )
 
 

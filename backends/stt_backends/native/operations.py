@@ -62,16 +62,21 @@ class Layer:
         activation: Activation = Activation.LINEAR,
         merge: Merge = Merge.REPLACE,
         bits: int = 8,
+        may_take_7_bits: bool = False,
     ) -> None:
-        """`weights` is [outputs, inputs]. With 2 `bits` they are 0 to 3, and stand for -1.5 to 1.5."""
+        """`weights` is [outputs, inputs]. With 2 `bits` they are 0 to 3, and stand for -1.5 to 1.5.
+
+        `may_take_7_bits` allows that for the activations, on processors where it is quicker.
+        """
         self._workers, (self.outputs, self.inputs) = workers, weights.shape
         require(0 < self.inputs <= workers.library.layout.most_inputs, f"a layer has {self.inputs} inputs")
         require(self.outputs and (norm is None or norm.width == self.inputs), "a layer does not fit its normalisation")
-        tiles = _tiles(workers, weights, bits)
+        takes_7_bits = may_take_7_bits and workers.library.layout.gains_from_7_bits
+        tiles = _tiles(workers, weights, bits, 128 if takes_7_bits else workers.library.layout.weight_offset)
         self._kept_alive = (tiles, scales, bias, norm)
         matrix = library.Matrix(
             *(tiles.ctypes.data, address(scales, self.outputs), None if bias is None else address(bias, self.outputs)),
-            *(self.outputs, self.inputs, bits, activation, merge),
+            *(self.outputs, self.inputs, bits, activation, merge, None, takes_7_bits),
         )
         self.structure = library.Layer(norm.structure if norm else library.Norm(), matrix)
 
@@ -93,7 +98,7 @@ class Layer:
         self._workers.library.call.feed_forward(self._workers.awake(), *layers, address(x, rows, self.inputs), rows)
 
 
-def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int) -> NDArray[np.uint32]:
+def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int, offset: int) -> NDArray[np.uint32]:
     (outputs, inputs), layout = weights.shape, workers.library.layout
     columns, steps = layout.columns, -(-inputs // layout.group) * layout.group // 4
     shape = (-(-outputs // columns), steps * bits // 8, columns)
@@ -103,7 +108,7 @@ def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int) -> NDArray[np
         part = np.pad(part, [(0, -len(part) % columns), (0, 4 * steps - inputs)])
         fours: NDArray[Any] = np.ascontiguousarray(part).view(np.uint32).reshape(-1, columns, steps)
         if bits == 8:
-            fours ^= np.uint32(0x01010101 * layout.weight_offset)
+            fours ^= np.uint32(0x01010101 * offset)
         else:
             fours = fours[..., 0::4] | fours[..., 1::4] << 2 | fours[..., 2::4] << 4 | fours[..., 3::4] << 6
         tiles[first : first + _TILES_AT_ONCE] = fours.transpose(0, 2, 1)

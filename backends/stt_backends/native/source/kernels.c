@@ -14,7 +14,11 @@ int DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1;
 
 EXPORT const struct {
     int32_t group, columns, weight_offset, most_inputs, most_positions, most_head_size, pool_bytes, scratch_bytes;
-} layout = {GROUP, COLUMNS, WEIGHT_OFFSET, MOST_INPUTS, MOST_POSITIONS, MOST_HEAD_SIZE, sizeof(Pool), sizeof(Scratch)};
+    int32_t gains_from_7_bits;
+} layout = {
+    GROUP, COLUMNS, WEIGHT_OFFSET, MOST_INPUTS, MOST_POSITIONS, MOST_HEAD_SIZE, sizeof(Pool), sizeof(Scratch),
+    GAINS_FROM_7_BITS,
+};
 
 EXPORT void start_pool(Pool *pool, Scratch *scratch, int threads) { pool->scratch = scratch, pool->threads = threads; }
 

@@ -43,7 +43,7 @@ static void quantise_rows(const Linear *job, int top, int count, float *normalis
     for (int row = 0; row < count; row++) {
         const float *x = job->x + (top + row) * job->stride;
         if (job->layer->norm.gain) normalise(&job->layer->norm, x, inputs, normalised), x = normalised;
-        quantise(x, inputs, groups + row * pieces(inputs, GROUP));
+        quantise(x, inputs, levels_for(&job->layer->matrix), groups + row * pieces(inputs, GROUP));
     }
 }
 
@@ -62,6 +62,7 @@ typedef struct {
     int rows;
     float *y;
     Group *groups;
+    float levels;
     int strip_width, shares;
     struct { _Alignas(CACHE_LINE) atomic_int strips; } taken[MOST_SHARES];
 } Product;
@@ -73,7 +74,7 @@ static void one_strip(const Product *job, int first, Scratch *scratch) {
     Matrix part = from_output(*m, first);
     multiply(&part, 0, count, job->x, job->rows, scratch->scores, GROUP);
     for (int row = 0; row < job->rows; row++)
-        quantise(scratch->scores + row * GROUP, count, job->groups + row * groups + first / GROUP);
+        quantise(scratch->scores + row * GROUP, count, job->levels, job->groups + row * groups + first / GROUP);
 }
 
 // A thread takes its own share in order, since each strip fetches the next one's weights. Then it helps the others.
@@ -87,9 +88,13 @@ static void some_strips(const void *shared, int index, Scratch *scratch) {
     }
 }
 
-static void share_columns(Pool *pool, const Matrix *matrix, const Group *x, int rows, float *y, Group *groups) {
+// With `groups` in place of `y`, the outputs are quantised for the matrix `next`.
+static void share_columns(
+    Pool *pool, const Matrix *matrix, const Group *x, int rows, float *y, Group *groups, const Matrix *next
+) {
     Product job;
     job.matrix = matrix, job.x = x, job.rows = rows, job.y = y, job.groups = groups;
+    job.levels = next ? levels_for(next) : 0;
     job.shares = least(pool->threads, MOST_SHARES);
     job.strip_width = rows > BLOCK || groups ? GROUP : pieces(matrix->outputs, job.shares * COLUMNS) * COLUMNS;
     for (int share = 0; share < job.shares; share++) atomic_init(&job.taken[share].strips, 0);
@@ -125,7 +130,7 @@ static void apply_layer(Pool *pool, const Layer *layer, const float *x, ptrdiff_
     for (ptrdiff_t top = 0, each = rows_at_once(rows, pieces(m->inputs, GROUP)); top < rows; top += each) {
         int count = least(each, rows - top);
         Group *groups = quantise_for_all(pool, layer, x + top * stride, stride, count);
-        share_columns(pool, m, groups, count, y + top * m->outputs, NULL);
+        share_columns(pool, m, groups, count, y + top * m->outputs, NULL, NULL);
     }
 }
 
@@ -136,8 +141,8 @@ static void apply_pair(Pool *pool, const Layer *expand, const Matrix *contract, 
     for (ptrdiff_t top = 0; top < rows; top += each) {
         int count = least(each, rows - top);
         Group *groups = quantise_for_all(pool, expand, x + top * width, width, count);
-        share_columns(pool, &expand->matrix, groups, count, NULL, groups + count * groups_each);
-        share_columns(pool, contract, groups + count * groups_each, count, x + top * width, NULL);
+        share_columns(pool, &expand->matrix, groups, count, NULL, groups + count * groups_each, contract);
+        share_columns(pool, contract, groups + count * groups_each, count, x + top * width, NULL, NULL);
     }
 }
 

@@ -21,27 +21,30 @@ typedef struct {
     int32_t outputs, inputs, bits;
     int32_t activation, merge;
     const float *row_bias;  // for each row of activations, or null
+    int32_t takes_7_bits;   // of activations. Its weights are then stored plus 128.
 } Matrix;
+
+INLINE float levels_for(const Matrix *m) { return m->takes_7_bits ? 63 : 127; }
 
 typedef struct {
     const int8_t *rows;  // [entries][width]
     const float *scales;
 } Table;
 
-static void quantise(const float *x, int count, Group *groups) {
+static void quantise(const float *x, int count, float levels, Group *groups) {
     for (int start = 0; start < count; start += GROUP, groups++) {
         floats values[GROUP / LANES], peaks = splat(1e-30f), total = {0};
         UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
             values[v] = load(x, start + v * LANES, count);
             peaks = larger(peaks, magnitude(values[v]));
         }
-        float peak = largest_of(peaks), factor = 127 / peak;
+        float peak = largest_of(peaks), factor = levels / peak;
         UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
             ints whole = rounded(values[v] * factor);
             ((bytes *)groups->fours)[v] = __builtin_convertvector(whole, bytes);
             total += to_floats(whole);
         }
-        groups->scale = peak * (1.0f / 127);
+        groups->scale = peak * (1 / levels);
         groups->sum = (int16_t)rounded(splat(sum_of(total)))[0];
     }
 }
@@ -52,17 +55,18 @@ typedef struct {
     int pace;
 } Wanted;
 
-// `rows` and `bits` are constants wherever this is inlined, so the sums stay in registers.
+// `rows`, `bits` and `offset` are constants wherever this is inlined, so the sums stay in registers.
 INLINE void tile_sums(
-    const ints *w, const Group *x, int groups, int rows, int bits, Wanted wanted, floats sums[ROWS][VECTORS]
+    const ints *w, const Group *x, int groups, int rows, int bits, int offset, Wanted wanted,
+    floats sums[ROWS][VECTORS]
 ) {
     UNROLLED for (int row = 0; row < rows; row++)
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[row][v] = splat(0);
     for (int group = 0; group < groups; group++, w += STEPS * VECTORS * bits / 8) {
         ints dots[ROWS][VECTORS];
         UNROLLED for (int row = 0; row < rows; row++) {
-            int32_t sum = x[row * groups + group].sum, offset = bits == 8 ? WEIGHT_OFFSET * sum : 3 * sum / 2;
-            UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = (ints){0} - offset;
+            int32_t sum = x[row * groups + group].sum, excess = bits == 8 ? offset * sum : 3 * sum / 2;
+            UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = (ints){0} - excess;
         }
         _Pragma("GCC unroll 4") for (int step = 0; step < STEPS; step++) {
             ints weights[VECTORS];
@@ -75,8 +79,10 @@ INLINE void tile_sums(
                 else weights[v] = w[step / 4 * VECTORS + v] >> step % 4 * 2 & 0x03030303;
             UNROLLED for (int row = 0; row < rows; row++) {
                 ints four = (ints){0} + x[row * groups + group].fours[step];
-                UNROLLED for (int v = 0; v < VECTORS; v++)
-                    dots[row][v] = dot4(dots[row][v], weights[v], four, bits == 8);
+                UNROLLED for (int v = 0; v < VECTORS; v++) {
+                    dots[row][v] = dot4(dots[row][v], weights[v], four, bits == 8 && !offset);
+                    SETTLE(dots[row][v]);
+                }
             }
         }
         __asm__ volatile("" ::: "memory");  // or the compiler keeps a second copy of `sums` on the stack
@@ -88,13 +94,15 @@ INLINE void tile_sums(
 }
 
 static __attribute__((noinline)) void any_tile_sums(
-    const ints *w, const Group *x, int groups, int rows, int bits, Wanted wanted, floats sums[ROWS][VECTORS]
+    const Matrix *m, const ints *w, const Group *x, int groups, int rows, Wanted wanted, floats sums[ROWS][VECTORS]
 ) {
 #define WITH(ROW_COUNT) \
-    if (ROW_COUNT <= ROWS && rows == ROW_COUNT) \
-        bits == 8 ? tile_sums(w, x, groups, ROW_COUNT, 8, wanted, sums) \
-                  : tile_sums(w, x, groups, ROW_COUNT, 2, wanted, sums)
-    WITH(1); WITH(2); WITH(3); WITH(4); WITH(5); WITH(6);
+    if (ROW_COUNT <= ROWS && rows == ROW_COUNT) { \
+        if (m->bits == 2) tile_sums(w, x, groups, ROW_COUNT, 2, 0, wanted, sums); \
+        else if (GAINS_FROM_7_BITS && m->takes_7_bits) tile_sums(w, x, groups, ROW_COUNT, 8, 128, wanted, sums); \
+        else tile_sums(w, x, groups, ROW_COUNT, 8, WEIGHT_OFFSET, wanted, sums); \
+    }
+    WITH(1) WITH(2) WITH(3) WITH(4) WITH(5) WITH(6)
 #undef WITH
 }
 
@@ -143,7 +151,7 @@ static void multiply(const Matrix *matrix, int first, int last, const Group *x, 
             for (int row = 0; row < count; row++)
                 UNROLLED for (int at = 0; at < COLUMNS; at += 64 / sizeof(float))
                     __builtin_prefetch(y + (top + row) * stride + column + at, 1);
-            any_tile_sums(w, x + top * groups, groups, count, m.bits, wanted, sums);
+            any_tile_sums(&m, w, x + top * groups, groups, count, wanted, sums);
             if (last - column >= COLUMNS) finish_whole(&m, column, top, count, sums, y + column, stride);
             else finish(&m, m.activation, column, last - column, top, count, sums, y + column, stride);
         }

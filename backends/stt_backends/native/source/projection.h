@@ -24,11 +24,11 @@ static void screen_tokens(Pool *pool, const Vocabulary *vocabulary, const float 
     for (int row = 0; row < rows; row++, hidden += width) {
         shared[row] = dot(hidden, vocabulary->means, width);
         spread_out(vocabulary, hidden, pool->scratch->row);
-        quantise(pool->scratch->row, width, pool->scratch->groups + row * pieces(width, GROUP));
+        quantise(pool->scratch->row, width, 127, pool->scratch->groups + row * pieces(width, GROUP));
     }
     Matrix screen = vocabulary->screen;
     screen.row_bias = shared;
-    share_columns(pool, &screen, pool->scratch->groups, rows, logits, NULL);
+    share_columns(pool, &screen, pool->scratch->groups, rows, logits, NULL, NULL);
 }
 
 static void rescore_token(const Vocabulary *vocabulary, const float *hidden, float *logits, int token) {

@@ -27,16 +27,16 @@ typedef int8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 // dot4 adds to each lane of `sums` the products of that lane's four bytes in `w` and `x`. No x is -128.
 // VNNI takes one side unsigned, so its weights are stored plus WEIGHT_OFFSET. Others are quicker if no w `is_signed`.
 #if defined(__AVX512VNNI__)
+#include <immintrin.h>
 enum { WEIGHT_OFFSET = 128 };
 INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
-    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(w), "v"(x));  // the intrinsic is reordered, and spills
-    return sums;
+    return (ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)w, (__m512i)x);
 }
 #elif defined(__AVXVNNI__)
+#include <immintrin.h>
 enum { WEIGHT_OFFSET = 128 };
 INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
-    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(w), "x"(x));
-    return sums;
+    return (ints)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)w, (__m256i)x);
 }
 #elif defined(__AVX512BW__)
 // Without VNNI, pairs are summed in 16 bits. With the sign moved to x, that is at most 2 * 128 * 127, and fits.
@@ -73,6 +73,20 @@ INLINE ints dot4(ints sums, ints w, ints x, int is_signed) {
     ints pairs = (ints)(low_bytes(w) * low_bytes(x) + ((shorts)w >> 8) * ((shorts)x >> 8));
     return sums + ((ints)((words)pairs << 16) >> 16) + (pairs >> 16);
 }
+#endif
+
+// Where pairs are summed in 16 bits, an x of 7 bits lets w be unsigned, which spares moving the sign.
+#if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+enum { GAINS_FROM_7_BITS = 1 };
+#else
+enum { GAINS_FROM_7_BITS = 0 };
+#endif
+
+// Has it computed by here. Left free, the compiler reorders a tile's sums until they no longer fit the registers.
+#if defined(__aarch64__)
+#define SETTLE(vector) __asm__ volatile("" : "+w"(vector))
+#else
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
 #endif
 
 INLINE int least(int a, int b) { return a < b ? a : b; }
