@@ -34,6 +34,10 @@ def save_parakeet(folder, kind="tdt", **changes):
     for layer in [*subsampling.layers, subsampling.linear]:
         if hasattr(layer, "weight"):  # or the audio would hardly reach the blocks
             torch.nn.init.kaiming_normal_(layer.weight)
+    with torch.no_grad():  # what changes along the mel bins also changes in time
+        by_channel = subsampling.linear.weight.view(WIDTH, encoder["subsampling_conv_channels"], -1)
+        by_channel -= by_channel.mean(dim=2, keepdim=True)
+        by_channel *= 10
     tensors = {f"{name}.{key}": each for name, module in modules.items() for key, each in module.state_dict().items()}
     for name, tensor in list(tensors.items()):
         if name.endswith(("conv1.bias", "conv2.bias", "conv.bias")) and ".conv." in name and not is_ctc:
@@ -56,10 +60,10 @@ def _transducer():
     joint, projector = torch.nn.Linear(DECODER_WIDTH, BLANK + 1 + len(DURATIONS)), torch.nn.Linear(*[DECODER_WIDTH] * 2)
     with torch.no_grad():
         joint.weight *= 5
-        projector.weight *= 8
+        projector.weight *= 6
         joint.weight -= joint.weight.mean(dim=1, keepdim=True)
-        joint.bias[BLANK] = 2
-        joint.bias[BLANK + 1] = -1
+        joint.bias[BLANK] = 1
+        joint.bias[BLANK + 1 :] = torch.tensor([-1.5, 1, 0.5, 0, 0])
     return {
         "encoder_projector": torch.nn.Linear(WIDTH, DECODER_WIDTH),
         "decoder.embedding": torch.nn.Embedding(BLANK + 1, DECODER_WIDTH),

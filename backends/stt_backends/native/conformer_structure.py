@@ -88,15 +88,13 @@ def _feed_forward(node: Node) -> FeedForward:
 
 def _convolution_module(node: Node, masks: set[Node]) -> ConvolutionModule:
     x, added = node.expect("Add")
-    product, bias = patterns.with_constant(added, "Add")
-    source, weights = product.expect("MatMul", transpose_a="true", transpose_b="true")
-    (before_silu,) = source.expect("Swish")
-    depthwise = _convolution(before_silu, "GroupConvolution", stride=1)
-    gated, mask = patterns.before_transpose(depthwise.source, [0, 2, 1]).expect("Multiply")
-    masks.add(_before(mask, "Unsqueeze", [2]))
-    linear, sigmoid = gated.expect("Multiply")
+    output = patterns.linear_of(added)
+    (before_silu,) = output.source.expect("Swish")
+    depthwise = _convolution(patterns.before_transpose(before_silu, [0, 2, 1]), "GroupConvolution", stride=1)
+    gated, mask = depthwise.source.expect("Multiply")
+    masks.add(_before(mask, "Unsqueeze", [1]))
+    linear, sigmoid = patterns.before_transpose(gated, [0, 2, 1]).expect("Multiply")
     value, gate = patterns.linear_of(linear), patterns.linear_of(sigmoid.expect("Sigmoid")[0])
-    output = Linear(source, patterns.weights_of(weights), bias)
     return ConvolutionModule(_norm_before([value, gate], x), value, gate, depthwise, output)
 
 

@@ -17,7 +17,7 @@ from stt_families.parakeet.settings import CONFORMER, ParakeetSettings
 from stt_workflows.plugin import track
 
 _MASKED = -1e4  # inside the range of an NPU's fp16
-_BATCH_NORM_EPSILON = 1e-5
+_EPSILON = 1e-5
 _END = np.iinfo(np.int32).max
 
 
@@ -25,7 +25,7 @@ _END = np.iinfo(np.int32).max
 class _Positions:
     """What every block needs to know of the sequence."""
 
-    mask: ir.Value  # [1, positions, 1]
+    mask: ir.Value  # [1, 1, positions]
     key_bias: ir.Value  # [1, 1, 1, positions]
     count: ir.Value  # [1]
     distances: ir.Value  # [2 * positions]: rows of `sinusoids`
@@ -41,14 +41,15 @@ class ConformerGraph(Layers):
         features = self.input("features", FLOAT, 1, "frames", settings.features.mel_bins)
         x, mask = self._subsampled(features, self.input("frame_mask", FLOAT, 1, "frames"), settings.subsampling)
         positions = _Positions(
-            mask=self.op("Unsqueeze", mask, [2]),
+            mask=self.op("Unsqueeze", mask, [1]),
             key_bias=self.op("Unsqueeze", self.op("Mul", self.op("Sub", 1.0, mask), _MASKED), [1, 2]),
             count=self.op("Shape", mask, start=1),
             distances=self.input("distances", INT32, "distances"),
             sinusoids=_sinusoids(settings.most_positions, self._width),
         )
         for index in track(range(self._config["num_hidden_layers"]), "Exporting", "layer"):
-            x = self._block(x, f"encoder.layers.{index}", positions)
+            is_shrunk = self._config["scale_input"] and not index
+            x = self._block(x, f"encoder.layers.{index}", positions, self._width**-0.5 if is_shrunk else 1)
         head = "encoder_projector" if settings.transducer else "ctc_head"
         self.output("encoded", self._dense(x, head), 1, "positions", len(self.weights[f"{head}.bias"]))
         return self.model()
@@ -64,21 +65,29 @@ class ConformerGraph(Layers):
                 x = self.convolution(x, f"{name}.layers.{3 * level - 1}", group=channels, **halving)
             x = self.op("Relu", self.convolution(x, f"{name}.layers.{3 * level}", **({} if level else halving)))
             mask = self.op("Slice", mask, [0], [_END], [1], [2])
-        scale = np.float32(self._width**0.5 if self._config["scale_input"] else 1)
         weight = self.weights[f"{name}.linear.weight"].reshape(self._width, channels, -1).swapaxes(1, 2)
         x = self.op("Reshape", self.op("Transpose", x, perm=[0, 2, 3, 1]), [0, 0, weight[0].size])
-        return self._affine(x, f"{name}.linear", weight * scale, self.weights[f"{name}.linear.bias"] * scale), mask
+        return self._affine(x, f"{name}.linear", weight, self.weights[f"{name}.linear.bias"]), mask
 
-    def _block(self, x: ir.Value, name: str, positions: _Positions) -> ir.Value:
-        x = self.op("Add", x, self._half_feed_forward(x, name, 1))
-        x = self.op("Add", x, self._attention(self.layer_norm(x, f"{name}.norm_self_att"), name, positions))
-        x = self.op("Add", x, self._convolution_module(self.layer_norm(x, f"{name}.norm_conv"), name, positions))
-        x = self.op("Add", x, self._half_feed_forward(x, name, 2))
-        return self.layer_norm(x, f"{name}.norm_out")
+    def _block(self, x: ir.Value, name: str, positions: _Positions, scale: float) -> ir.Value:
+        """The running sum is `scale` times the checkpoint's, which its normalisations hide.
 
-    def _half_feed_forward(self, x: ir.Value, block: str, number: int) -> ir.Value:
-        name, normed = f"{block}.feed_forward{number}", self.layer_norm(x, f"{block}.norm_feed_forward{number}")
-        return self.linear(self._silu(self.linear(normed, f"{name}.linear1")), f"{name}.linear2", scale=0.5)
+        That stands in for scaling up the encoder's input, which would take parakeet-ctc far beyond fp16.
+        """
+
+        def normed(x: ir.Value, part: str) -> ir.Value:
+            return self.layer_norm(x, f"{name}.norm_{part}", _EPSILON * scale**2)
+
+        def added(x: ir.Value, branch: ir.Value, last_layer: str, share: float = 1) -> ir.Value:
+            return self.op("Add", x, self._dense(branch, f"{name}.{last_layer}", scale * share))
+
+        def fed_forward(x: ir.Value, part: str) -> ir.Value:
+            return added(x, self._silu(self.linear(normed(x, part), f"{name}.{part}.linear1")), f"{part}.linear2", 0.5)
+
+        x = fed_forward(x, "feed_forward1")
+        x = added(x, self._attention(normed(x, "self_att"), name, positions), "self_attn.o_proj")
+        x = added(x, self._convolution_module(normed(x, "conv"), name, positions), "conv.pointwise_conv2")
+        return normed(fed_forward(x, "feed_forward2"), "out")
 
     def _attention(self, x: ir.Value, block: str, positions: _Positions) -> ir.Value:
         """The scale and the content bias are folded into the queries, and the distances are projected beforehand."""
@@ -97,8 +106,7 @@ class ConformerGraph(Layers):
 
         scores = self.op("MatMul", query, self.op("Transpose", key, perm=[0, 1, 3, 2]))
         mixed = self.op("MatMul", self.op("Softmax", self.op("Add", scores, bias_of_pairs), axis=-1), value)
-        merged = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, width])
-        return self.linear(merged, f"{name}.o_proj")
+        return self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, width])
 
     def _by_key(self, scores: ir.Value, count: ir.Value) -> ir.Value:
         """[queries, distances] to [queries, keys]: rows that are one shorter move each query's scores by one."""
@@ -114,19 +122,21 @@ class ConformerGraph(Layers):
             self._affine(x, f"{name}.{part}", *(None if each is None else each[rows] for each in both))
             for part, rows in (("value", slice(width)), ("gate", slice(width, None)))
         )
-        x = self.op("Mul", self.op("Mul", value, self.op("Sigmoid", gate)), positions.mask)
+        x = self.op("Transpose", self.op("Mul", value, self.op("Sigmoid", gate)), perm=[0, 2, 1])
+        x = self.op("Mul", x, positions.mask)  # after the Transpose, or NNCF calibrates the channels on the wrong axis
 
-        gain = weights[f"{name}.norm.weight"] / np.sqrt(weights[f"{name}.norm.running_var"] + _BATCH_NORM_EPSILON)
+        gain = weights[f"{name}.norm.weight"] / np.sqrt(weights[f"{name}.norm.running_var"] + _EPSILON)
         centred = weights.get(f"{name}.depthwise_conv.bias", 0) - weights[f"{name}.norm.running_mean"]
         kernel = weights[f"{name}.depthwise_conv.weight"] * gain[:, None, None]
         operands = (self.constant(kernel, f"{name}.depthwise"), centred * gain + weights[f"{name}.norm.bias"])
         pads = [kernel.shape[-1] // 2] * 2
-        x = self.op("Conv", self.op("Transpose", x, perm=[0, 2, 1]), *operands, group=width, pads=pads)
-        return self._dense(self.op("Transpose", self._silu(x), perm=[0, 2, 1]), f"{name}.pointwise_conv2")
+        x = self.op("Conv", x, *operands, group=width, pads=pads)
+        return self._silu(self.op("Transpose", x, perm=[0, 2, 1]))
 
-    def _dense(self, x: ir.Value, name: str) -> ir.Value:
-        """A pointwise convolution as a MatMul, which quantisers and CPUs treat far better."""
-        return self._affine(x, name, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
+    def _dense(self, x: ir.Value, name: str, scale: float = 1) -> ir.Value:
+        """A linear layer, or a pointwise convolution as a MatMul, which quantisers and CPUs treat far better."""
+        weight, bias, factor = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"), np.float32(scale)
+        return self._affine(x, name, weight * factor, None if bias is None else bias * factor)
 
     def _affine(self, x: ir.Value, name: str, weight: Any, bias: Any) -> ir.Value:
         product = self.op("MatMul", x, self.constant(weight.reshape(len(weight), -1).T, f"{name}.weight"))

@@ -21,7 +21,7 @@ class OpenVINOPinShapes(Pass):
     sizes: dict[str, Sizes] = {}
     """The sizes to build, by dimension. Whisper has `positions` (the buckets, 50 to a second), `slots` (each
     bucket's cache of tokens) and `tokens` (taken in one step, for the prompt). A CTC model has `seconds` or
-    `samples`. A plain graph has its own names, and `batch`; `inspect` lists them."""
+    `samples`, and Parakeet `seconds`. A plain graph has its own names, and `batch`; `inspect` lists them."""
 
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_passes.openvino.static_graph import pin
