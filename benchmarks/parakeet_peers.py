@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
 
 from parakeet_peer_process import RUNTIMES
@@ -39,18 +40,19 @@ class ParakeetPeer:
         script = Path(__file__).with_name("parakeet_peer_process.py")
         command = [arguments.peers_python, script, name, model, str(arguments.threads)]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._ask([bytes(4 * RATE)])  # so that it does not load while another is timed
+        self.transcribe([np.zeros(RATE, np.float32)])  # so that it does not load while another is timed
 
     def run(self, recordings):
-        return [self._ask([chunk.samples.tobytes() for chunk in _cut(each)]) for each in recordings]
+        return [self.transcribe([chunk.samples for chunk in _cut(each)]) for each in recordings]
 
     def peak_mib(self):
         self._process.communicate()
         return self._peak_mib
 
-    def _ask(self, pieces):
+    def transcribe(self, pieces):
+        """The text of these pieces of one recording, and the milliseconds."""
         try:
-            pickle.dump(pieces, self._process.stdin)
+            pickle.dump([each.tobytes() for each in pieces], self._process.stdin)
             self._process.stdin.flush()
             text, ms, self._peak_mib = pickle.load(self._process.stdout)
         except (EOFError, OSError):
