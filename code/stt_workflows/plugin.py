@@ -10,7 +10,8 @@ __all__ = [
     "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "Segment", "Sequences", "Session", "Sizes",
     "SourceModel", "Steps", "Tensor", "Word", "WorkError", "find_backend", "language_code", "one_blas_thread",
     "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
-    "run_passes", "save_onnx", "save_openvino", "spectra", "suggest", "track", "user_cache_folder", "word_errors",
+    "return_freed_memory", "run_passes", "save_onnx", "save_openvino", "spectra", "suggest", "track",
+    "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from stt_workflows.evaluation.scoring import word_errors
     from stt_workflows.files import user_cache_folder
     from stt_workflows.inspection.npu_compiler import NpuCompiler
+    from stt_workflows.memory import return_freed_memory
     from stt_workflows.model.checkpoint import read_config
     from stt_workflows.model.folder import Model
     from stt_workflows.model.manifest import Device, Graph, Port
@@ -59,6 +61,7 @@ else:
             "evaluation.scoring": "word_errors",
             "files": "user_cache_folder",
             "inspection.npu_compiler": "NpuCompiler",
+            "memory": "return_freed_memory",
             "model.checkpoint": "read_config",
             "model.folder": "Model",
             "model.manifest": "Device Graph Port",

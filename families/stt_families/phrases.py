@@ -11,7 +11,11 @@ import numpy as np
 from stt_workflows.plugin import RATE, Segment, Word
 
 _PAUSE = RATE * 6 // 10  # between two words, this ends a segment
-_SENTENCE_END = re.compile(r"[?!]$|\w{4}\.$|\b[a-z]{2,}\.$")  # not "Mr." or "U.S."
+_SENTENCE_END = re.compile(
+    r"([.?!\u2026]|(?<=[\u0370-\u03ff]);)[\"'\u00bb\u201c\u201d)]*$"
+)  # Greek asks with a semicolon
+_ABBREVIATION = re.compile(r"(Mr|Mrs|Ms|Dr|Prof|St|Sr|Sra|Mme|Hr|Fr|Nr|Sig|\d\d?|(\w\.)*\w)\.")
+_LOW_CONFIDENCE = 0.27  # as for Whisper
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ def segments_of(words: Iterable[TokenWord], with_words: bool) -> list[Segment]:
     """One for each sentence, or for each stretch between pauses."""
     phrases: list[list[TokenWord]] = []
     for word in words:
-        if not phrases or word[0].start - (last := phrases[-1][-1])[-1].end > _PAUSE or _ends_sentence(last):
+        if not phrases or word[0].start - (last := phrases[-1][-1])[-1].end > _PAUSE or _opens_sentence(word, last):
             phrases.append([])
         phrases[-1].append(word)
     return [_segment(phrase, with_words) for phrase in phrases]
@@ -52,11 +56,13 @@ def confidence_of(words: Iterable[TokenWord]) -> float:
     return float(np.exp(np.mean([token.logprob for word in words for token in word])))
 
 
-def _ends_sentence(word: TokenWord) -> bool:
-    return bool(_SENTENCE_END.search(text_of(word)))
+def _opens_sentence(word: TokenWord, previous: TokenWord) -> bool:
+    before = text_of(previous)
+    return bool(_SENTENCE_END.search(before)) and not _ABBREVIATION.fullmatch(before) and not text_of(word)[0].islower()
 
 
 def _segment(phrase: list[TokenWord], with_words: bool) -> Segment:
     words = tuple(Word(word[0].start / RATE, word[-1].end / RATE, text_of(word)) for word in phrase)
-    text = " ".join(word.text for word in words)
-    return Segment(words[0].start, words[-1].end, text, round(confidence_of(phrase), 4), words if with_words else ())
+    text, confidence = " ".join(word.text for word in words), round(confidence_of(phrase), 4)
+    flag = "low_confidence" if confidence < _LOW_CONFIDENCE else None
+    return Segment(words[0].start, words[-1].end, text, confidence, words if with_words else (), flag)

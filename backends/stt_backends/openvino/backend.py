@@ -1,6 +1,5 @@
 """The declaration, and its sessions. They read the host's tensors in place."""
 
-import ctypes
 import functools
 import mmap
 import os
@@ -14,7 +13,18 @@ from numpy.typing import NDArray
 
 from stt_backends.openvino import int8_without_vnni
 from stt_backends.openvino.buckets import alike_graphs, common_shapes
-from stt_workflows.plugin import Backend, Device, Graph, Model, Placement, Session, Tensor, openvino_core, read_openvino
+from stt_workflows.plugin import (
+    Backend,
+    Device,
+    Graph,
+    Model,
+    Placement,
+    Session,
+    Tensor,
+    openvino_core,
+    read_openvino,
+    return_freed_memory,
+)
 
 NPU_ON_CPU = "STT_WORKFLOWS_NPU_ON_CPU"
 _NPU_ON_CPU_PROPERTIES = {"NPU_USE_NPUW": "YES", "NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE"}
@@ -117,12 +127,6 @@ def _dynamic_shapes_explanation(model: Model) -> str:
     )
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps what compiling has freed, in pieces that inference cannot use."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
-
-
 class OpenVINOSession(Session):
     def __init__(self, compiled: Any) -> None:
         self._request = compiled.create_infer_request()
@@ -145,5 +149,5 @@ class OpenVINOSession(Session):
             # The CPU has now repacked the weights for this size, and the file's pages would stay resident beside them.
             self._sizes_seen.add(size)
             self.mapped_weights.madvise(mmap.MADV_DONTNEED)
-            _return_freed_memory()
+            return_freed_memory()
         return [self._request.get_output_tensor(self._outputs[name]).data for name in outputs]

@@ -15,6 +15,7 @@ from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.evaluation.machine import library_versions
 from stt_workflows.files import hash_json
+from stt_workflows.memory import return_freed_memory
 from stt_workflows.model.checkpoint import Checkpoint
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import AppliedPass, Segmentation
@@ -118,6 +119,7 @@ class Chain:
             raise
         except Exception as error:  # a pass calls libraries that raise anything
             raise WorkError(f'The pass "{step.name}" ({step.type}) failed: {one_line(error)}') from error
+        return_freed_memory()
         seconds = round(time.perf_counter() - started, 2)
         return PassRecord(
             type=step.type, source=manifest.source.name, seconds=seconds, notes=context.notes, warnings=context.warnings

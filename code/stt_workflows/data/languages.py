@@ -7,7 +7,8 @@ _NAMES = (
     "arabic:ar bengali:bn cantonese:yue catalan:ca chinese:zh czech:cs danish:da dutch:nl english:en finnish:fi "
     "french:fr german:de greek:el hebrew:he hindi:hi hungarian:hu indonesian:id italian:it japanese:ja korean:ko "
     "mandarin:zh norwegian:no persian:fa polish:pl portuguese:pt romanian:ro russian:ru spanish:es swahili:sw "
-    "swedish:sv tamil:ta thai:th turkish:tr ukrainian:uk urdu:ur vietnamese:vi"
+    "swedish:sv tamil:ta thai:th turkish:tr ukrainian:uk urdu:ur vietnamese:vi bulgarian:bg croatian:hr "
+    "estonian:et latvian:lv lithuanian:lt maltese:mt slovak:sk slovenian:sl"
 )
 _ALIASES.update(re.findall(r"(\w+):(\w+)", _NAMES))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from stt_workflows.memory import return_freed_memory
 from stt_workflows.model.folder import ASSETS, Model
 from stt_workflows.model.manifest import CPU, Trait
 from stt_workflows.records import Record
@@ -40,6 +41,7 @@ class PassContext:
         """On the CPU."""
         from stt_workflows.runtime.loading import load_model
 
+        return_freed_memory()
         return load_model(model, CPU, self.threads)
 
     def backend(self, model: Model) -> "Backend":

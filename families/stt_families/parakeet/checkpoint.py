@@ -73,13 +73,11 @@ def _features(folder: Path, mel_bins: int) -> FeatureSettings:
     if not (found := read_config(file, optional=True).get("feature_extractor")):
         found = read_config(file := folder / "preprocessor_config.json", optional=True)
     _require(file, found, {"sampling_rate": RATE, "feature_size": mel_bins})
-    return FeatureSettings(
-        mel_bins=mel_bins,
-        fft_size=found.get("n_fft", 512),
-        window_size=found.get("win_length", 400),
-        hop=found.get("hop_length", 160),
-        preemphasis=found.get("preemphasis", 0.97) or 0,
-    )
+    hop, window, fft = sizes = [found.get(*each) for each in (("hop_length", 160), ("win_length", 400), ("n_fft", 512))]
+    if not all(isinstance(size, int) for size in sizes) or not 0 < hop < window <= fft:
+        raise InputError(f"{file}: hop_length, win_length and n_fft should be whole numbers that rise. {_REMEDY}")
+    preemphasis = found.get("preemphasis", 0.97) or 0
+    return FeatureSettings(mel_bins=mel_bins, fft_size=fft, window_size=window, hop=hop, preemphasis=preemphasis)
 
 
 def _transducer(folder: Path, config: dict[str, Any]) -> TransducerSettings:
@@ -116,8 +114,14 @@ def _labels(folder: Path, count: int, blank: int) -> tuple[str, ...]:
 
 
 def _languages(folder: Path) -> tuple[str, ...]:
-    """Only the model card names them."""
-    card = file.read_text("utf-8", "replace") if (file := folder / "README.md").is_file() else ""
-    listed = re.search(r"^language:(.*(?:\n *- .*)*)", card.partition("\n---")[0], re.MULTILINE)
-    codes = dict.fromkeys(map(language_code, re.findall(r"[\w-]{2,}", listed[1] if listed else "")))
-    return () if "multilingual" in codes else tuple(codes)
+    """Only the model card names them. Where it does so in other words than two-letter codes, any is taken."""
+    from huggingface_hub import metadata_load
+    from yaml import YAMLError
+
+    try:
+        listed = (metadata_load(folder / "README.md") or {}).get("language") or []
+    except (OSError, ValueError, YAMLError):
+        return ()
+    tags = listed if isinstance(listed, list) else [listed]
+    codes = dict.fromkeys(language_code("no" if tag is False else str(tag)) for tag in tags)  # YAML's Norwegian
+    return tuple(codes) if all(len(code) == 2 for code in codes) else ()

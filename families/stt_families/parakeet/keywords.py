@@ -41,28 +41,45 @@ class KeywordSearch:
             self._tokens[label.lower()].append(token)
         self._longest_token = max(map(len, self._tokens))
         self._ends_word = np.array([not label[:1].isalnum() for label in transducer.labels])
-        self._keywords = {f" {keyword.lower()}": keyword for keyword in _spellable(keywords, transducer.labels)}
+        self._keywords = {f" {keyword.lower()}": keyword for keyword in _spellable(keywords, transducer.letters())}
         self._texts, self._bonuses = sorted(self._keywords), {text: bonus_for(text) for text in self._keywords}
         self._continuations = functools.cache(self._find_continuations)
 
     def take(self, reading: Reading, logits: Floats) -> bool:
-        """Moves the reading past a keyword, if one begins here. The cheapest attempt always goes on first."""
-        transducer = self._transducer
+        """Moves the reading past a keyword, if one begins here."""
+        transducer, here = self._transducer, replace(reading, emissions=[])
         if not transducer.labels[int(transducer.of_tokens(logits).argmax())].startswith(" "):
             return False
-        attempts = sorted(self._longer(0, "", replace(reading, emissions=[]), logits))
+        if not (fits := list(self._fitting(here, logits))):
+            return False
+        outermost = [fit for fit in fits if not any(other.text.startswith(f"{fit[0].text} ") for other, _ in fits)]
+        best, further = max(outermost, key=lambda fit: self._bonuses[fit[0].text] - fit[0].cost)
+        if best.cost and best.text in self._own_text(here, further.position)[1:]:
+            return False  # it begins a word later, and taking it here would drop that word
+        emissions = _as_written(further.emissions, self._keywords[best.text], is_own=not best.cost)
+        vars(reading).update(vars(further), emissions=[*reading.emissions, *emissions])
+        return True
+
+    def _fitting(self, reading: Reading, logits: Floats) -> Iterator[tuple[_Attempt, Reading]]:
+        """Each whole keyword, with the reading after it. The cheapest attempt always goes on first."""
+        attempts = sorted(self._longer(0, "", reading, logits))
         for step in itertools.count():
             if not attempts or step > _STEPS + len(attempts[0].text):
-                break
-            attempt = heapq.heappop(attempts)
-            further, next_logits = self._taken(attempt)
+                return
+            further, next_logits = self._taken(attempt := heapq.heappop(attempts))
             if attempt.text in self._keywords and self._fits(attempt, next_logits):
-                emissions = [*reading.emissions, *_as_written(further.emissions, self._keywords[attempt.text])]
-                vars(reading).update(vars(further), emissions=emissions)
-                return True
-            for longer in () if next_logits is None else self._longer(attempt.cost, attempt.text, further, next_logits):
-                heapq.heappush(attempts, longer)
-        return False
+                yield attempt, further
+            if next_logits is not None:
+                for longer in self._longer(attempt.cost, attempt.text, further, next_logits):
+                    heapq.heappush(attempts, longer)
+
+    def _own_text(self, reading: Reading, position: int) -> str:
+        """What the model writes by itself until there, in lower case."""
+        transducer, reading = self._transducer, replace(reading, emissions=[])
+        while not reading.is_finished and reading.position <= position:
+            logits = transducer.logits([reading])
+            transducer.advance([reading], logits, [int(transducer.of_tokens(logits).argmax())])
+        return "".join(each.text for each in reading.emissions).lower()
 
     def _taken(self, attempt: _Attempt) -> tuple[Reading, Floats | None]:
         """The reading after its token and any blanks, and the logits there unless the audio has ended."""
@@ -100,8 +117,7 @@ class KeywordSearch:
         return np.array(list(bonuses), np.intp), np.array(list(bonuses.values()))
 
 
-def _spellable(keywords: Sequence[str], labels: Sequence[str]) -> list[str]:
-    letters = set("".join(labels).lower())
+def _spellable(keywords: Sequence[str], letters: set[str]) -> list[str]:
     unspelt = [keyword for keyword in keywords if not letters.issuperset(keyword.lower())]
     if unspelt:
         more = f" and {len(unspelt) - 1} more" * (len(unspelt) > 1)
@@ -115,10 +131,11 @@ def _spellable(keywords: Sequence[str], labels: Sequence[str]) -> list[str]:
     return [keyword for keyword in keywords if letters.issuperset(keyword.lower())]
 
 
-def _as_written(emissions: list[Emission], keyword: str) -> list[Emission]:
-    """A list all in one case says nothing of how its names are written, and keeps the model's."""
+def _as_written(emissions: list[Emission], keyword: str, is_own: bool) -> list[Emission]:
+    """A list all in one case says nothing of how its names are written, and the model knows "Will" from "will"."""
     has_one_case = keyword.islower() or (keyword.isupper() and len(keyword) > _LONGEST_ACRONYM)
-    if has_one_case or sum(len(each.text) for each in emissions) != 1 + len(keyword):
+    may_be_common = is_own and " " not in keyword and (keyword.istitle() or keyword.isupper())
+    if has_one_case or may_be_common or sum(len(each.text) for each in emissions) != 1 + len(keyword):
         return emissions
     letters = iter(f" {keyword}")
     return [replace(each, text="".join(itertools.islice(letters, len(each.text)))) for each in emissions]

@@ -1,6 +1,6 @@
 """Parakeet's part of model.json."""
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from stt_workflows.plugin import Record
 
@@ -18,7 +18,7 @@ class FeatureSettings(Record):
 
 class TransducerSettings(Record):
     blank: int = Field(ge=0)
-    durations: tuple[int, ...] = Field(min_length=1)
+    durations: tuple[NonNegativeInt, ...] = Field(min_length=1)
     """How many positions each of the joint's last outputs moves on."""
     most_tokens_at_a_position: int = Field(ge=1)
     state_size: int = Field(ge=1)

@@ -54,6 +54,11 @@ class Transducer:
         self._network, self._settings, self.blank, self.labels = network, settings, settings.blank, labels
         self._suppressed, self._first_duration = np.array(suppressed, np.intp), -len(settings.durations)
 
+    def letters(self) -> set[str]:
+        """Those that it may write, in lower case."""
+        suppressed = set(self._suppressed.tolist())
+        return set("".join(label for token, label in enumerate(self.labels) if token not in suppressed).lower())
+
     def start(self, segments: Sequence[Floats]) -> list[Reading]:
         state = np.zeros((1, self._settings.state_size), np.float32)
         predicted, state = self._network.predict(np.array([self.blank], np.int32), state)

@@ -158,7 +158,8 @@ def test_what_it_cannot_honour_is_refused(int8, speech, options, message):
         ("config.json", {"encoder_config": {"attention_bias": True}}, "has no encoder.layers.0.feed_forward1"),
         ("config.json", {"encoder_config": {"hidden_size": 64}}, "config.json calls for"),
         ("config.json", {"durations": [0, 1]}, "joint.head.weight has the shape"),
-        ("config.json", {"durations": []}, "config.json, at durations"),
+        ("config.json", {"durations": [-1, 1, 2, 3, 4]}, "config.json, at durations"),
+        ("processor_config.json", {"feature_extractor": {"win_length": 999}}, "processor_config.json: hop_length"),
         ("config.json", {"vocab_size": 99}, "tokenizer.json: it has no token"),
         ("processor_config.json", {"feature_extractor": {"sampling_rate": 8000}}, "at sampling_rate: only 16000"),
         ("generation_config.json", {"num_beams": 4}, "generation_config.json, at num_beams"),
@@ -175,6 +176,21 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_the_place(random_parakee
         path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match=message):
         build(tmp_path, path.parent, "OnnxConversion")
+
+
+@pytest.mark.parametrize(
+    ("card", "languages"),
+    [
+        ("---\nlanguage: en  # the only one\n---\n", ("en",)),
+        ("---\r\nlanguage: [de-CH, no, Maltese]\r\n---\r\n", ("de", "no", "mt")),
+        ("---\nlanguage: [eng, deu]\n---\n", ()),
+        ("---\nlanguage: [\n---\n", ()),
+        ("# Mine\nlanguage: Swiss German\n", ()),
+    ],
+)
+def test_only_codes_in_the_cards_metadata_limit_the_languages(random_parakeet, tmp_path, card, languages):
+    (shutil.copytree(random_parakeet, tmp_path / "checkpoint") / "README.md").write_bytes(card.encode())
+    assert open_checkpoint(str(tmp_path / "checkpoint")).settings.languages == languages
 
 
 def test_shards_in_bfloat16_and_other_sizes_are_read(tmp_path, speech):

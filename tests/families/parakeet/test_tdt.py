@@ -8,7 +8,7 @@ from stt_families.parakeet.scripts import tokens_of_other_scripts
 from stt_families.parakeet.settings import TransducerSettings
 from stt_families.parakeet.tdt import Transducer
 from stt_families.parakeet.tdt_decoder import TdtDecoder
-from stt_workflows.plugin import Chunk, Notice, Request, Segment
+from stt_workflows.plugin import Chunk, InputError, Notice, Request, Segment
 
 LABELS = (
     "",
@@ -70,9 +70,9 @@ def text(script, **options):
 
 
 def test_a_duration_skips_positions_and_times_its_word():
-    script = {1: (" one", 3), 2: " two", 3: " two", 4: ("", 2), 5: " two", 6: (" Three", 4), 10: ".", 11: (" two", 4)}
+    script = {1: (" one", 3), 2: " gr", 3: " gr", 4: ("", 2), 5: " gr", 6: (" two", 4), 10: ".", 11: (" Three", 4)}
     (first, second), _ = decoded(lambda _, count: said(count, script), 13, start=RATE)
-    assert (first.text, second.text) == ("one Three.", "two")
+    assert (first.text, second.text) == ("one two.", "Three")
     times = [(word.start, word.end) for word in (*first.words, *second.words)]
     assert times == [(1.08, 1.32), (1.48, 1.8), (1.88, 2.04)]
 
@@ -106,6 +106,22 @@ def test_a_keyword_is_written_where_the_audio_nearly_fits_it(behind, keyword, ex
 def test_a_keyword_is_not_the_start_of_a_longer_word():
     assert text({0: {" two": 0, " yard": -0.5}, 1: "s"}, keywords=("Yard",)) == "twos"
     assert text({0: {" two": 0, " yard": -0.5}, 1: "."}, keywords=("Yard",)) == "Yard."
+
+
+def test_a_phrase_wins_over_its_first_word():
+    script = {0: " one", 1: " gr", 3: {"in": 0, "ig": -2}, 4: {" yard": 0, "nard": -2}}
+    assert text(script, keywords=("One", "One Grignard")) == "One Grignard"
+
+
+def test_a_keyword_that_was_heard_keeps_the_word_before_it_and_its_case():
+    script = {0: {" one": 0, " yard": -1}, 1: {" yard": 0, "": -1, "s": -0.5}, 2: {"s": 0, " two": -0.5}, 3: " two"}
+    assert text(script, keywords=("yards two",)) == "one yards two"
+    assert text({0: " one", 1: " two"}, keywords=("One", "TWO")) == "one two"
+
+
+def test_a_keyword_in_a_script_that_is_ruled_out_is_refused():
+    with pytest.raises(InputError, match="cannot spell"):
+        text({}, language="en", keywords=(LABELS[11].strip(),))
 
 
 SENTENCES = {position: (" two" if 20 <= position < 60 else " one", 4) for position in range(0, 80, 4)}
