@@ -9,6 +9,7 @@ from stt_workflows.plugin import Samples, one_blas_thread, spectra
 
 POWER_GUARD = 2.0**-24
 SPREAD_GUARD = 1e-5
+_FRAMES_AT_ONCE = 128  # so that their spectra stay in the cache
 
 
 class Features:
@@ -23,8 +24,9 @@ class Features:
         size, hop = self._settings.fft_size, self._settings.hop
         emphasised = np.concatenate([samples[:1], samples[1:] - np.float32(self._settings.preemphasis) * samples[:-1]])
         frames = sliding_window_view(np.pad(emphasised, size // 2), size)[::hop][: len(samples) // hop]
-        power = np.abs(spectra(frames, self._window)) ** 2
+        parts = (frames[first : first + _FRAMES_AT_ONCE] for first in range(0, len(frames), _FRAMES_AT_ONCE))
         with one_blas_thread():
-            logs = np.log(power @ self._mel_filters + np.float32(POWER_GUARD))
+            mel = np.concatenate([np.abs(spectra(part, self._window)) ** 2 @ self._mel_filters for part in parts])
+        logs = np.log(mel + np.float32(POWER_GUARD))
         logs -= logs.mean(axis=0, dtype=np.float64).astype(np.float32)  # or a silent bin's rounding is blown up
         return np.asarray(logs / (logs.std(axis=0, ddof=1) + np.float32(SPREAD_GUARD)))
