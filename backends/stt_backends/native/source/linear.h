@@ -81,9 +81,10 @@ static void one_strip(const Product *job, int first, Scratch *scratch) {
 static void some_strips(const void *shared, int index, Scratch *scratch) {
     Product *job = (Product *)shared;
     int strips = pieces(job->matrix->outputs, job->strip_width), each = pieces(strips, job->shares);
-    for (int turn = 0; turn < (each > 1 ? job->shares : 1); turn++) {
-        int share = (index + turn) % job->shares, count = least(each, strips - share * each);
-        for (int strip = 0; (strip = each > 1 ? atomic_fetch_add(&job->taken[share].strips, 1) : strip) < count; strip++)
+    if (each == 1 && index < strips) one_strip(job, index * job->strip_width, scratch);
+    for (int turn = 0; each > 1 && turn < job->shares; turn++) {
+        int share = (index + turn) % job->shares, count = least(each, strips - share * each), strip;
+        while ((strip = atomic_fetch_add(&job->taken[share].strips, 1)) < count)
             one_strip(job, (share * each + strip) * job->strip_width, scratch);
     }
 }
