@@ -23,13 +23,8 @@ class KeywordSpotter:
         self._blank, self._word_end = len(labels), len(labels) + 1  # two more columns, each the best of its kind
         classes = {label: index for index, label in enumerate(labels) if label}
         spellings = {keyword: _spelt(keyword, classes, bool(self._word_starts)) for keyword in keywords}
-        if unspelt := [keyword for keyword, spelling in spellings.items() if not spelling]:
-            problem = f'The model\'s letters cannot spell "{unspelt[0]}"' + f" and {len(unspelt) - 1} more" * (
-                len(unspelt) > 1
-            )
-            if len(unspelt) == len(spellings):
-                raise InputError(f"{problem}. Write keywords as they are spoken, with numbers in words.")
-            log.warning("%s, which stay unboosted. Write keywords as they are spoken, with numbers in words.", problem)
+        unspelt = [keyword for keyword, spelling in spellings.items() if not spelling]
+        report_unspelt(unspelt, len(spellings), "Write keywords as they are spoken, with numbers in words.")
         self._chains = [self._chain(spelling) for spelling in spellings.values() if spelling]
         self._bonuses = np.array([bonus_for(keyword) for keyword, spelling in spellings.items() if spelling])
 
@@ -118,3 +113,13 @@ def bonus_for(keyword: str) -> float:
         _LETTERS_IN_AN_IDEOGRAPH if unicodedata.east_asian_width(each) == "W" else each.isalpha() for each in keyword
     )
     return min(_MOST_BONUS, _LETTER_BONUS * max(0.5, letters - _FREE_LETTERS))
+
+
+def report_unspelt(unspelt: Sequence[str], keyword_count: int, remedy: str) -> None:
+    """A warning, or an error if no keyword is left."""
+    if not unspelt:
+        return
+    problem = f'The model\'s letters cannot spell "{unspelt[0]}"' + f" and {len(unspelt) - 1} more" * (len(unspelt) > 1)
+    if len(unspelt) == keyword_count:
+        raise InputError(f"{problem}. {remedy}")
+    log.warning("%s, which stay unboosted. %s", problem, remedy)

@@ -19,10 +19,13 @@ class Layers(GraphBuilder):
         return self.constant(self.weights[name], name) if name in self.weights else None
 
     def linear(self, x: ir.Value, name: str, scale: float = 1.0) -> ir.Value:
-        factor = np.float32(scale)
-        product = self.op("MatMul", x, self.constant(self.weights[f"{name}.weight"].T * factor, f"{name}.weight"))
-        bias = self.weights.get(f"{name}.bias")
-        return product if bias is None else self.op("Add", product, self.constant(bias * factor, f"{name}.bias"))
+        weight, bias, factor = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"), np.float32(scale)
+        return self.affine(x, name, weight * factor, None if bias is None else bias * factor)
+
+    def affine(self, x: ir.Value, name: str, weight: Any, bias: Any) -> ir.Value:
+        """`weight` is [outputs, ...]. A pointwise convolution becomes a MatMul, which quantisers treat far better."""
+        product = self.op("MatMul", x, self.constant(weight.reshape(len(weight), -1).T, f"{name}.weight"))
+        return product if bias is None else self.op("Add", product, self.constant(bias, f"{name}.bias"))
 
     def convolution(self, x: ir.Value, name: str, **attributes: Any) -> ir.Value:
         bias = [self.weight(f"{name}.bias")] if f"{name}.bias" in self.weights else []
@@ -55,7 +58,10 @@ class Layers(GraphBuilder):
 
     def attend(self, query: ir.Value, key: ir.Value, value: ir.Value, bias: Operand, name: str, heads: int) -> ir.Value:
         width = len(self.weights[f"{name}.q_proj.weight"])
-        scores = self.op("MatMul", self.split_heads(query, heads, width), self.op("Transpose", key, perm=[0, 1, 3, 2]))
+        return self.linear(self.mix(self.split_heads(query, heads, width), key, value, bias, width), f"{name}.out_proj")
+
+    def mix(self, query: ir.Value, key: ir.Value, value: ir.Value, bias: Operand, width: int) -> ir.Value:
+        """Attention itself, from operands by head to [rows, length, width]."""
+        scores = self.op("MatMul", query, self.op("Transpose", key, perm=[0, 1, 3, 2]))
         mixed = self.op("MatMul", self.op("Softmax", self.op("Add", scores, bias), axis=-1), value)
-        merged = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, width])
-        return self.linear(merged, f"{name}.out_proj")
+        return self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, width])

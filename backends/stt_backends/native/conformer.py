@@ -8,7 +8,7 @@ import numpy as np
 from stt_backends.native import conformer_structure as parts
 from stt_backends.native.depthwise import Depthwise
 from stt_backends.native.library import Activation, Merge, require
-from stt_backends.native.loading import floats_of, layer_of, norm_of, table_of
+from stt_backends.native.loading import floats_of, layer_of, norm_of, require_heads, table_of
 from stt_backends.native.operations import Distances, Floats, Layer, Memory
 from stt_backends.native.patterns import Linear
 from stt_backends.native.workers import Workers
@@ -78,8 +78,7 @@ class _Subsampling:
 class _Block:
     def __init__(self, workers: Workers, found: parts.Block, width: int) -> None:
         attention, module, heads = found.attention, found.convolution, found.attention.heads
-        fits = heads > 0 and width % heads == 0 and width // heads <= workers.library.layout.most_head_size
-        require(fits, "the heads do not fit")
+        require_heads(workers, heads, width)
         self._workers, self._norm, self.heads = workers, norm_of(found.norm, width), (heads, width // heads)
         layer = functools.partial(layer_of, workers, may_take_7_bits=True)
 

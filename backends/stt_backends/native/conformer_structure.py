@@ -83,7 +83,7 @@ def _feed_forward(node: Node) -> FeedForward:
     contract = patterns.linear_of(added)
     (before_silu,) = contract.source.expect("Swish")
     expand = patterns.linear_of(before_silu)
-    return FeedForward(_norm_before([expand], x), expand, contract)
+    return FeedForward(patterns.norm_before([expand], x), expand, contract)
 
 
 def _convolution_module(node: Node, masks: set[Node]) -> ConvolutionModule:
@@ -92,10 +92,10 @@ def _convolution_module(node: Node, masks: set[Node]) -> ConvolutionModule:
     (before_silu,) = output.source.expect("Swish")
     depthwise = _convolution(patterns.before_transpose(before_silu, [0, 2, 1]), "GroupConvolution", stride=1)
     gated, mask = depthwise.source.expect("Multiply")
-    masks.add(_before(mask, "Unsqueeze", [1]))
+    masks.add(patterns.before(mask, "Unsqueeze", [1]))
     linear, sigmoid = patterns.before_transpose(gated, [0, 2, 1]).expect("Multiply")
     value, gate = patterns.linear_of(linear), patterns.linear_of(sigmoid.expect("Sigmoid")[0])
-    return ConvolutionModule(_norm_before([value, gate], x), value, gate, depthwise, output)
+    return ConvolutionModule(patterns.norm_before([value, gate], x), value, gate, depthwise, output)
 
 
 def _attention(node: Node, masks: set[Node]) -> RelativeAttention:
@@ -106,7 +106,7 @@ def _attention(node: Node, masks: set[Node]) -> RelativeAttention:
     projections = [patterns.split_into_heads(each, heads) for each in by_head]
 
     by_key, key_bias = bias.expect("Add")
-    is_padding, masked = _before(key_bias, "Unsqueeze", [1, 2]).expect("Multiply")
+    is_padding, masked = patterns.before(key_bias, "Unsqueeze", [1, 2]).expect("Multiply")
     one, mask = is_padding.expect("Subtract")
     require(one.read().item() == 1 and masked.read().item() < -1000, f'"{key_bias.name}" is not a mask')
     masks.add(mask)
@@ -115,20 +115,22 @@ def _attention(node: Node, masks: set[Node]) -> RelativeAttention:
     gathered, shape = patterns.before_transpose(keys, [0, 2, 3, 1]).expect("Reshape")
     require(queries is by_head[0] and shape.read().tolist()[:3] == [1, -1, heads], f'"{by_key.name}" has other heads')
     distances = patterns.gathered(gathered, "distances")
-    return RelativeAttention(_norm_before(projections, x), tuple(projections), distances, shift, output, heads)
+    return RelativeAttention(patterns.norm_before(projections, x), tuple(projections), distances, shift, output, heads)
 
 
 def _before_skew(node: Node, mask: Node) -> Node:
     """The scores by distance, of those by key."""
     skewed, _, count, _, _ = node.expect("Slice")
     shorter, skewed_shape = skewed.expect("Reshape", special_zero="true")
-    by_distance, turned_shape = _before(shorter, "Slice", [1], [_END], [1], [2]).expect("Reshape", special_zero="true")
+    by_distance, turned_shape = patterns.before(shorter, "Slice", [1], [_END], [1], [2]).expect(
+        "Reshape", special_zero="true"
+    )
     found = [
         ["count" if each is count else each.read().tolist() for each in own]
         for own in (node.inputs[1:], skewed_shape.expect("Concat"), turned_shape.expect("Concat"))
     ]
     expected = [[[0], "count", [1], [3]], [[0, 0], "count", [-1]], [[0, 0, -1], "count"]]
-    is_length = _before(count, "Gather", [1], 0).expect("ShapeOf") == [mask]
+    is_length = patterns.before(count, "Gather", [1], 0).expect("ShapeOf") == [mask]
     require(is_length and found == expected, f'"{node.name}" is not the shift of relative attention')
     return by_distance
 
@@ -138,14 +140,14 @@ def _subsampling(node: Node, mask: Node) -> Subsampling:
     flattened, shape = output.source.expect("Reshape", special_zero="true")
     require(shape.read().tolist()[:-1] == [0, 0], f'"{flattened.name}" is not flattened')
     x, separable = patterns.before_transpose(flattened, [0, 2, 3, 1]), list[tuple[Linear, Linear]]()
-    while (mask := _before(mask, "Slice", [0], [_END], [2], [1])).kind != "Parameter":
+    while (mask := patterns.before(mask, "Slice", [0], [_END], [2], [1])).kind != "Parameter":
         pointwise = _convolution(x.expect("ReLU")[0], "Convolution", stride=1)
         separable.insert(0, (depthwise := _convolution(pointwise.source, "GroupConvolution", stride=2), pointwise))
         x, own_mask = depthwise.source.expect("Multiply")
-        require(_before(own_mask, "Unsqueeze", [1, 3]) is mask, f'"{x.name}" has another mask')
+        require(patterns.before(own_mask, "Unsqueeze", [1, 3]) is mask, f'"{x.name}" has another mask')
     first = _convolution(x.expect("ReLU")[0], "Convolution", stride=2)
     patterns.expect_input(mask, "frame_mask")
-    patterns.expect_input(_before(first.source, "Unsqueeze", [1]), "features")
+    patterns.expect_input(patterns.before(first.source, "Unsqueeze", [1]), "features")
     return Subsampling(first, tuple(separable), output)
 
 
@@ -158,16 +160,3 @@ def _convolution(node: Node, kind: str, stride: int) -> Linear:
     padding, strides, ones = (", ".join(str(each or size // 2) for size in sizes) for each in (None, stride, 1))
     node.expect(kind, pads_begin=padding, pads_end=padding, strides=strides, dilations=ones)
     return Linear(source, found, bias)
-
-
-def _norm_before(layers: list[Linear], x: Node) -> Norm:
-    (source,) = {each.source for each in layers}
-    norm = patterns.norm_of(source)
-    require(norm.source is x, f'"{x.name}" is not normalised')
-    return norm
-
-
-def _before(node: Node, kind: str, *constants: object) -> Node:
-    source, *others = node.expect(kind)
-    require(tuple(each.read().tolist() for each in others) == constants, f'"{node.name}" has other operands')
-    return source

@@ -57,12 +57,17 @@ def layers_of(workers: Workers, block: structure.Block, width: int) -> list[Laye
     """In the order that they run: two for each attention, and two for the feed-forward network."""
     layers = []
     for attention in filter(None, (block.own, block.audio)):
-        fits = attention.heads == block.own.heads > 0 and width % attention.heads == 0
-        require(fits and width // attention.heads <= workers.library.layout.most_head_size, "the heads do not fit")
+        require(attention.heads == block.own.heads, "the attentions have different heads")
+        require_heads(workers, attention.heads, width)
         layers.append(layer_of(workers, attention.projections, width, attention.norm, width))
         layers.append(layer_of(workers, [attention.output], width, outputs=width, merge=Merge.ADD))
     expand = layer_of(workers, [block.expand], width, block.norm, activation=Activation.GELU)
     return [*layers, expand, layer_of(workers, [block.contract], expand.outputs, outputs=width, merge=Merge.ADD)]
+
+
+def require_heads(workers: Workers, heads: int, width: int) -> None:
+    fits = heads > 0 and width % heads == 0 and width // heads <= workers.library.layout.most_head_size
+    require(fits, "the heads do not fit")
 
 
 def floats_of(node: Node | None, count: int, default: float = 0) -> Floats:

@@ -3,6 +3,7 @@
 Each function takes the node that gives a value, and returns what made it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stt_backends.native.graph_file import Node
@@ -70,6 +71,14 @@ def norm_of(node: Node) -> Norm:
     return Norm(source, gain, shift, float(node.attributes["eps"]))
 
 
+def norm_before(layers: Sequence[Linear], x: Node) -> Norm:
+    """The one normalisation of `x` that all these layers take."""
+    (source,) = {each.source for each in layers}
+    norm = norm_of(source)
+    require(norm.source is x, f'"{x.name}" is not normalised')
+    return norm
+
+
 def gathered(node: Node, input_name: str) -> Weights:
     table, indices, axis = node.expect("Gather", batch_dims="0")
     expect_input(indices, input_name)
@@ -97,10 +106,15 @@ def factors(node: Node, transposed: bool) -> list[Node]:
     return node.expect("MatMul", transpose_a="false", transpose_b=str(transposed).lower())
 
 
-def before_transpose(node: Node, order: list[int]) -> Node:
-    source, found = node.expect("Transpose")
-    require(found.read().tolist() == order, f'"{node.name}" has another order')
+def before(node: Node, kind: str, *constants: object) -> Node:
+    """Its first input, where the others are these constants."""
+    source, *others = node.expect(kind)
+    require(tuple(each.read().tolist() for each in others) == constants, f'"{node.name}" has other operands')
     return source
+
+
+def before_transpose(node: Node, order: list[int]) -> Node:
+    return before(node, "Transpose", order)
 
 
 def expect_input(node: Node, name: str) -> None:

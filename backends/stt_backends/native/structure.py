@@ -90,8 +90,7 @@ def _blocks(x: Node, decoder_layers: int | None) -> tuple[Node, tuple[Block, ...
         x, fed_forward = x.inputs
         contract = patterns.linear_of(fed_forward)
         expand = patterns.linear_of(_before_gelu(contract.source))
-        norm, audio = patterns.norm_of(expand.source), None
-        require(norm.source is x, f'"{x.name}" is not normalised')
+        norm, audio = patterns.norm_before([expand], x), None
         layer = None if decoder_layers is None else decoder_layers - 1 - len(blocks)
         if layer is not None:
             audio = _attention(x, "key_bias", f"cross_{{}}_{layer}", is_own=False)
@@ -117,10 +116,7 @@ def _attention(node: Node, bias_name: str, cache_name: str | None, is_own: bool)
             cache, each = each.expect("Concat", axis="2") if is_own else (each, each)
             patterns.expect_input(cache, cache_name.format(kind))
         projections += [patterns.split_into_heads(each, heads)] if is_own else []
-    (source,) = {each.source for each in projections}
-    norm = patterns.norm_of(source)
-    require(norm.source is x, f'"{x.name}" is not normalised')
-    return Attention(norm, tuple(projections), output, heads)
+    return Attention(patterns.norm_before(projections, x), tuple(projections), output, heads)
 
 
 def _convolution(node: Node) -> Convolution:

@@ -51,7 +51,7 @@ class ConformerGraph(Layers):
             is_shrunk = self._config["scale_input"] and not index
             x = self._block(x, f"encoder.layers.{index}", positions, self._width**-0.5 if is_shrunk else 1)
         head = "encoder_projector" if settings.transducer else "ctc_head"
-        self.output("encoded", self._dense(x, head), 1, "positions", len(self.weights[f"{head}.bias"]))
+        self.output("encoded", self.linear(x, head), 1, "positions", len(self.weights[f"{head}.bias"]))
         return self.model()
 
     def _subsampled(self, features: ir.Value, mask: ir.Value, factor: int) -> tuple[ir.Value, ir.Value]:
@@ -67,7 +67,7 @@ class ConformerGraph(Layers):
             mask = self.op("Slice", mask, [0], [_END], [1], [2])
         weight = self.weights[f"{name}.linear.weight"].reshape(self._width, channels, -1).swapaxes(1, 2)
         x = self.op("Reshape", self.op("Transpose", x, perm=[0, 2, 3, 1]), [0, 0, weight[0].size])
-        return self._affine(x, f"{name}.linear", weight, self.weights[f"{name}.linear.bias"]), mask
+        return self.affine(x, f"{name}.linear", weight, self.weights[f"{name}.linear.bias"]), mask
 
     def _block(self, x: ir.Value, name: str, positions: _Positions, scale: float) -> ir.Value:
         """The running sum is `scale` times the checkpoint's, which its normalisations hide.
@@ -79,7 +79,7 @@ class ConformerGraph(Layers):
             return self.layer_norm(x, f"{name}.norm_{part}", _EPSILON * scale**2)
 
         def added(x: ir.Value, branch: ir.Value, last_layer: str, share: float = 1) -> ir.Value:
-            return self.op("Add", x, self._dense(branch, f"{name}.{last_layer}", scale * share))
+            return self.op("Add", x, self.linear(branch, f"{name}.{last_layer}", scale * share))
 
         def fed_forward(x: ir.Value, part: str) -> ir.Value:
             return added(x, self._silu(self.linear(normed(x, part), f"{name}.{part}.linear1")), f"{part}.linear2", 0.5)
@@ -95,7 +95,7 @@ class ConformerGraph(Layers):
         scale = np.float32((width // heads) ** -0.5)
         for_content, for_distance = (self.weights[f"{name}.bias_{part}"].reshape(1, heads, 1, -1) for part in "uv")
         bias = for_content.ravel() + self.weights.get(f"{name}.q_proj.bias", 0)
-        projected = self._affine(x, f"{name}.q_proj", self.weights[f"{name}.q_proj.weight"] * scale, bias * scale)
+        projected = self.affine(x, f"{name}.q_proj", self.weights[f"{name}.q_proj.weight"] * scale, bias * scale)
         query, (key, value) = self.split_heads(projected, heads, width), self.keys_and_values(x, name, heads)
 
         table = self.constant(positions.sinusoids @ self.weights[f"{name}.relative_k_proj.weight"].T, f"{name}.table")
@@ -103,10 +103,7 @@ class ConformerGraph(Layers):
         shifted_query = self.op("Add", query, (for_distance - for_content) * scale)
         by_distance = self.op("MatMul", shifted_query, self.op("Transpose", distances, perm=[0, 2, 3, 1]))
         bias_of_pairs = self.op("Add", self._by_key(by_distance, positions.count), positions.key_bias)
-
-        scores = self.op("MatMul", query, self.op("Transpose", key, perm=[0, 1, 3, 2]))
-        mixed = self.op("MatMul", self.op("Softmax", self.op("Add", scores, bias_of_pairs), axis=-1), value)
-        return self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, width])
+        return self.mix(query, key, value, bias_of_pairs, width)
 
     def _by_key(self, scores: ir.Value, count: ir.Value) -> ir.Value:
         """[queries, distances] to [queries, keys]: rows that are one shorter move each query's scores by one."""
@@ -119,7 +116,7 @@ class ConformerGraph(Layers):
         name, weights, width = f"{block}.conv", self.weights, self._width
         both = weights[f"{name}.pointwise_conv1.weight"], weights.get(f"{name}.pointwise_conv1.bias")
         value, gate = (
-            self._affine(x, f"{name}.{part}", *(None if each is None else each[rows] for each in both))
+            self.affine(x, f"{name}.{part}", *(None if each is None else each[rows] for each in both))
             for part, rows in (("value", slice(width)), ("gate", slice(width, None)))
         )
         x = self.op("Transpose", self.op("Mul", value, self.op("Sigmoid", gate)), perm=[0, 2, 1])
@@ -132,15 +129,6 @@ class ConformerGraph(Layers):
         pads = [kernel.shape[-1] // 2] * 2
         x = self.op("Conv", x, *operands, group=width, pads=pads)
         return self._silu(self.op("Transpose", x, perm=[0, 2, 1]))
-
-    def _dense(self, x: ir.Value, name: str, scale: float = 1) -> ir.Value:
-        """A linear layer, or a pointwise convolution as a MatMul, which quantisers and CPUs treat far better."""
-        weight, bias, factor = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"), np.float32(scale)
-        return self._affine(x, name, weight * factor, None if bias is None else bias * factor)
-
-    def _affine(self, x: ir.Value, name: str, weight: Any, bias: Any) -> ir.Value:
-        product = self.op("MatMul", x, self.constant(weight.reshape(len(weight), -1).T, f"{name}.weight"))
-        return product if bias is None else self.op("Add", product, self.constant(bias, f"{name}.bias"))
 
     def _silu(self, x: ir.Value) -> ir.Value:
         return self.op("Mul", x, self.op("Sigmoid", x))

@@ -4,7 +4,6 @@ import bisect
 import functools
 import heapq
 import itertools
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,15 +11,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_families.ctc_keywords import bonus_for
+from stt_families.ctc_keywords import bonus_for, report_unspelt
 from stt_families.parakeet.tdt import Emission, Floats, Reading, Transducer
-from stt_workflows.plugin import InputError
 
 _MOST_COST_OF_A_TOKEN = 7.0  # in natural logarithms
 _STEPS = 12  # at one word, and one more for each letter of a keyword that has been reached
 _LONGEST_ACRONYM = 4
-
-log = logging.getLogger("stt_workflows.runtime")
 
 
 @dataclass(order=True, frozen=True)
@@ -119,15 +115,7 @@ class KeywordSearch:
 
 def _spellable(keywords: Sequence[str], letters: set[str]) -> list[str]:
     unspelt = [keyword for keyword in keywords if not letters.issuperset(keyword.lower())]
-    if unspelt:
-        more = f" and {len(unspelt) - 1} more" * (len(unspelt) > 1)
-        problem, remedy = (
-            f'The model\'s letters cannot spell "{unspelt[0]}"{more}',
-            "Write keywords as they are spoken.",
-        )
-        if len(unspelt) == len(keywords):
-            raise InputError(f"{problem}. {remedy}")
-        log.warning("%s, which stay unboosted. %s", problem, remedy)
+    report_unspelt(unspelt, len(keywords), "Write keywords as they are spoken.")
     return [keyword for keyword in keywords if letters.issuperset(keyword.lower())]
 
 

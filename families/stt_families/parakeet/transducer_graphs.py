@@ -21,13 +21,11 @@ def predictor_graph(opset: int, weights: Mapping[str, Any], settings: Transducer
         return g.op("Slice", value, [index * width], [(index + 1) * width], [1])
 
     def product(value: ir.Value, name: str) -> ir.Value:
-        weight, bias = (g.constant(weights[name.format(kind)].T, name.format(kind)) for kind in ("weight", "bias"))
-        return g.op("Add", g.op("MatMul", value, weight), bias)
+        return g.affine(value, name, weights[f"decoder.lstm.weight_{name}"], weights[f"decoder.lstm.bias_{name}"])
 
     for layer in range(settings.state_size // (2 * width)):
         hidden, cell = part(state, 2 * layer), part(state, 2 * layer + 1)
-        name = f"decoder.lstm.{{}}_%s_l{layer}"
-        gates = g.op("Add", product(x, name % "ih"), product(hidden, name % "hh"))
+        gates = g.op("Add", product(x, f"ih_l{layer}"), product(hidden, f"hh_l{layer}"))
         entering, kept, shown = (g.op("Sigmoid", part(gates, index)) for index in (0, 1, 3))
         cell = g.op("Add", g.op("Mul", kept, cell), g.op("Mul", entering, g.op("Tanh", part(gates, 2))))
         x = g.op("Mul", shown, g.op("Tanh", cell))
