@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import wave
 import zipfile
 from pathlib import Path
@@ -98,12 +99,28 @@ def build(folder, model, *passes, **keys):
     return stt_workflows.run(write_json(folder / "workflow.json", workflow)), folder / "out" / "model"
 
 
+def install_plug_in(source, name, entry_points, site):
+    """As pip would, but without fetching a build backend."""
+    shutil.copytree(source, site)
+    (info := site / f"{name.replace('-', '_')}-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+    groups = (
+        f"[{group}]\n" + "".join(f"{key} = {value}\n" for key, value in own.items())
+        for group, own in entry_points.items()
+    )
+    (info / "entry_points.txt").write_text("".join(groups))
+
+
 def open_page(browser, folder, width):
     """A report's page. It fails if anything is cut off at that width."""
     page = browser.new_page(viewport={"width": width, "height": 800})
     page.goto((folder / "report.html").as_uri())
     assert page.locator("html, .scroll").evaluate_all("all => all.every(each => each.scrollWidth <= each.clientWidth)")
     return page
+
+
+def onnx_pinned(**sizes):
+    return {"type": "OnnxPinShapes", "sizes": sizes}
 
 
 def pinned(**sizes):

@@ -14,7 +14,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import stt_workflows
-from helpers import RATE, ROOT, SPOKEN, silence, unzipped, write_json, write_wav
+from helpers import RATE, ROOT, SPOKEN, install_plug_in, silence, unzipped, write_json, write_wav
 from stt_workflows import plugin
 from stt_workflows.data.audio import read_audio
 from stt_workflows.model.manifest import CPU
@@ -24,15 +24,8 @@ PITCHES = {"red": 400, "green": 900, "blue": 1500}
 
 
 def install(source, name, entry_points, site):
-    """As pip would, but without fetching a build backend. Returns a function that runs our command with it."""
-    shutil.copytree(source, site)
-    (info := site / f"{name.replace('-', '_')}-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
-    groups = (
-        f"[{group}]\n" + "".join(f"{key} = {value}\n" for key, value in own.items())
-        for group, own in entry_points.items()
-    )
-    (info / "entry_points.txt").write_text("".join(groups))
+    """Returns a function that runs our command with it."""
+    install_plug_in(source, name, entry_points, site)
 
     def command(*arguments):
         line, environment = [sys.executable, "-m", "stt_workflows", *arguments], os.environ | {"PYTHONPATH": str(site)}

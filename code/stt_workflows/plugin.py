@@ -10,8 +10,8 @@ __all__ = [
     "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "Segment", "Sequences", "Session", "Sizes",
     "SourceModel", "Steps", "Tensor", "Word", "WorkError", "find_backend", "language_code", "one_blas_thread",
     "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
-    "return_freed_memory", "run_passes", "save_onnx", "save_openvino", "spectra", "suggest", "track",
-    "user_cache_folder", "word_errors",
+    "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest",
+    "track", "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from stt_workflows.model.checkpoint import read_config
     from stt_workflows.model.folder import Model
     from stt_workflows.model.manifest import Device, Graph, Port
-    from stt_workflows.model.onnx_files import read_onnx, save_onnx
+    from stt_workflows.model.onnx_files import read_onnx, save_onnx, save_onnx_together
     from stt_workflows.model.openvino_files import openvino_core, read_openvino, save_openvino
     from stt_workflows.model.tensors import Feeds, Tensor, random_feeds, relative_difference
     from stt_workflows.progress import track
@@ -65,7 +65,7 @@ else:
             "model.checkpoint": "read_config",
             "model.folder": "Model",
             "model.manifest": "Device Graph Port",
-            "model.onnx_files": "read_onnx save_onnx",
+            "model.onnx_files": "read_onnx save_onnx save_onnx_together",
             "model.openvino_files": "openvino_core read_openvino save_openvino",
             "model.tensors": "Feeds Tensor random_feeds relative_difference",
             "progress": "track",

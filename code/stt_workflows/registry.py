@@ -1,5 +1,6 @@
 """Finds plug-ins by entry point. Ours are declared like anyone's, in pyproject.toml."""
 
+import contextlib
 import functools
 import logging
 from importlib.metadata import EntryPoint, entry_points
@@ -30,6 +31,15 @@ def find_family(name: str) -> "Family[Any]":
 def find_backend(name: str) -> "type[Backend]":
     backend: type[Backend] = _load("backends", "backend", name)
     return backend
+
+
+def importable_backends() -> "list[type[Backend]]":
+    """Specialists come last. A package installs only its own backend's library."""
+    found = []
+    for name in sorted(installed("backends"), key=lambda name: "." in name):
+        with contextlib.suppress(ModuleNotFoundError):
+            found.append(find_backend(name))
+    return found
 
 
 def families() -> "dict[str, Family[Any]]":

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
 
@@ -9,6 +10,7 @@ import stt_workflows
 from helpers import build, pinned, wer, whole
 from random_models import save_ctc
 from references import ctc_logits
+from stt_backends.openvino.npu import NpuSession
 from stt_workflows.data.audio import read_audio
 from stt_workflows.plugin import openvino_core, relative_difference
 
@@ -41,6 +43,29 @@ def test_a_graph_that_fails_to_compile_for_the_npu_falls_back_and_says_why(npu_r
     model = stt_workflows.load(npu_run / "model")
     assert wer(clips[1].reference, model.transcribe(clips[1].audio).text) == 0
     assert "did not compile for the NPU" in model.fallback_reason
+
+
+def test_on_the_npu_caches_are_its_own_f16_memory_and_only_a_tokens_inputs_are_copied(npu_run, clips, monkeypatch):
+    monkeypatch.setenv("STT_WORKFLOWS_NPU_ON_CPU", "1")
+    model, run, copy = stt_workflows.load(npu_run / "model"), NpuSession.run, NpuSession._copied
+    copied, addresses, kinds = set(), defaultdict(set), set()
+
+    def watched(session, feeds, outputs):
+        results = run(session, feeds, outputs)
+        if "tokens" in feeds:
+            read = {name: session._request.get_tensor(name).data for name in ("cross_value_3", "past_key_0")}
+            addresses["read"].add(read["cross_value_3"].ctypes.data)
+            kinds.update(each.dtype.name for each in read.values())
+        elif "features" in feeds:
+            addresses["written"].add(session._request.get_tensor("cross_value_3").data.ctypes.data)
+        return results
+
+    monkeypatch.setattr(NpuSession, "run", watched)
+    monkeypatch.setattr(NpuSession, "_copied", lambda *given: copied.add(given[1]) or copy(*given))
+    for beams in (1, 3):
+        assert wer(clips[1].reference, model.transcribe(clips[1].audio, beams=beams, word_times=True).text) == 0
+    assert copied == {"features", "positions", "key_bias", "tokens", "token_positions", "mask", "hidden"}
+    assert (addresses["read"], kinds, model.fallback_reason) == (addresses["written"], {"float16"}, None)
 
 
 def test_a_dynamic_model_on_an_npu_is_explained(cpu_package):

@@ -2,6 +2,7 @@ import pytest
 
 import stt_workflows
 from helpers import QUANTISE, TINY, build, pinned, wer, write_json
+from stt_workflows.inspection.npu_compiler import CompileResult, NpuCompiler
 from stt_workflows.model.folder import Model
 from stt_workflows.plugin import read_openvino
 
@@ -35,6 +36,35 @@ def test_intels_compiler_accepts_the_graphs(tmp_path, random_whisper, shared, mo
     ]
     report, _ = build(tmp_path, random_whisper, *passes)
     assert [(each.ok, each.estimated_ms > 0) for each in report.npu_compilation] == [(True, True)] * 3
+
+
+@pytest.mark.slow
+def test_a_time_out_leaves_out_the_larger_buckets_and_is_not_kept_as_the_answer(tmp_path, random_whisper, monkeypatch):
+    too_slow = {"encoder_384.xml"}
+
+    def compiled(_, files, *__):
+        return (
+            CompileResult(False, message="Too slow.", timed_out=True)
+            if files[0].name in too_slow
+            else CompileResult(True)
+        )
+
+    monkeypatch.setattr(NpuCompiler, "find", lambda: NpuCompiler("python", "made up"))
+    monkeypatch.setattr(NpuCompiler, "compile", compiled)
+    static, runs = pinned(positions=[256, 384, 512], tokens=[1]), []
+    for _ in range(3):
+        report, _ = build(
+            tmp_path,
+            random_whisper,
+            "OnnxConversion",
+            "OpenVINOConversion",
+            "FoldPadding",
+            static,
+            "OpenVINONpuCompile",
+        )
+        runs.append((len(report.npu_compilation), report.passes[-1].cached))
+        too_slow.clear()
+    assert runs == [(3, False), (7, False), (7, True)]
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 Each function takes the node that gives a value, and returns what made it.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -68,7 +69,12 @@ def norm_of(node: Node) -> Norm:
     node, gain = with_constant(node, "Multiply")
     source, axes = node.expect("MVN", normalize_variance="true", eps_mode="INSIDE_SQRT")
     require(axes.read().tolist() in ([-1], [2]), f'"{node.name}" is not over the channels')
-    return Norm(source, gain, shift, float(node.attributes["eps"]))
+    epsilon = float(node.attributes["eps"])
+    if source.kind == "Multiply" and source.inputs[1].kind == "Const" and math.prod(source.inputs[1].shape) == 1:
+        factor = source.inputs[1].read().item()  # it keeps the squares inside fp16, and changes nothing else
+        require(factor > 0, f'"{source.name}" changes the sign')
+        source, epsilon = source.inputs[0], epsilon / factor**2
+    return Norm(source, gain, shift, epsilon)
 
 
 def norm_before(layers: Sequence[Linear], x: Node) -> Norm:

@@ -1,4 +1,4 @@
-"""The declaration, and its sessions. They read the host's tensors in place."""
+"""The declaration, and its sessions on a CPU or a GPU. They read the host's tensors in place."""
 
 import functools
 import mmap
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stt_backends.openvino import int8_without_vnni
 from stt_backends.openvino.buckets import alike_graphs, common_shapes
+from stt_backends.openvino.npu import CachePool, NpuSession, with_f16_caches
 from stt_workflows.plugin import (
     Backend,
     Device,
@@ -39,6 +40,7 @@ class OpenVINOBackend(Backend):
         self._alike_graphs = functools.cache(functools.partial(alike_graphs, model))
         self._shared: dict[str, Session] = {}
         self._locks = {graph.file: threading.Lock() for graph in model.manifest.graphs}
+        self._caches = CachePool()
         super().__init__(model, placement)
         may_use_bf16 = "bf16" in model.manifest.traits and placement.target == "cpu"
         self._uses_bf16 = may_use_bf16 and "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
@@ -67,6 +69,21 @@ class OpenVINOBackend(Backend):
     def int8_sums_saturate(cls) -> bool:
         return int8_without_vnni.sums_saturate(openvino_core())
 
+    def driver(self) -> str | None:
+        if self.placement.is_on_cpu:
+            return None
+        device = self.placement.target.upper()
+        supported = self._core.get_property(device, "SUPPORTED_PROPERTIES")
+        versions = [
+            f"{key} {self._core.get_property(device, key)}" for key in supported if key.endswith("DRIVER_VERSION")
+        ]
+        name = self._core.get_property(device, "FULL_DEVICE_NAME").strip()
+        return ", ".join([name, *versions, f"OpenVINO {ov.__version__}"]) if versions else None
+
+    def zeros(self, shape: Sequence[int]) -> Tensor:
+        on_npu = self.placement.target == "npu" and self._caches.zeros(tuple(shape), self.placement.compiled.values())
+        return on_npu or super().zeros(shape)
+
     def obstacle(self, device: Device) -> str | None:
         if device == "npu" and "static" not in self.model.manifest.traits:
             return _dynamic_shapes_explanation(self.model)
@@ -93,13 +110,18 @@ class OpenVINOBackend(Backend):
         if len(group) > 1:
             read.reshape(common_shapes(group))
         session = self.compile_edited(graph, read)
+        assert isinstance(session, OpenVINOSession)
         session.mapped_weights = weights
         return session
 
-    def compile_edited(self, graph: Graph, edited: Any) -> "OpenVINOSession":
+    def compile_edited(self, graph: Graph, edited: Any) -> Session:
         if self.placement.device == "cpu" and int8_without_vnni.quantised_layers(edited) and self.int8_sums_saturate():
             int8_without_vnni.adapt(edited)
-        return OpenVINOSession(self._core.compile_model(edited, self.placement.target.upper(), self._properties(graph)))
+        target, properties = self.placement.target, self._properties(graph)
+        if target != "npu":
+            return OpenVINOSession(self._core.compile_model(edited, target.upper(), properties))
+        prefixes = self.model.family.cache_prefixes
+        return NpuSession(self._core.compile_model(with_f16_caches(edited, prefixes), "NPU", properties), prefixes)
 
     def _properties(self, graph: Graph) -> Mapping[str, Any]:
         placement = self.placement

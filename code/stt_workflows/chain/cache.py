@@ -30,6 +30,7 @@ class PassRecord(Record):
     notes: dict[str, Any]
     warnings: list[str]
     files: dict[str, str] = {}
+    is_reusable: bool = True
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,12 @@ class Cache:
         """The entry, and whether it was there already. `build` fills the model folder that it is given."""
         folder = self._passes / key[:_KEY_LENGTH]
         with self._lock(folder.name):  # a second run waits here, and then finds the entry
-            if (entry := _read(folder)) and hash_files(folder / "model") == entry.record.files:
+            entry = _read(folder)
+            if entry and entry.record.is_reusable and hash_files(folder / "model") == entry.record.files:
                 return entry, True
             if folder.exists():
-                log.warning("The cache entry %s is damaged, so it is made again.", folder)
+                if not entry or entry.record.is_reusable:
+                    log.warning("The cache entry %s is damaged, so it is made again.", folder)
                 shutil.rmtree(folder)
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
@@ -98,7 +101,8 @@ class Cache:
                 log.warning("%s is in use by a run, and stays.", folder)
         for folder in self._own(self.folder / "received"):
             shutil.rmtree(folder)
-        for file in [*self._own(self._measurements), *(self.folder / "compiled").glob("*.blob")]:
+        blobs = (self.folder / "compiled").glob("*.blob")
+        for file in [*self._own(self._measurements), *self._own(self.folder / "checked"), *blobs]:
             file.unlink(missing_ok=True)
         return removed
 

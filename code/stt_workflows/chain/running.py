@@ -107,6 +107,7 @@ class Chain:
                 passes=(*manifest.passes, AppliedPass(type=step.type, options=action.model_dump(mode="json"))),
                 segmentation=manifest.segmentation,
                 files=Checkpoint("", output).weight_sizes() if (action.gives or manifest.format) == "pytorch" else {},
+                hashes={},
             )
             result.save_manifest()
             if action.preserves_output():
@@ -122,7 +123,12 @@ class Chain:
         return_freed_memory()
         seconds = round(time.perf_counter() - started, 2)
         return PassRecord(
-            type=step.type, source=manifest.source.name, seconds=seconds, notes=context.notes, warnings=context.warnings
+            type=step.type,
+            source=manifest.source.name,
+            seconds=seconds,
+            notes=context.notes,
+            warnings=context.warnings,
+            is_reusable=context.is_reusable,
         )
 
 

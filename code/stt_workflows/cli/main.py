@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from stt_workflows import __version__
 from stt_workflows.errors import InputError, WorkError
 
-COMMANDS = "run transcribe evaluate serve validate inspect compare reproduce init passes devices cache".split()
+COMMANDS = "run transcribe evaluate serve verify validate inspect compare reproduce init passes devices cache".split()
 
 
 class _Messages(logging.Handler):

@@ -45,6 +45,7 @@ class Notices:
     """Gathers those of one recording from each step, and warns of them as they come."""
 
     name: str = "the audio"
+    is_quiet: bool = False
     _all: dict[Notice, None] = field(default_factory=dict)
     _warnings: int = 0
 
@@ -54,7 +55,7 @@ class Notices:
             return
         self._all[notice] = None
         self._warnings += notice.is_warning
-        if notice.is_warning and self._warnings <= _MOST_WARNINGS:
+        if notice.is_warning and self._warnings <= _MOST_WARNINGS and not self.is_quiet:
             more = " Further ones are only listed in the transcript's notices." * (self._warnings == _MOST_WARNINGS)
             log.warning("%s, %s%s", self.name, notice, more)
 

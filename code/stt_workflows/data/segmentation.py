@@ -1,6 +1,6 @@
 """Cuts a recording of any length into chunks that fit a model, holding only about one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,12 @@ class Segmenter:
             return []
         self._take_in(is_last=False)
         return list(self._cut_while(needed))
+
+    def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
+        """Of a whole recording."""
+        for block in blocks:
+            yield from self.feed(block)
+        yield from self.finish()
 
     def finish(self) -> list[Chunk]:
         self._take_in(is_last=True)

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from stt_workflows.errors import InputError, WorkError, one_line, suggest
-from stt_workflows.evaluation.records import GoalResult, Interval, Result, Utterance, input_row
+from stt_workflows.evaluation.records import EMULATED_FIGURE, GoalResult, Interval, Result, Utterance, input_row
 from stt_workflows.evaluation.results import timings
 from stt_workflows.evaluation.statistics import clusters, percentile_interval, ratio_interval
 from stt_workflows.user_code import load_attribute
 from stt_workflows.workflow.spec import Goal, Metric, SubType
 
 _FIGURE_NAMES = {
+    EMULATED_FIGURE: "the emulator's words",
     "wer": "word error rate",
     "cer": "character error rate",
     "disagreement": "share of words that differ from the original model's",

@@ -24,6 +24,8 @@ class ModelOnDevice:
     """The keywords of `transcribe`."""
     known: Mapping[tuple[str, str], "TimedTranscript"] = field(default_factory=dict)
     """Transcripts that need not be made again, by the recording's place and name."""
+    is_emulated: bool = False
+    """On the vendor's emulator of the accelerator. Such a transcript has no timing."""
 
     @property
     def source_libraries(self) -> tuple[str, ...]:
@@ -51,6 +53,7 @@ class TimedOutputs:
 
     outputs: list[NDArray[Any]]
     latency_ms: float
+    device: str
 
 
 class ProcessStats(Record):

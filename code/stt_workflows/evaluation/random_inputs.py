@@ -25,6 +25,12 @@ def evaluate_on_random_inputs(models: Sequence[ModelOnDevice]) -> list[Result]:
         processes = [stack.enter_context(contextlib.closing(ModelProcess(each))) for each in models]
         for _, (process, rounds) in itertools.product(range(_ROUNDS), zip(processes, runs, strict=True)):
             rounds.append(process.ask(cases) or [])
+        for process, rounds in zip(processes, runs, strict=True):
+            for index, each in enumerate(
+                rounds
+            ):  # what ran before a fallback is done again, so that a row is one device's
+                if rounds[-1] and any(run.device != rounds[-1][-1].device for run in each):
+                    rounds[index] = process.ask(cases) or []
         measurements = [process.measurement() for process in processes]
 
     results = []

@@ -9,6 +9,7 @@ Interval: TypeAlias = tuple[float, float]
 INPUT_MODEL = "input"
 RUNTIME_ROW = "input in our runtime"
 MEASURED_BY_US = "stt-workflows"
+EMULATED_FIGURE = "emulated_disagreement"
 
 
 class Edits(Record):

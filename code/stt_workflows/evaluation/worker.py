@@ -22,7 +22,8 @@ from stt_workflows.evaluation.messages import ModelOnDevice, ProcessStats, Timed
 from stt_workflows.evaluation.records import MEASURED_BY_US
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.runtime.family import SourceModel
-from stt_workflows.runtime.loading import load_model
+from stt_workflows.runtime.loaded_model import LoadedModel
+from stt_workflows.runtime.loading import load_model, load_unchecked
 from stt_workflows.runtime.placement import Placement
 from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcript import Transcript
@@ -43,14 +44,15 @@ class TimedModel:
             self._source = model.family.load_source(model, self._placement)
             self._implementation = getattr(self._source, "implementation", f"{libraries[0]} {version(libraries[0])}")
         else:
-            self._model = load_model(model, measured.accelerator, measured.threads)
+            self._model = _loaded(measured)
             self._placement, self._implementation = self._model.placement, f"{MEASURED_BY_US} {__version__}"
-        self._open_s = time.perf_counter() - started
+        self._open_s = time.perf_counter() - started - self._placement.compile_s
         self._decoding_s = 0.0
         self._is_warm = False
 
     def measure(self, work: Sequence[Recording | Feeds]) -> list[TimedTranscript | TimedOutputs]:
-        return [self._timed(each) if isinstance(each, Recording) else self._run(each) for each in work]
+        timed = self._untimed if self._placement.is_emulated else self._timed
+        return [timed(each) if isinstance(each, Recording) else self._run(each) for each in work]
 
     def stats(self) -> ProcessStats:
         return ProcessStats(
@@ -64,9 +66,15 @@ class TimedModel:
 
     def _run(self, feeds: Feeds) -> TimedOutputs:
         self._model.run(feeds)  # warm-up
-        started = time.perf_counter()
+        target, started = self._placement.target, time.perf_counter()
         outputs = self._model.run(feeds)
-        return TimedOutputs(list(outputs.values()), 1000 * (time.perf_counter() - started))
+        if self._placement.target != target:
+            return self._run(feeds)
+        return TimedOutputs(list(outputs.values()), 1000 * (time.perf_counter() - started), self._placement.device)
+
+    def _untimed(self, recording: Recording) -> TimedTranscript:
+        transcript = self._transcribe(recording)
+        return TimedTranscript(hypothesis=transcript.text, language=transcript.language, duration_s=transcript.duration)
 
     def _timed(self, recording: Recording) -> TimedTranscript:
         """Graphs load on first use. A run that loaded one was a warm-up, and is made again."""
@@ -110,6 +118,14 @@ class TimedModel:
             if block is None:
                 return
             yield block
+
+
+def _loaded(measured: ModelOnDevice) -> LoadedModel:
+    model, accelerator, threads = measured.model, measured.accelerator, measured.threads
+    if measured.is_emulated:  # the known answer would cost it a minute, and its clips say more
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # an emulator prints its own settings
+        return load_unchecked(model, Placement(model.folder, accelerator, threads, is_emulated=True))[0]
+    return load_model(model, accelerator, threads)
 
 
 def _idle_clock() -> float:

@@ -14,11 +14,15 @@ from stt_workflows.model.folder import MANIFEST_FILE, Model
 from stt_workflows.model.graph_file import BATCH, describe_graph_file, graph_files_at, openvino_inputs
 from stt_workflows.model.manifest import Graph
 from stt_workflows.model.openvino_files import openvino_core
-from stt_workflows.registry import families
+from stt_workflows.registry import families, importable_backends
 
 _COMPILE_LIMIT_S = 300
 _PORTS_SHOWN = 8
 _PIN = {"type": "OpenVINOPinShapes"}
+_FOR_QUALCOMM = (
+    "What follows is for Intel's NPU. For Qualcomm's, leave out OpenVINOConversion, pin with OnnxPinShapes, and add\n"
+    "QnnCompile, as whisper_qnn.json does."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ def inspect_model(path: Path, device: str) -> Iterator[str]:
         except RuntimeError as error:
             yield from _ports("input", {name: (port.dtype, list(port.shape)) for name, port in graph.inputs.items()})
             yield f"  OpenVINO cannot read it, so it cannot run on an Intel NPU: {one_line(error)[:200]}"
+            yield from _other_verdicts(files[0], device, is_static=set(graph.dimensions) <= set(graph.sizes))
             needs_fix = True
             continue
         ports = openvino_inputs(read) if not read.is_dynamic() else graph.inputs
@@ -60,8 +65,9 @@ def inspect_model(path: Path, device: str) -> Iterator[str]:
         dynamic |= dict.fromkeys(size for port in ports.values() for size in port.shape if isinstance(size, str))
         needs_fix |= bool(origins)
         if device == "npu":
-            verdict = "refused, since an NPU takes only static shapes" if origins else _verdict(files)
-            yield f"  NPU {NpuCompiler.default_platform()}: {verdict}"
+            verdict = "refused, since an NPU takes only static shapes" if origins else _verdict(files, inspected)
+            yield f"  Intel NPU {NpuCompiler.default_platform()}: {verdict}"
+        yield from _other_verdicts(files[0], device, is_static=not origins)
     yield ""
     yield from _fix(inspected, list(dynamic)) if needs_fix else ["Every shape is static. No pass is needed."]
 
@@ -124,10 +130,16 @@ def _dynamic_origins(read: Any, graph: Graph) -> Iterator[str]:
             yield f"the output of {name} depends on the data; pinning inputs cannot fix that"
 
 
-def _verdict(files: list[Path]) -> str:
+def _other_verdicts(file: Path, device: str, is_static: bool) -> Iterator[str]:
+    verdicts = (backend.npu_verdict(file, is_static) for backend in importable_backends() if device == "npu")
+    return (f"  {verdict}" for verdict in verdicts if verdict)
+
+
+def _verdict(files: list[Path], inspected: _Inspected) -> str:
     if (compiler := NpuCompiler.find()) is None:
         return f"static, but not compiled. {NpuCompiler.HOW_TO_GET}"
-    verdict = compiler.compile(files, NpuCompiler.default_platform(), _COMPILE_LIMIT_S)
+    caches = inspected.package.family.cache_prefixes if inspected.package else ()
+    verdict = compiler.compile(files, NpuCompiler.default_platform(), _COMPILE_LIMIT_S, caches)
     if not verdict.ok:
         return f"refused. {verdict.message}"
     estimate = f", and estimates {verdict.estimated_ms} ms (not a measurement)" if verdict.estimated_ms else ""
@@ -144,6 +156,8 @@ def _example_sizes(graph: Graph, name: str) -> list[int]:
 
 def _fix(inspected: _Inspected, dynamic: list[str]) -> Iterator[str]:
     graph = inspected.graphs[0]
+    if graph.file.endswith(".onnx"):
+        yield _FOR_QUALCOMM
     passes: dict[str, Any] = {"convert": {"type": "OpenVINOConversion"}} if graph.file.endswith(".onnx") else {}
     is_package = inspected.package is not None
     asked = [inspected.package.family] if inspected.package else families().values()

@@ -1,4 +1,6 @@
-"""Compiles one graph for an Intel NPU: npu_compile_script.py PLATFORM [MODEL WEIGHTS].
+"""Compiles one graph for an Intel NPU: npu_compile_script.py PLATFORM [PREFIXES MODEL WEIGHTS].
+
+PREFIXES, joined by commas, begin the names of the ports that the runtime makes f16.
 
 It runs in a process of its own, since the compiler can crash, and perhaps in another Python that has only
 openvino. With no model it compiles a trivial one, to find out whether there is a compiler at all.
@@ -6,6 +8,7 @@ openvino. With no model it compiles a trivial one, to find out whether there is 
 
 import os
 import sys
+from typing import Any
 
 
 def main() -> None:
@@ -13,19 +16,30 @@ def main() -> None:
     import openvino as ov
     import openvino.opset13 as ops
 
-    platform, *files = sys.argv[1:]
+    platform, *graph = sys.argv[1:]
     core = ov.Core()
     options = {"LOG_LEVEL": "LOG_INFO"}
     local = core.get_property("NPU", "DEVICE_ARCHITECTURE") if "NPU" in core.available_devices else None
     if platform != local:  # the driver's compiler serves only its own chip
         options |= {"NPU_PLATFORM": platform, "NPU_COMPILER_TYPE": "PLUGIN"}
-    if files:
-        model = core.read_model(*files)
+    if graph:
+        model = _as_it_runs(core.read_model(*graph[1:]), tuple(filter(None, graph[0].split(","))))
     else:
         source = ops.parameter([1, 16], ov.Type.f32)
         model = ov.Model([ops.relu(source)], [source])
     core.compile_model(model, "NPU", options)
     print(f"\ncompiled by OpenVINO {ov.__version__}", flush=True)
+
+
+def _as_it_runs(model: Any, prefixes: tuple[str, ...]) -> Any:
+    import openvino as ov
+
+    steps = ov.preprocess.PrePostProcessor(model)
+    for name in (name for port in model.inputs for name in port.names if name.startswith(prefixes)):
+        steps.input(name).tensor().set_element_type(ov.Type.f16)
+    for name in (name for port in model.outputs for name in port.names if name.startswith(prefixes)):
+        steps.output(name).tensor().set_element_type(ov.Type.f16)
+    return steps.build()
 
 
 if __name__ == "__main__":

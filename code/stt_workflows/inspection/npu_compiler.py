@@ -17,6 +17,7 @@ PYTHON_VARIABLE = "STT_WORKFLOWS_NPU_PYTHON"
 DEFAULT_PLATFORM = "4000"
 _SCRIPT = Path(__file__).with_name("npu_compile_script.py")
 _PROBE_LIMIT_S = 900  # a wrapper may install its Python on first use
+_running: set[int] = set()
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,11 @@ class NpuCompiler:
     def description(self) -> str:
         return f"OpenVINO {self.version}" + ("" if self.python == sys.executable else f", from {PYTHON_VARIABLE}")
 
-    def compile(self, files: Sequence[Path], platform: str, limit_s: float) -> CompileResult:
-        output = _run(self.python, [platform, *(str(path.resolve()) for path in files)], limit_s)
+    def compile(
+        self, files: Sequence[Path], platform: str, limit_s: float, cache_prefixes: Sequence[str] = ()
+    ) -> CompileResult:
+        paths = [str(path.resolve()) for path in files]
+        output = _run(self.python, [platform, ",".join(cache_prefixes) or ",", *paths], limit_s)
         if output is None:
             return CompileResult(
                 False, message=f"{files[0].name} did not compile within {limit_s:g} s.", timed_out=True
@@ -62,6 +66,11 @@ class NpuCompiler:
             return CompileResult(False, message=f"{files[0].name}: {_error_lines(output)}")
         estimate = re.search(r"Estimated inference latency[^\d\n]*([\d.]+) *(us|ms)?", output)
         return CompileResult(True, estimate and round(float(estimate[1]) / (1 if estimate[2] == "ms" else 1000), 3))
+
+    def stop(self) -> None:
+        """Ends the compilations that other threads still wait for."""
+        for pid in list(_running):
+            _kill_tree(pid)
 
 
 @functools.cache
@@ -88,11 +97,13 @@ def _run(python: str, arguments: Sequence[str], limit_s: float) -> str | None:
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as process:
+        _running.add(process.pid)
         try:
             return process.communicate(timeout=limit_s)[0].decode("utf-8", "replace")
         except subprocess.TimeoutExpired:
             return None
         finally:
+            _running.discard(process.pid)
             if process.poll() is None:
                 _kill_tree(process.pid)
 

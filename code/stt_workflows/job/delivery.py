@@ -9,17 +9,18 @@ from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.random_inputs import RANDOM_DATA, evaluate_on_random_inputs
 from stt_workflows.evaluation.records import INPUT_MODEL, RUNTIME_ROW, GoalResult, Result
 from stt_workflows.files import write_text
+from stt_workflows.job.emulation import with_emulation
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import Model
 from stt_workflows.packaging.output import PACKAGE
-from stt_workflows.packaging.package import build_package, record_file_sizes
+from stt_workflows.packaging.package import build_package, record_files
 from stt_workflows.report.package_readme import package_readme
 from stt_workflows.report.records import Report
 from stt_workflows.report.writing import write_report
 
 
 def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path) -> Report:
-    package = build_package(job.as_shipped(stages[-1].model), staging / PACKAGE)
+    package = build_package(job.as_shipped(stages[-1].model), staging / PACKAGE, job.chain.threads)
     models = _models_to_measure(job, input_model, stages, package)
     metrics = job.workflow.spec.metrics
     results = job.evaluate(models, job.datasets)
@@ -27,7 +28,7 @@ def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path
         results = evaluate_on_random_inputs(models)
         metrics = tuple(metric.changed(data_config=RANDOM_DATA) for metric in metrics)
     goals = [goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)]
-    return publish(assemble_report(job, input_model, stages, results, goals), package, staging)
+    return publish(job, assemble_report(job, input_model, stages, results, goals), package, staging)
 
 
 def assemble_report(
@@ -69,9 +70,10 @@ def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
     )
 
 
-def publish(report: Report, package: Model, staging: Path) -> Report:
+def publish(job: Job, report: Report, package: Model, staging: Path) -> Report:
+    report = with_emulation(job, report, package)
     write_text(package.folder / "README.md", package_readme(package, report))
-    record_file_sizes(package)
+    record_files(package)
     write_report(report, staging)
     return report
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from typing_extensions import TypeVar
 
 from stt_workflows.errors import InputError
-from stt_workflows.files import MIB, read_text, write_text
+from stt_workflows.files import MIB, hash_file, read_text, write_text
 from stt_workflows.model.manifest import Graph, Manifest
 from stt_workflows.records import Record, first_problem
 from stt_workflows.registry import find_family
@@ -87,13 +87,19 @@ class Model(Generic[Settings]):
             raise InputError(f"{path}: damaged, with {found} bytes in place of {expected}. {_REMEDY}")
         return path
 
+    def check_hashes(self) -> None:
+        """Reads every file. A package of the first release lists only their sizes."""
+        for name in {*self.manifest.files, *self.graph_files()}:
+            path = self.path(name)
+            if name in self.manifest.hashes and hash_file(path) != self.manifest.hashes[name]:
+                raise InputError(f"{path}: damaged, since its content is not what was packaged. {_REMEDY}")
+
     def asset(self, name: str) -> Path:
         """A file that is not a graph, such as the tokenizer. Passes hand these on untouched."""
         return self.path(f"{ASSETS}/{name}")
 
     def graph_files(self) -> list[str]:
-        named = [name for graph in self.manifest.graphs for name in (graph.file, graph.weights)]
-        return sorted({name for name in [*named, *self.manifest.companions] if name})
+        return sorted({*(name for graph in self.manifest.graphs for name in graph.files), *self.manifest.companions})
 
     def size_mib(self) -> float:
         """Of the graphs and weights. A checkpoint has no graphs, and lists its weights under `files`."""

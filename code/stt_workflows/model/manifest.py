@@ -27,6 +27,15 @@ class Graph(Record):
     inputs: dict[str, Port] = {}
     sizes: dict[str, int] = {}
     """The size that each named dimension is pinned to."""
+    unpinned: str | None = Field(None, exclude_if=lambda name: name is None)
+    """The graph that this one was pinned from, on the same weights. On a CPU it can serve every bucket."""
+    compiled: dict[str, tuple[str, ...]] = Field({}, exclude_if=lambda chips: not chips)
+    """By chip: the file that holds it compiled, then those which that one refers to."""
+
+    @property
+    def files(self) -> list[str]:
+        named = (self.file, self.weights, self.unpinned, *(name for own in self.compiled.values() for name in own))
+        return [name for name in named if name]
 
     @property
     def dimensions(self) -> dict[str, list[str]]:
@@ -73,7 +82,7 @@ class Accelerator(Record):
 
     device: Device
     fallback: Device | None = None
-    """Where to run when the device is absent or cannot compile the model."""
+    """Where to run when the device is absent, cannot compile the model, gives a wrong answer or fails."""
     execution_providers: tuple[str, ...] = ()
     """ONNX Runtime's providers, best first. Default: the usual ones for the device."""
     backend: str | None = Field(None, exclude_if=lambda name: name is None)
@@ -102,3 +111,5 @@ class Manifest(Record):
     target: Accelerator = CPU
     files: dict[str, int] = {}
     """In a delivered package: the size in bytes of every other file."""
+    hashes: dict[str, str] = Field({}, exclude_if=lambda hashes: not hashes)
+    """And the SHA-256 of each."""

@@ -1,7 +1,6 @@
 """Reads and writes OpenVINO graphs. They share one file of weights, with each distinct tensor stored once."""
 
 import functools
-import hashlib
 import itertools
 import re
 import tempfile
@@ -15,9 +14,8 @@ import openvino as ov
 from stt_workflows.errors import InputError, one_line
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Graph
+from stt_workflows.model.weights_file import WEIGHTS_FILE, WeightsFile
 
-WEIGHTS_FILE = "weights.bin"
-_ALIGNMENT = 64
 _GENERATED_NAME = re.compile(r"^([A-Z][A-Za-z0-9]*)_\d+")
 
 
@@ -41,8 +39,7 @@ def read_openvino(model: Model, graph: Graph, weights: Any = None) -> Any:
 def save_openvino(graphs: Iterable[tuple[Graph, Any]], folder: Path) -> tuple[Graph, ...]:
     """Each description with its `openvino.Model`. Returns the descriptions, naming the new files."""
     saved = []
-    offsets: dict[bytes, int] = {}
-    with (folder / WEIGHTS_FILE).open("wb") as shared, tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with WeightsFile(folder) as shared, tempfile.TemporaryDirectory(dir=folder) as scratch:
         alone = Path(scratch) / "graph.xml"
         for graph, model in graphs:
             try:
@@ -55,11 +52,10 @@ def save_openvino(graphs: Iterable[tuple[Graph, Any]], folder: Path) -> tuple[Gr
             _make_reproducible(tree.getroot())
             with alone.with_suffix(".bin").open("rb") as own:
                 for data in tree.iterfind(".//layer[@type='Const']/data"):
-                    data.set("offset", str(_store(_read(own, data), shared, offsets)))
+                    data.set("offset", str(shared.store(_read(own, data))))
             file = Path(graph.file).with_suffix(".xml").name
             tree.write(folder / file, encoding="utf-8", xml_declaration=True)
-            saved.append(graph.changed(file=file, weights=WEIGHTS_FILE))
-        shared.write(bytes(_ALIGNMENT))  # OpenVINO refuses an empty file, even for a graph without weights
+            saved.append(graph.changed(file=file, weights=WEIGHTS_FILE, unpinned=None, compiled={}))
     return tuple(saved)
 
 
@@ -84,12 +80,3 @@ def _read(own: BinaryIO, data: ElementTree.Element) -> bytes:
     if len(content) != size:
         raise OSError(f"{own.name} was cut short. Is the disk full?")
     return content
-
-
-def _store(content: bytes, shared: BinaryIO, offsets: dict[bytes, int]) -> int:
-    digest = hashlib.sha256(content).digest()
-    if digest not in offsets:
-        shared.write(bytes(-shared.tell() % _ALIGNMENT))
-        offsets[digest] = shared.tell()
-        shared.write(content)
-    return offsets[digest]

@@ -4,8 +4,9 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from stt_workflows.files import files_under, write_text
+from stt_workflows.files import files_under, hash_file, write_text
 from stt_workflows.model.folder import MANIFEST_FILE, Model
+from stt_workflows.packaging.known_answer import answer_on_cpu
 from stt_workflows.packaging.runtime_wheel import write_runtime_wheel
 from stt_workflows.registry import installed, is_built_in
 from stt_workflows.runtime.loading import backend_for, backend_name_for
@@ -23,8 +24,10 @@ _OLDEST_ALLOWED = {
 _NEEDED_TO_SERVE = ("fastapi>=0.115", "prometheus-client", "python-multipart", "tritonclient[grpc]", "uvicorn>=0.30")
 
 
-def build_package(model: Model, folder: Path) -> Model:
-    package = model.copy_to(folder)
+def build_package(model: Model, folder: Path, threads: int | None) -> Model:
+    package = model.copy_to(folder).changed(hashes={})
+    if known := answer_on_cpu(model, threads):  # not the copy, which Windows could not move while it is mapped
+        known.write(package)
     lines = [
         "# The runtime comes from this folder: an index cannot serve a version with a + in it.",
         f"--find-links {_RUNTIME_FOLDER}",
@@ -33,13 +36,19 @@ def build_package(model: Model, folder: Path) -> Model:
     ]
     write_text(folder / "requirements.txt", "\n".join(lines) + "\n")
     write_text(folder / "requirements-serve.txt", "\n".join(["-r requirements.txt", *_NEEDED_TO_SERVE]) + "\n")
-    return record_file_sizes(package)
+    return record_files(package)
 
 
-def record_file_sizes(package: Model) -> Model:
-    """Record every file's size, so that a missing or cut one is noticed when the package is loaded."""
-    paths = {path.relative_to(package.folder).as_posix(): path for path in files_under(package.folder)}
-    listed = package.changed(files={name: path.stat().st_size for name, path in paths.items() if name != MANIFEST_FILE})
+def record_files(package: Model) -> Model:
+    """Every file's size, by which loading notices a missing or cut one, and its hash, which `verify` checks."""
+    folder, known = package.folder, package.manifest.hashes
+    paths = {
+        path.relative_to(folder).as_posix(): path for path in files_under(folder) if path != folder / MANIFEST_FILE
+    }
+    listed = package.changed(
+        files={name: path.stat().st_size for name, path in paths.items()},
+        hashes={name: known.get(name) or hash_file(path) for name, path in paths.items()},
+    )
     listed.save_manifest()
     return listed
 

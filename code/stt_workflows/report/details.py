@@ -30,6 +30,8 @@ _NOTES: dict[str, Callable[[Any], str]] = {
     ),
     "graphs": lambda count: f"{counted(count, 'graph')} of fixed size",
     "largest_activation": lambda text: f"the largest value that it computed is {text}, the most that an NPU holds",
+    "difference_in_fp16": lambda value: f"computing in 16 bits, as an NPU does, moves its raw outputs by {value:.2%}",
+    "rescaled_for_fp16": lambda names: f"{counted(len(names), 'normalisation')} rescaled, to stay inside 16 bits",
     "calibrated_on": lambda text: f"8-bit ranges set on {text}",
 }
 
@@ -103,7 +105,10 @@ def _plain(value: object) -> str:
 def _compilation_table(report: Report) -> Iterator[Table]:
     compilations = report.npu_compilation
     words = {True: "accepted", False: "refused", None: "not compiled"}
-    rows = [[each.graph, each.platform, words[each.ok], number_text(each.estimated_ms, ".2f")] for each in compilations]
+    rows = [
+        [each.graph, f"{each.vendor.title()} {each.platform}", words[each.ok], number_text(each.estimated_ms, ".2f")]
+        for each in compilations
+    ]
     notes = list(dict.fromkeys(each.message for each in compilations if each.message))
     if any(each.estimated_ms for each in compilations):
         notes.append("Estimates come from the compiler's cost model. They are not measurements on an NPU.")
@@ -112,9 +117,8 @@ def _compilation_table(report: Report) -> Iterator[Table]:
             "The number in a graph's name says how much audio it holds, at 50 to a second; 1500 is the unfolded model."
         )
     if rows:
-        yield Table(
-            "What the NPU's compiler says", ["Graph", "NPU generation", "Compiler", "Estimated ms"], rows, notes
-        )
+        header = ["Graph", "NPU generation", "Compiler", "Estimated ms"]
+        yield Table("What the NPU's compiler says", header, rows, notes).without_empty_columns()
 
 
 def _provenance_table(report: Report) -> Iterator[Table]:

@@ -54,12 +54,26 @@ class DataRow(Record):
 
 class Compilation(Record):
     graph: str
+    vendor: str = "intel"
     platform: str
     ok: bool | None
     """None when there was no compiler to ask."""
     estimated_ms: float | None = None
     """From the compiler's cost model. It is not a measurement."""
     message: str | None = None
+
+
+class EmulatedClip(Record):
+    """What a vendor's emulator of its NPU heard. It shows the arithmetic, and nothing of the speed."""
+
+    vendor: str
+    audio: str
+    part_s: tuple[float, float] | None = None
+    """From when to when, if it is not the whole recording."""
+    text: str
+    cpu_text: str
+    reference: str | None = None
+    language: str | None = None
 
 
 class CandidateRow(Record):
@@ -114,6 +128,7 @@ class Report(Record):
     results: list[Result]
     goals: list[GoalResult] = []
     npu_compilation: list[Compilation] = []
+    emulation: list[EmulatedClip] = []
     search: SearchSummary | None = None
     warnings: list[str] = []
 

@@ -19,10 +19,10 @@ _GAP = "   "
 
 def print_report(report: Report) -> None:
     print_tables(summary_tables(report))
-    for platform in dict.fromkeys(each.platform for each in report.npu_compilation):
+    for vendor, platform in dict.fromkeys((each.vendor, each.platform) for each in report.npu_compilation):
         answers = [each.ok for each in report.npu_compilation if each.platform == platform]
         accepted = f"the compiler accepts {answers.count(True)} of {len(answers)} graphs"
-        print(f"NPU {platform}: {'not compiled' if None in answers else accepted}.")
+        print(f"{vendor.title()} NPU {platform}: {'not compiled' if None in answers else accepted}.")
     print(*map(_printable, sentences(report)), sep="\n")
 
 

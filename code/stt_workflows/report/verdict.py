@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from stt_workflows.evaluation.goals import short_name
-from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult, Result
+from stt_workflows.evaluation.records import EMULATED_FIGURE, INPUT_MODEL, GoalResult, Result
+from stt_workflows.report.emulation import emulation_sentence
 from stt_workflows.report.records import Report
 from stt_workflows.report.wording import clock, counted, worst_verdict
 from stt_workflows.workflow.spec import ACCURACY_FIGURES
@@ -27,9 +28,12 @@ def sentences(report: Report) -> list[str]:
     first = _accuracy(report)
     if refused := sum(each.ok is False for each in report.npu_compilation):
         first = f"the package has failed, since the NPU's compiler refused {counted(refused, 'graph')}; {first}"
+    elif any((goal.figure, goal.verdict) == (EMULATED_FIGURE, "missed") for goal in report.goals):
+        first = f"the package has failed on the NPU's emulator; on the devices here, {first}"
     if _delivered(report) and (lost := _not_run(report)):
         first += f"; but it was not measured {' or '.join(lost)}, where the package did not run"
-    return [f"{first[0].upper()}{first[1:]}.", *_speed(report), *_goals(report), *_findings(report), *_search(report)]
+    others = (_speed, emulation_sentence, _goals, _findings, _search)
+    return [f"{first[0].upper()}{first[1:]}.", *(sentence for each in others for sentence in each(report))]
 
 
 def status(report: Report) -> Literal["good", "unsure", "bad"]:

@@ -2,8 +2,9 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,10 +31,31 @@ class Session(ABC):
         return {name: np.asarray(each).copy() for name, each in zip(self.output_names, results, strict=True)}
 
 
+class _GuardedSession(Session):
+    """On an accelerator. After a fault, the same call goes to the fallback's session."""
+
+    def __init__(self, obtain: Callable[[], Session], placement: Placement, refuses_nan: bool) -> None:
+        self._obtain, self._placement, self._refuses_nan = obtain, placement, refuses_nan
+        self.output_names = obtain().output_names
+
+    def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
+        return self._placement.guarded(functools.partial(self._checked, feeds, outputs))
+
+    def _checked(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
+        results = self._obtain().run(feeds, outputs)
+        if self._refuses_nan and self._placement.target != "cpu":
+            for name, each in zip(outputs, results, strict=True):
+                if isinstance(each, np.ndarray) and each.dtype.kind == "f" and np.isnan(each).any():
+                    raise FloatingPointError(f'its output "{name}" holds NaN')
+        return results
+
+
 class Backend(ABC):
     name: ClassVar[str]
     """For reports and messages."""
     formats: ClassVar[tuple[str, ...]]
+    vendor: ClassVar[str | None] = None
+    """Whose emulator it has, for reports."""
 
     def __init__(self, model: Model, placement: Placement) -> None:
         self.model, self.placement = model, placement
@@ -64,6 +86,25 @@ class Backend(ABC):
         """Whether the library's own INT8 kernels overflow on this CPU, with weights that use all 8 bits."""
         return False
 
+    @classmethod
+    def emulator_obstacle(cls) -> str | None:
+        """Why it cannot honour a placement's `is_emulated` here."""
+        return f"{cls.name} has no emulator of an NPU."
+
+    @classmethod
+    def npu_tools(cls) -> Sequence[str]:
+        """Lines for `devices`, on a compiler or an emulator of its own."""
+        return ()
+
+    @classmethod
+    def npu_verdict(cls, file: Path, is_static: bool) -> str | None:
+        """A line for `inspect`: what that compiler says of a graph."""
+        return None
+
+    def driver(self) -> str | None:
+        """Names the target and its driver's version. With None, the known answer is checked at every load."""
+        return None
+
     def obstacle(self, device: Device) -> str | None:
         """Why the model cannot run on `device`, if that is known before compiling."""
         return None if self.devices(device) else f"{self.name} finds no {device.upper()} on this machine."
@@ -81,11 +122,18 @@ class Backend(ABC):
         return None
 
     def zeros(self, shape: Sequence[int]) -> Tensor:
-        """Float32 memory that its sessions read in place, as for a cache. By default it is the host's."""
+        """Memory that its sessions read in place, as for a cache. By default it is the host's, in float32."""
         return np.zeros(shape, np.float32)
 
     def session(self, graph: Graph) -> Session:
-        return self.placement.obtain(graph.file, functools.partial(self.compile, graph))
+        obtain = functools.partial(self.placement.obtain, graph.file, functools.partial(self.compile, graph))
+        if self.placement.target == "cpu":
+            return obtain()
+        return _GuardedSession(obtain, self.placement, refuses_nan=self._takes_audio)
+
+    @functools.cached_property
+    def _takes_audio(self) -> bool:
+        return self.model.family.audio_role is not None
 
     def preload(self, graphs: Sequence[Graph]) -> None:
         """Compiling for the CPU keeps one core busy, so graphs that will all be needed are compiled two at a time."""

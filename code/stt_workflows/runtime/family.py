@@ -38,6 +38,8 @@ class Family(ABC, Generic[Settings]):
     """The graph that takes the audio, and whose activations are calibrated. None for a family that takes no audio."""
     autoregressive_roles: tuple[str, ...] = ()
     """The graphs that run once for each token, on a cache."""
+    cache_prefixes: tuple[str, ...] = ()
+    """How the names begin of the inputs and outputs that are caches. A device may keep those, in 16 bits."""
     bucket_axis: str | None = None
     """The key in a static graph's `sizes` that says how much audio it holds."""
     library_formats: tuple[str, ...] = ("pytorch",)

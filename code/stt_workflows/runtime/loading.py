@@ -9,6 +9,7 @@ from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Device
 from stt_workflows.registry import backend_name, find_backend, installed
 from stt_workflows.runtime.backend import Backend
+from stt_workflows.runtime.known_answer import first_use_mistake
 from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.placement import Placement
 
@@ -20,13 +21,26 @@ def load(package: str | os.PathLike[str], device: str | None = None, threads: in
 
 
 def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> LoadedModel:
+    """An accelerator must give the package's known answer, once for each driver."""
     placement = Placement(model.folder, accelerator, threads)
-    if not (chosen := backend_for(model, accelerator)):
-        return model.family.load_in_library(model, placement)
+    loaded, backend = load_unchecked(model, placement)
+    while (target := placement.target) != "cpu":
+        if mistake := first_use_mistake(loaded, backend.driver() if backend else None):
+            placement.give_up(f"The {target.upper()} gives a wrong answer for the package's own sample: {mistake}.")
+        if placement.target == target:
+            break
+        loaded, backend = load_unchecked(model, placement)
+    return loaded
+
+
+def load_unchecked(model: Model, placement: Placement) -> tuple[LoadedModel, Backend | None]:
+    accelerator = placement.accelerator
+    if not (chosen := backend_for(model, accelerator.changed(device=placement.target))):
+        return model.family.load_in_library(model, placement), None
     backend = chosen(model, placement)
     if (fitting := backend_for(model, accelerator.changed(device=placement.target))) and fitting is not chosen:
         backend = fitting(model, placement)  # the fallback has a backend of its own
-    return model.family.load(model, backend)
+    return model.family.load(model, backend), backend
 
 
 def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:

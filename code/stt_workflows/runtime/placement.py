@@ -12,6 +12,8 @@ from stt_workflows.files import user_cache_folder
 from stt_workflows.model.manifest import Accelerator, Device
 
 Compiled = TypeVar("Compiled")
+Result = TypeVar("Result")
+_REMEDY = " Choose another device; `devices` lists them."
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +21,24 @@ log = logging.getLogger(__name__)
 class DeviceUnavailableError(InputError):
     """The device cannot run the model, and no fallback can either."""
 
+    @property
+    def reason(self) -> str:
+        return str(self).removesuffix(_REMEDY)
+
+
+class DeviceFaultError(WorkError):
+    """The device failed or was wrong, and there is no fallback left."""
+
 
 class Placement:
-    def __init__(self, folder: Path, accelerator: Accelerator, threads: int | None) -> None:
+    def __init__(self, folder: Path, accelerator: Accelerator, threads: int | None, is_emulated: bool = False) -> None:
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise InputError(f"The number of threads is {threads!r}. Give 1 or more.")
         self._folder, self.accelerator, self.threads = folder, accelerator, threads
         self.target: Device = accelerator.device
         """The device to compile for."""
+        self.is_emulated = is_emulated
+        """Asks the backend for its vendor's emulator of the target."""
         self.is_on_cpu = False
         """Set by a library that serves the target with the CPU, so that no figure bears the target's name."""
         self.runtime = self._library = "unnamed"
@@ -48,7 +60,7 @@ class Placement:
         fallback = self.accelerator.fallback
         self._fallback = fallback if fallback and fallback != self.target and not obstacle(fallback) else None
         if (reason := obstacle(self.target)) and not self._fall_back(reason):
-            raise DeviceUnavailableError(f"{reason} Choose another device; `devices` lists them.")
+            raise DeviceUnavailableError(reason + _REMEDY)
 
     def obtain(self, file: str, compile_for: Callable[[Device], Compiled]) -> Compiled:
         """Compiled on first use. A failure moves the whole model to the fallback."""
@@ -60,11 +72,28 @@ class Placement:
             except InputError:
                 raise
             except Exception as error:  # the libraries have no common base for their exceptions
-                reason = f"{file} did not compile for the {self.target.upper()}: {one_line(error)}"
-                if not self._fall_back(reason):
-                    raise WorkError(f"{self._folder}: {reason}") from error
+                self.give_up(f"{file} did not compile for the {self.target.upper()}: {one_line(error)}", error)
         compiled: Compiled = self.compiled[file]
         return compiled
+
+    def guarded(self, work: Callable[[], Result]) -> Result:
+        """If an accelerator is given up during `work`, the fallback does it all again, as the tensors are lost too."""
+        while (target := self.target) != "cpu":
+            try:
+                result = work()
+                if self.target == target:
+                    return result
+            except (InputError, DeviceFaultError):
+                raise
+            except Exception as error:
+                if self.target == target:
+                    self.give_up(f"The {target.upper()} failed while it ran the model: {one_line(error)}", error)
+        return work()
+
+    def give_up(self, reason: str, cause: Exception | None = None) -> None:
+        """Moves to the fallback, with one warning. Without one, it raises."""
+        if not self._fall_back(reason):
+            raise DeviceFaultError(f"{self._folder}: {reason}") from cause
 
     def _fall_back(self, reason: str) -> bool:
         if self._fallback is None:

@@ -48,6 +48,8 @@ class Recogniser(LoadedModel):
     """The most samples that the model takes at once."""
     overlap = 0
     """How many samples of each neighbour a chunk should hold."""
+    gives_logits = True
+    """False where a library does the search, and shows only its result."""
     takes_keywords = False
     detects_language = False
     """Whether it honours a request's `keywords`, and its `languages`. Otherwise they are refused."""
@@ -94,10 +96,7 @@ class Recogniser(LoadedModel):
 
     def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
         """One recording, cut as transcribing would cut it."""
-        segmenter = self.segmenter()
-        for block in blocks:
-            yield from segmenter.feed(block)
-        yield from segmenter.finish()
+        return self.segmenter().chunks(blocks)
 
     def sample_chunk(self, length: int) -> Chunk:
         """So many samples of speech, repeated if need be."""

@@ -129,7 +129,8 @@ def _confirm(
 ) -> Report:
     job, spec = evaluator.job, evaluator.job.workflow.spec
     models = [winner.on_device(job, accelerator) for accelerator, winner in winners.items()]
-    package = build_package(job.as_shipped(models[0].model, models[0].accelerator), staging / PACKAGE)
+    shipped = job.as_shipped(models[0].model, models[0].accelerator)
+    package = build_package(shipped, staging / PACKAGE, job.chain.threads)
     models[0] = replace(models[0], model=package, delivered=True)
     by_baseline: dict[InputModel, list[ModelOnDevice]] = {}
     for model, winner in zip(models, winners.values(), strict=True):
@@ -144,4 +145,4 @@ def _confirm(
         ]
     delivered = next(iter(winners.values()))
     report = assemble_report(job, evaluator.input_model(delivered.source), delivered.stages, results, goals)
-    return publish(report.changed(search=summary), package, staging)
+    return publish(job, report.changed(search=summary), package, staging)

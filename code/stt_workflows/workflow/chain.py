@@ -54,9 +54,18 @@ def _target_problems(document: Document, form: str, is_static: bool) -> Iterator
         path, backend = ("systems", document["target"], "accelerators", index), str(accelerator.get("backend"))
         if backend in installed("backends") and form not in find_backend(backend).formats:
             yield Problem((*path, "backend"), f"it cannot run {_with_article(form)} model. Remove it, or convert.")
+        providers = str(accelerator.get("execution_providers"))
         if accelerator.get("device") == "npu" and not is_static and form in INPUT_FORMATS.values():
-            remedy = 'Add {"type": "OpenVINOPinShapes"} after the OpenVINO passes, as whisper_npu.json does.'
+            remedy = _pinning_remedy(form, has_providers="Vitis" in providers or "QNN" in providers)
             yield Problem((*path, "device"), f"an NPU takes only static shapes, and no pass pins them. {remedy}")
+
+
+def _pinning_remedy(form: str, has_providers: bool) -> str:
+    in_onnx = 'Add {"type": "OnnxPinShapes"} to a chain that stays in ONNX, as whisper_qnn.json does'
+    in_openvino = '{"type": "OpenVINOPinShapes"} after the OpenVINO passes, as whisper_npu.json does.'
+    if has_providers:
+        return f"{in_onnx}."
+    return f"Add {in_openvino}" if form == "openvino" else f"{in_onnx} for Qualcomm's. For Intel's, add {in_openvino}"
 
 
 def _with_article(form: str) -> str:

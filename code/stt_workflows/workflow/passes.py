@@ -27,6 +27,8 @@ class PassContext:
     notes: dict[str, Any] = field(default_factory=dict)
     """Facts for the report, as JSON values."""
     warnings: list[str] = field(default_factory=list)
+    is_reusable: bool = True
+    """Set it to False if the result may be a matter of luck, as after a time-out. The next run then tries again."""
 
     def asset(self, name: str) -> Path:
         """Where to write a file that is not a graph."""
@@ -35,7 +37,7 @@ class PassContext:
 
     def written(self, model: Model) -> Model:
         """The pass's result as it now lies in `output`, so that it can be run."""
-        return Model(self.output, model.manifest).changed(files={})
+        return Model(self.output, model.manifest).changed(files={}, hashes={})
 
     def load(self, model: Model) -> "LoadedModel":
         """On the CPU."""

@@ -96,6 +96,17 @@ class Evaluator(Record):
     metrics: tuple[Metric, ...] = Field(min_length=1)
 
 
+class Emulation(Record):
+    """Transcribes a few clips on the vendor's emulator of the NPU, and compares the words with the CPU's."""
+
+    recordings: int = Field(3, ge=1, le=1000)
+    """How many, from the evaluation data. The emulator takes about a minute for each."""
+    max_duration_s: float = Field(3.4, ge=1, le=30)
+    """Recordings up to this long come first. Of longer ones, it takes the first speech that fits."""
+    max_disagreement: float = Field(0.1, ge=0, le=1)
+    """The goal: at most this share of the CPU's words may differ."""
+
+
 class SearchStrategy(Record):
     execution_order: Literal["joint"] = "joint"
     sampler: Literal["sequential", "random", "tpe"] = "sequential"
@@ -127,6 +138,7 @@ class WorkflowSpec(Record):
     evaluate_input_model: bool = True
     evaluate_each_pass: bool = False
     """Also measure the model after every pass, to see what each one did."""
+    emulation: Emulation | None = None
     strict: bool = False
     """A goal that is undecided or unmeasured gives status 3, and a search takes only a candidate that is proven."""
     search_strategy: SearchStrategy | None = None

@@ -23,6 +23,7 @@ _OLIVE_ONLY = {
     "pass": "clean_run_cache disable_search evaluator host output_name",
     "search": "include_pass_params output_model_num",
 }
+_PROVIDERS_DEVICES = {"QNN": "npu", "VitisAI": "npu"} | dict.fromkeys(("CUDA", "Dml", "Tensorrt", "MIGraphX"), "gpu")
 _STORAGE = "save_as_external_data all_tensors_to_one_file external_data_name size_threshold convert_attribute"
 _CALIBRATION = "ignored_scope_type target_device transform_fn validation_func extra_configs reuse_cache"
 # The same for the options of passes that we replace, and for those that Olive has since dropped from its own.
@@ -122,8 +123,8 @@ class _Upgrader:
             self._drop(accelerator, (*path, "accelerators", index), "accelerator")
             providers = str(accelerator.get("execution_providers"))
             if "device" not in accelerator and "execution_providers" in accelerator:
-                accelerator["device"] = (
-                    "gpu" if any(name in providers for name in ("CUDA", "Dml", "Tensorrt")) else "cpu"
+                accelerator["device"] = next(
+                    (to for name, to in _PROVIDERS_DEVICES.items() if name in providers), "cpu"
                 )
             for key in ("device", "fallback"):
                 if isinstance(accelerator.get(key), str):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from stt_families.graph import onnx_pinning
 from stt_families.graph.runner import GraphRunner, random_inputs
 from stt_families.graph.settings import BATCH, GraphSettings
 from stt_workflows.plugin import Backend, Family, Feeds, Graph, LoadedModel, Model, PassContext, PinGraphs, Sizes
@@ -39,10 +40,11 @@ class PlainGraph(Family[GraphSettings]):
         return graph, GraphSettings(batch_dimension=None if is_length else first)
 
     def pin(self, model: Model, sizes: Sizes, context: PassContext, pin_graphs: PinGraphs) -> Model:
-        """A graph that we did not export may need repairs, so these are made here."""
-        from stt_families.graph.pinning import pin
+        if model.manifest.format != "openvino":
+            return onnx_pinning.pin(model, sizes, context, pin_graphs)
+        from stt_families.graph import openvino_pinning
 
-        return pin(model, sizes, context)
+        return openvino_pinning.pin(model, sizes, context)  # it makes the graphs itself, to repair them
 
     def load(self, model: Model, backend: Backend) -> LoadedModel:
         return GraphRunner(model, backend)

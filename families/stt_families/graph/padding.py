@@ -1,45 +1,16 @@
 """Keeps padding out of a graph's results: convolutions see zeros there, and recurrent layers stop before it."""
 
-import bisect
-import functools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
+from stt_families.graph.lengths import Shapes
 from stt_families.graph.repair import RECURRENT, lengths_input
 from stt_families.graph.settings import VALID_LENGTH, LengthRule
 
-Shapes: TypeAlias = dict[str, list[int]]
 _CONVOLUTIONS = ("Convolution", "GroupConvolution")
-_SPAN = 7680  # a multiple of every usual stride
-
-
-def length_rules(at_length: Callable[[int], Any | None], length: int) -> dict[str, LengthRule]:
-    """For the outputs and the layers that could read padding: how their size follows the input's length."""
-
-    @functools.cache
-    def shapes(size: int) -> Shapes:
-        return {} if (model := at_length(size)) is None else _watched_shapes(model)
-
-    rules = {}
-    for name, near in shapes(length).items():
-        far = shapes(length + _SPAN).get(name, near)
-        axis = next((axis for axis, (one, other) in enumerate(zip(near, far, strict=True)) if one != other), None)
-        if axis is None:
-            continue
-        growth = far[axis] - near[axis]
-        stride, factor = max(1, round(_SPAN / growth)), max(1, round(growth / _SPAN))
-        # The first length at which the size goes up fixes the offset.
-        step = bisect.bisect_right(
-            range(stride + 1), near[axis], key=lambda extra: shapes(length + extra).get(name, far)[axis]
-        )
-        rules[name] = LengthRule(
-            axis=axis, offset=(near[axis] // factor + 1) * stride - length - step, stride=stride, factor=factor
-        )
-    return rules
 
 
 def hide_padding(model: Any, rules: dict[str, LengthRule]) -> bool:
@@ -73,7 +44,8 @@ def _reads_padding(node: Any) -> bool:
     return kind in RECURRENT or (kind in _CONVOLUTIONS and any(node.get_attributes()["pads_end"]))
 
 
-def _watched_shapes(model: Any) -> Shapes:
+def watched_shapes(model: Any) -> Shapes:
+    """Of the outputs, and of the layers that could read padding."""
     layers = filter(_reads_padding, model.get_ordered_ops())
     shapes = {node.get_friendly_name(): node.get_input_partial_shape(0) for node in layers}
     shapes |= {output_key(index): port.partial_shape for index, port in enumerate(model.outputs)}

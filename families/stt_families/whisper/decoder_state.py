@@ -4,7 +4,9 @@ The caches are the backend's tensors, which the graph reads in place, and the ho
 only the new tokens' keys and values, which are written into them here.
 """
 
+import copy
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,13 +56,15 @@ class DecoderState(Sequences):
                     tensor[new] = tensor[old]
                 tensors[name] = tensor[: len(rows)]
 
-    def save(self) -> dict[str, Tensor]:
-        return self._copy_of_cache(self.length)
-
-    def restore(self, saved: Mapping[str, Tensor]) -> None:
-        for name, tensor in saved.items():
-            self.length = tensor.shape[2]
-            self._cache[name][:, :, : self.length] = tensor
+    def fork(self, spare: Self | None) -> Self:
+        """A copy that goes its own way. It takes over the memory of `spare`, which is as long, and is done with."""
+        if spare is None:
+            spare = copy.copy(self)
+            spare._cache = self._copy_of_cache(self._slots)
+            return spare
+        for name, cache in self._cache.items():
+            spare._cache[name][:, :, : self.length] = cache[:, :, : self.length]
+        return spare
 
     def _step(self, graph: Graph, tokens: NDArray[np.int32], outputs: Sequence[str]) -> Sequence[Tensor]:
         count = tokens.shape[1]
@@ -89,22 +93,19 @@ class DecoderState(Sequences):
 
 
 class Beams(Sequences):
-    """Rows that began as one. They take turns in a batch of one, which static graphs can run too."""
+    """Rows that began as one. Each has its own cache, and they take turns in a batch of one, as static graphs need."""
 
     def __init__(self, state: DecoderState) -> None:
-        self._state = state
-        self._saved: list[dict[str, Tensor] | None] = [None]  # None for a lone row whose cache is in the state
+        self._states = [state]
 
     def advance(self, tokens: NDArray[np.int32]) -> Steps:
-        steps = []
-        for row, saved in enumerate(self._saved):
-            if saved:
-                self._state.restore(saved)
-            steps.append(self._state.advance(tokens[row : row + 1]))
-            self._saved[row] = self._state.save() if len(tokens) > 1 else None
+        steps = [state.advance(row[None]) for state, row in zip(self._states, tokens, strict=True)]
         return Steps(np.concatenate([each.hidden for each in steps]), np.concatenate([each.queries for each in steps]))
 
     def keep(self, rows: Sequence[int]) -> None:
-        if len(rows) > 1 and not self._saved[0]:
-            self._saved = [self._state.save()]
-        self._saved = [self._saved[row] for row in rows]
+        """A cache is copied only where a beam forks."""
+        spares = [state for row, state in enumerate(self._states) if row not in rows]
+        self._states = [
+            self._states[row].fork(spares.pop() if spares else None) if row in rows[:place] else self._states[row]
+            for place, row in enumerate(rows)
+        ]

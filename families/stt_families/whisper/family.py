@@ -12,6 +12,7 @@ class Whisper(Family[WhisperSettings]):
     model_types = ("whisper",)
     audio_role = "encoder"
     autoregressive_roles = ("decoder",)
+    cache_prefixes = ("past_", "new_", "cross_")
     bucket_axis = "positions"
     library_formats = ("pytorch", "genai")
     source_libraries = ("transformers", "torch")

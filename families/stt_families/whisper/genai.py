@@ -1,5 +1,6 @@
 """Whisper in OpenVINO GenAI's pipeline. It deals in text, which is turned back into tokens here."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from stt_workflows.plugin import RATE, Chunk, Device, Model, Placement, find_bac
 
 
 class GenAIWhisper(WhisperRecogniser):
+    gives_logits = False
+
     def __init__(self, model: Model, placement: Placement) -> None:
         placement.choose("OpenVINO GenAI", _obstacle)
         super().__init__(model, placement)
@@ -39,7 +42,8 @@ class GenAIWhisper(WhisperRecogniser):
         return np.isin(among, self.settings.tokens.languages[language.strip("<|>")]).astype(np.float32)
 
     def _generate(self, chunk: Chunk, arguments: dict[str, Any]) -> Any:
-        return self.placement.obtain("WhisperPipeline", self._compile).generate(chunk.samples, **arguments)
+        pipeline = functools.partial(self.placement.obtain, "WhisperPipeline", self._compile)
+        return self.placement.guarded(lambda: pipeline().generate(chunk.samples, **arguments))
 
     def _compile(self, device: Device) -> Any:
         for name in self.model.graph_files():

@@ -28,7 +28,7 @@ class GraphRunner(EncoderDecoder):
         caches = dict(zip(self._cross_names, outputs, strict=True))
         # The one part of the caches that the host reads.
         keys = [np.asarray(caches[f"cross_key_{layer}"][0, head]) for layer, head in self._settings.aligning_heads]
-        self._last = weakref.ref(encoded := Encoded(feeds["key_bias"], np.stack(keys), caches))
+        self._last = weakref.ref(encoded := Encoded(feeds["key_bias"], np.stack(keys, dtype=np.float32), caches))
         return encoded
 
     def start(self, audio: Sequence[Encoded]) -> Sequences:

@@ -14,6 +14,8 @@ from stt_workflows.plugin import RATE, Backend, Chunk, Feeds, Model, Samples
 
 
 class InGraphWhisper(WhisperRecogniser):
+    gives_logits = False
+
     def __init__(self, model: Model, backend: Backend) -> None:
         super().__init__(model, backend.placement)
         self._backend, (self._graph,) = backend, model.graphs("search")

@@ -34,7 +34,7 @@ class StepwiseWhisper(WhisperRecogniser):
         self._backend = backend
         own = backend.encoder_decoder(self.settings.aligning_heads)
         self.network = own or GraphRunner(backend, self.settings, self.buckets)
-        self._last_encoded: tuple[Chunk, Bucket, Encoded] | None = None
+        self._last_encoded: tuple[Chunk, tuple[Bucket, str], Encoded] | None = None
         self._ahead: dict[int, tuple[Bucket, Callable[[], Encoded]]] = {}  # by the chunk's id, while it lives
 
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
@@ -54,18 +54,22 @@ class StepwiseWhisper(WhisperRecogniser):
         return self.features.encoder_feeds(chunk.samples, self.buckets.candidates(chunk, 1)[0].positions)
 
     def forced_logits(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
-        encoded = self._encode(chunk, self.buckets.candidates(chunk, len(tokens))[0])
-        return self._logits(encoded, tokens, np.arange(self.settings.vocabulary_size))
+        bucket, exact = self.buckets.candidates(chunk, len(tokens))[0], np.arange(self.settings.vocabulary_size)
+        return self.placement.guarded(lambda: self._logits(self._encode(chunk, bucket), tokens, exact))
 
     def first_token_probabilities(
         self, chunk: Chunk, among: Sequence[int], part: range | None = None
     ) -> NDArray[np.float32]:
+        logits = self.placement.guarded(lambda: self._first_logits(chunk, among, part))
+        return softmax(logits)[list(among)]
+
+    def _first_logits(self, chunk: Chunk, among: Sequence[int], part: range | None) -> NDArray[np.float32]:
         """For a part, the decoder's attention to the rest of the audio is masked, so the encoder need not run again."""
         encoded = self._encode(chunk, self.buckets.candidates(chunk, 1)[0])
         if part is not None:
             encoded = replace(encoded, key_bias=(key_bias := encoded.key_bias.copy()))
             key_bias[..., : part.start] = key_bias[..., part.stop : self._audio_positions(chunk)] = MASKED
-        return softmax(self._logits(encoded, [self.settings.tokens.start], among)[0])[list(among)]
+        return self._logits(encoded, [self.settings.tokens.start], among).ravel()
 
     def _logits(
         self, encoded: Encoded, tokens: Sequence[int], exact: Sequence[int] | NDArray[np.integer]
@@ -96,6 +100,12 @@ class StepwiseWhisper(WhisperRecogniser):
         return hypothesis
 
     def _search(self, chunks: Sequence[Chunk], buckets: Sequence[Bucket], options: DecodingOptions) -> list[Hypothesis]:
+        """A device that fails takes the caches with it, so the fallback starts the search again."""
+        return self.placement.guarded(lambda: self._search_once(chunks, buckets, options))
+
+    def _search_once(
+        self, chunks: Sequence[Chunk], buckets: Sequence[Bucket], options: DecodingOptions
+    ) -> list[Hypothesis]:
         audio = list(map(self._encode, chunks, buckets))
         keys = [each.keys[:, : self._audio_positions(chunk)] for each, chunk in zip(audio, chunks, strict=True)]
         state = self.network.start(audio)
@@ -108,12 +118,13 @@ class StepwiseWhisper(WhisperRecogniser):
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> Encoded:
         """The last result is kept, since language detection comes before decoding."""
-        if not (self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == bucket):
+        where = (bucket, self.placement.target)
+        if not (self._last_encoded and self._last_encoded[0] is chunk and self._last_encoded[1] == where):
             self._last_encoded = None
             ahead = self._ahead.pop(id(chunk), None)
             if ahead and ahead[0] == bucket:
                 encoded = ahead[1]()
             else:
                 encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
-            self._last_encoded = (chunk, bucket, encoded)
+            self._last_encoded = (chunk, where, encoded)
         return self._last_encoded[2]

@@ -1,55 +1,42 @@
 """Finds the largest value that any node computes while the model works on typical input."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from stt_workflows.plugin import Backend, Graph, Model, PassContext, Session, Tensor, read_openvino
+from stt_passes.fp16 import PEAKS, Peak, watch_sample
+from stt_workflows.plugin import Graph, Model, PassContext, read_openvino
 
-FP16_MAX = float(np.finfo(np.float16).max)
-_PEAKS = "peaks"
 # Only these can give a larger value than they were given.
 _WATCHED = "Parameter Add Subtract Multiply Divide Power MatMul Convolution GroupConvolution ReduceSum".split()
+_NORMALISATION = "MVN"
 
 
-def largest_activation(model: Model, context: PassContext) -> tuple[float, str]:
-    """The magnitude, and the node that reached it."""
-    backend = context.backend(model)
-    sessions = {graph.file: _WatchingSession(backend, graph) for graph in model.manifest.graphs}
-    backend.placement.compiled.update(sessions)
-    model.family.load(model, backend).run_sample()
-    return max(session.largest for session in sessions.values())
+def largest_activation(model: Model, context: PassContext) -> Peak:
+    peaks, _ = watch_sample(model, context, functools.partial(_with_peaks, model))
+    return max(peaks, key=lambda each: each.largest_value)
 
 
-class _WatchingSession(Session):
-    """It compiles on first use, since the sample needs only some of the buckets."""
+def _with_peaks(model: Model, graph: Graph) -> tuple[Any, Sequence[str], Sequence[Peak]]:
+    read, varying, values, peaks = read_openvino(model, graph), set[str](), [], []
+    for node in read.get_ordered_ops():
+        kind, sources = node.get_type_name(), (port.get_node().get_name() for port in node.input_values())
+        if kind == "Parameter" or varying.intersection(sources):
+            varying.add(node.get_name())
+            if kind in (*_WATCHED, _NORMALISATION) and node.get_output_element_type(0).is_real():
+                values.append(_deviations(node) if kind == _NORMALISATION else node)
+                peaks.append(Peak(graph.role, node.get_friendly_name(), is_squared=kind == _NORMALISATION))
+    flat = np.array([-1], np.int64)
+    largest = ops.concat([ops.reduce_max(ops.abs(ops.reshape(each, flat, False)), [0], True) for each in values], 0)
+    largest.output(0).get_tensor().set_names({PEAKS})
+    edited = ov.Model([*read.get_results(), ops.result(largest)], read.get_parameters())
+    return edited, [port.any_name for port in read.outputs], peaks
 
-    def __init__(self, backend: Backend, graph: Graph) -> None:
-        self._backend, self._graph, self._model = backend, graph, read_openvino(backend.model, graph)
-        self._session: Session | None = None
-        self.output_names = [port.any_name for port in self._model.outputs]
-        self.largest = (0.0, "")
 
-    def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
-        self._session = self._session or self._backend.compile_edited(self._graph, self._with_peaks(self._model))
-        *results, last = self._session.run(feeds, [*outputs, _PEAKS])
-        peaks = np.nan_to_num(np.asarray(last), nan=np.inf, posinf=np.inf)
-        self.largest = max(self.largest, (float(peaks.max()), self._names[int(peaks.argmax())]))
-        return results
-
-    def _with_peaks(self, model: Any) -> Any:
-        varying, watched = set[str](), []
-        for node in model.get_ordered_ops():
-            sources = (port.get_node().get_name() for port in node.input_values())
-            if node.get_type_name() == "Parameter" or varying.intersection(sources):
-                varying.add(node.get_name())
-                if node.get_type_name() in _WATCHED and node.get_output_element_type(0).is_real():
-                    watched.append(node)
-        flat = np.array([-1], np.int64)
-        peaks = ops.concat([ops.reduce_max(ops.abs(ops.reshape(node, flat, False)), [0], True) for node in watched], 0)
-        peaks.output(0).get_tensor().set_names({_PEAKS})
-        self._names = [node.get_friendly_name() for node in watched]
-        return ov.Model([*model.get_results(), ops.result(peaks)], model.get_parameters())
+def _deviations(normalisation: Any) -> Any:
+    source, *axes = normalisation.input_values()
+    return ops.subtract(source, ops.reduce_mean(source, axes[0], True)) if axes else source

@@ -17,6 +17,6 @@ class OpenVINOIoUpdate(Pass):
     """Olive's option. This pass always makes the shapes static."""
 
     def run(self, model: Model, context: PassContext) -> Model:
-        from stt_passes.openvino.static_graph import pin
+        from stt_passes.openvino.static_graph import OpenVINOPinner
 
-        return pin(model, model.family.sizes_of_shapes(model, self.input_shapes), context)
+        return OpenVINOPinner(model, context).pin(model.family.sizes_of_shapes(model, self.input_shapes))

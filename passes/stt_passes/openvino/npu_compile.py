@@ -1,8 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 from pydantic import Field
 
 from stt_workflows.plugin import Graph, Model, NpuCompiler, Pass, PassContext, track
+
+_MEMORY_BASE_MIB, _MEMORY_PER_SIZE, _MOST_AT_ONCE = 1000, 10, 8
 
 
 class OpenVINONpuCompile(Pass):
@@ -15,6 +18,7 @@ class OpenVINONpuCompile(Pass):
     takes = ("openvino",)
     needs = ("static",)
     libraries = ("openvino",)
+    version = 2
 
     platforms: tuple[Literal["3720", "4000", "5010"], ...] = ()
     """3720 is Meteor Lake and Arrow Lake, 4000 Lunar Lake, 5010 Panther Lake. Default: the local NPU, else 4000."""
@@ -29,7 +33,8 @@ class OpenVINONpuCompile(Pass):
         return self.platforms or (NpuCompiler.default_platform(),)
 
     def run(self, model: Model, context: PassContext) -> Model:
-        from stt_passes.openvino.fp16_range import FP16_MAX, largest_activation
+        from stt_passes.fp16 import FP16_MAX
+        from stt_passes.openvino.fp16_range import largest_activation
 
         if compiler := NpuCompiler.find():
             model, rows = self._compile(compiler, model, context)
@@ -38,15 +43,22 @@ class OpenVINONpuCompile(Pass):
             message = f"Not compiled: there is no NPU compiler here. {NpuCompiler.HOW_TO_GET}"
             context.warnings.append(message)
             rows = [
-                {"graph": graph.file, "platform": platform, "ok": None, "message": message}
+                {"graph": graph.file, "vendor": "intel", "platform": platform, "ok": None, "message": message}
                 for platform in self._platforms()
                 for graph in model.manifest.graphs
             ]
         context.notes["npu_compilation"] = rows
-        peak, node = largest_activation(model, context)
-        context.notes["largest_activation"] = f"{peak:.0f} of fp16's {FP16_MAX:.0f}"
-        if not peak <= FP16_MAX:
-            context.warnings.append(f"{node} reaches {peak:.0f}, beyond fp16. An NPU would give wrong results.")
+        largest = largest_activation(model, context)
+        context.notes["largest_activation"] = f"{largest.largest_value:.0f} of fp16's {FP16_MAX:.0f}"
+        if largest.is_squared and not largest.largest_value <= FP16_MAX:
+            context.warnings.append(
+                f"{largest.node} squares a value of {largest.peak:.0f}, which is then beyond fp16. An NPU may give "
+                'wrong results. Add {"type": "OnnxFitFp16"} before OpenVINOConversion.'
+            )
+        elif not largest.peak <= FP16_MAX:
+            context.warnings.append(
+                f"{largest.node} reaches {largest.peak:.0f}, beyond fp16. An NPU would give wrong results."
+            )
         model.copy_graphs(context.output)
         return model
 
@@ -57,20 +69,40 @@ class OpenVINONpuCompile(Pass):
 
         kept = sorted(model.manifest.graphs, key=bucket)
         smallest = min(filter(None, map(bucket, kept)), default=0)
-        rows = []
-        for graph, platform in track(
-            [(graph, platform) for graph in kept for platform in self._platforms()], "Compiling", "graph"
-        ):
-            if graph not in kept:
-                continue
+        jobs, rows = [(graph, platform) for graph in kept for platform in self._platforms()], []
+
+        def compiled(graph: Graph, platform: str) -> Any:
             files = [model.path(name) for name in (graph.file, graph.weights) if name]
-            result = compiler.compile(files, platform, self.time_limit_s)
-            if result.timed_out and bucket(graph) > smallest:
-                kept = [each for each in kept if bucket(each) < bucket(graph)]
-                context.warnings.append(f"{result.message} The package stops at the bucket of {bucket(kept[-1])}.")
-            elif not result.ok:
-                context.warnings.append(f"The compiler for {platform} refused {result.message}")
-            row = {"graph": graph.file, "platform": platform, "ok": result.ok}
-            rows.append(row | {"estimated_ms": result.estimated_ms, "message": result.message})
+            return compiler.compile(files, platform, self.time_limit_s, model.family.cache_prefixes)
+
+        pool = ThreadPoolExecutor(_compilers_at_once(model))
+        try:
+            futures = [pool.submit(compiled, *job) for job in jobs]
+            for (graph, platform), future in track(list(zip(jobs, futures, strict=True)), "Compiling", "graph"):
+                if graph not in kept:
+                    continue
+                result = future.result()
+                context.is_reusable &= result.ok  # a time-out or a crash may be the machine's doing
+                if result.timed_out and bucket(graph) > smallest:
+                    kept = [each for each in kept if bucket(each) < bucket(graph)]
+                    pool.shutdown(
+                        wait=False, cancel_futures=True
+                    )  # all that are left are of the same or a larger bucket
+                    context.warnings.append(f"{result.message} The package stops at the bucket of {bucket(kept[-1])}.")
+                elif not result.ok:
+                    context.warnings.append(f"The compiler for {platform} refused {result.message}")
+                row = {"graph": graph.file, "vendor": "intel", "platform": platform, "ok": result.ok}
+                rows.append(row | {"estimated_ms": result.estimated_ms, "message": result.message})
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            compiler.stop()
         files_kept = {graph.file for graph in kept}
         return model.changed(graphs=tuple(kept)), [row for row in rows if row["graph"] in files_kept]
+
+
+def _compilers_at_once(model: Model) -> int:
+    """One keeps little more than one core busy."""
+    import psutil
+
+    fitting = psutil.virtual_memory().available / 2**20 // (_MEMORY_BASE_MIB + _MEMORY_PER_SIZE * model.size_mib())
+    return max(1, min(psutil.cpu_count(logical=False) or 1, int(fitting), _MOST_AT_ONCE))

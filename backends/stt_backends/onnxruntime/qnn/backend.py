@@ -1,0 +1,109 @@
+"""The declaration. Without the NPU, ONNX Runtime's CPU runs the same graphs."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnxruntime as ort
+
+from stt_backends.onnxruntime.backend import OnnxRuntimeBackend
+from stt_backends.onnxruntime.providers import CPU, QNN, VITIS_AI, wheel_for
+from stt_backends.onnxruntime.qnn import compiler, provider
+from stt_backends.onnxruntime.qnn.provider import DEFAULT_PLATFORM, DISTRIBUTION, HOW_TO_GET
+from stt_backends.onnxruntime.sessions import HostSession
+from stt_workflows.plugin import Device, Graph, InputError, Model, Session
+
+_INSPECT_LIMIT_S = 300
+
+
+class QnnBackend(OnnxRuntimeBackend):
+    vendor = "qualcomm"
+
+    @classmethod
+    def prefers(cls, model: Model) -> bool:
+        target = model.manifest.target
+        named = target.execution_providers if target.device == "npu" else ()
+        is_wanted = QNN in named if named else VITIS_AI not in ort.get_available_providers()
+        return is_wanted and "static" in model.manifest.traits
+
+    @classmethod
+    def devices(cls, device: Device) -> Sequence[str]:
+        npus = provider.npus() if device == "npu" else ()
+        return [each.device.metadata.get("Description", "Qualcomm's NPU") for each in npus]
+
+    @classmethod
+    def requirements(cls, model: Model) -> Sequence[str]:
+        """A context loads in the release that compiled it."""
+        versions = f"=={'.'.join(version.split('.')[:2])}.*" if (version := compiler.version()) else ">=2.7,<3"
+        return [wheel_for(CPU), f'{DISTRIBUTION}{versions}; sys_platform != "darwin"']
+
+    @classmethod
+    def emulator_obstacle(cls) -> str | None:
+        if provider.has_emulator():
+            return None
+        return "Qualcomm's emulator runs only on x86 Linux." if provider.plug_in() else HOW_TO_GET
+
+    @classmethod
+    def npu_tools(cls) -> Sequence[str]:
+        found = compiler.description() or f"not available. {HOW_TO_GET}"
+        emulator = f"not available. {obstacle}" if (obstacle := cls.emulator_obstacle()) else found
+        return [f"Qualcomm's NPU compiler: {found}", f"Qualcomm's NPU emulator: {emulator}"]
+
+    @classmethod
+    def npu_verdict(cls, file: Path, is_static: bool) -> str | None:
+        if file.suffix.lower() != ".onnx":
+            return None
+        start = f"Qualcomm NPU {DEFAULT_PLATFORM}"
+        if not is_static:
+            return f"{start}: refused, since an NPU takes only static shapes"
+        if not compiler.version():
+            return f"{start}: static, but not compiled. {HOW_TO_GET}"
+        with tempfile.TemporaryDirectory() as scratch:
+            (refusal,) = compiler.compile_contexts([file], DEFAULT_PLATFORM, Path(scratch), False, _INSPECT_LIMIT_S)
+        return f"{start}: " + (f"refused. {refusal}" if refusal else "the compiler accepts every node")
+
+    def obstacle(self, device: Device) -> str | None:
+        if device != "npu" or self._usable(device):
+            return super().obstacle(device)
+        if provider.plug_in():
+            return "ONNX Runtime finds no Qualcomm NPU on this machine."
+        return f"Qualcomm's NPU needs {DISTRIBUTION}, which is not installed."
+
+    def compile(self, graph: Graph, device: Device) -> Session:
+        if device != "npu":
+            return super().compile(graph, device)
+        self._path(graph, graph.file)
+        if self.placement.is_emulated:
+            chip = next(iter(graph.compiled), DEFAULT_PLATFORM)
+            # The emulator crashes on a context whose graphs share weights, so there it compiles the graph itself.
+            is_loadable = chip in graph.compiled and not self._is_shared(graph, chip)
+            return self._on_npu(graph.compiled[chip] if is_loadable else [graph.file], chip)
+        for chip, files in graph.compiled.items():
+            try:
+                return self._on_npu(files, None, self._is_shared(graph, chip))
+            except InputError:
+                raise
+            except Exception:  # it is another chip's
+                continue
+        return self._on_npu([graph.file], None)
+
+    def _on_npu(self, files: Sequence[str], chip: str | None, is_shared: bool = False) -> Session:
+        options = self._options()
+        options.add_session_config_entry(provider.SHARE_CONTEXTS, str(int(is_shared)))
+        provider.add_provider(options, chip)
+        paths = [self.model.path(name) for name in files]
+        return HostSession(ort.InferenceSession(str(paths[0]), options, enable_fallback=False))
+
+    def _is_shared(self, graph: Graph, chip: str) -> bool:
+        others = (each.compiled.get(chip, ()) for each in self.model.manifest.graphs if each.file != graph.file)
+        return any(graph.compiled[chip][-1] in files for files in others)
+
+    def _name_provider(self, provider: str) -> None:
+        super()._name_provider(provider)
+        if self.placement.is_emulated:
+            self.placement.runtime, self.placement.is_on_cpu = f"{self.name}, Qualcomm's emulator", True
+
+    def _usable(self, device: Device) -> list[str]:
+        if device != "npu":
+            return super()._usable(device)
+        return [QNN] * bool(provider.has_emulator() if self.placement.is_emulated else provider.npus())
