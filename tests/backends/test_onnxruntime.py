@@ -43,6 +43,7 @@ def test_cudas_libraries_are_loaded_first_and_a_provider_that_does_not_start_is_
     loaded = []
     monkeypatch.setattr(backend, "_built_in_providers", lambda: [providers.CUDA, providers.CPU])
     monkeypatch.setattr(ort, "preload_dlls", lambda: loaded.append(True))
+    backend._load_cudas_libraries.cache_clear()
     if providers.CUDA in ort.get_available_providers():
         pytest.skip("this ONNX Runtime has CUDA")
     placement = Placement(stepwise.folder, Accelerator(device="gpu", fallback="cpu"), 1)

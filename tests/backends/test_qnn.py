@@ -93,6 +93,29 @@ def test_the_emulator_runs_the_packages_own_contexts(random_whisper, tmp_path, p
     assert (model.device, model.placement.runtime) == ("cpu", "ONNX Runtime, Qualcomm's emulator")
 
 
+def test_the_code_for_a_real_npu_finds_its_context_and_loads_a_shared_one_again(tmp_path):
+    """In a process of its own, with the emulator as an X Elite. It loads this binary, which has no weights."""
+    compiled = {"type": "QnnCompile", "platforms": ["X2 Elite", "X Elite"]}
+    text = '<ir_version: 10, opset_import: ["" : 17]> g (float[batch, 8] x) => (float[batch, 8] y) { y = Relu(x) }'
+    onnx.save(onnx.parser.parse_model(text), path := tmp_path / "relu.onnx")
+    script = """
+import gc, sys, stt_workflows
+from stt_backends.onnxruntime.qnn import provider
+from stt_workflows.cli.main import main
+add_provider = provider.add_provider
+provider.npus, provider.add_provider = provider._entries, lambda options, chip: add_provider(options, "X Elite")
+for _ in range(2):
+    model = stt_workflows.load(sys.argv[1])
+    assert (model.run([[-1, 2] * 4] * 3)["y"].round().tolist(), model.fallback_reason) == ([[0, 2] * 4] * 3, None)
+    del model
+    gc.collect()
+sys.exit(main(["verify", sys.argv[1], "--device", "npu"]))
+"""
+    _, package = build(tmp_path, path, onnx_pinned(batch=[1, 2]), compiled, **ON_NPU)
+    done = subprocess.run([sys.executable, "-c", script, package], capture_output=True, text=True)
+    assert (done.returncode, "with the context for X Elite" in done.stdout) == (0, True), done.stderr
+
+
 @pytest.mark.parametrize(("gain", "status"), [(1, 0), (1e5, 3)], ids=["in range", "beyond fp16"])
 def test_words_that_differ_on_the_emulator_fail_the_run(tmp_path, gain, status):
     model = save_ctc(tmp_path / "checkpoint", "wav2vec2", False)

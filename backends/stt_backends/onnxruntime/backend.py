@@ -1,6 +1,9 @@
 """The declaration."""
 
+import contextlib
+import functools
 import importlib.util
+import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +27,13 @@ def _extensions_library() -> Path:
     if spec is None or spec.origin is None:
         raise InputError("This model needs onnxruntime-extensions. Install its requirements.txt.")
     return next(path for path in Path(spec.origin).parent.glob("_extensions_pydll*") if path.suffix in (".so", ".pyd"))
+
+
+@functools.cache
+def _load_cudas_libraries() -> None:
+    """NVIDIA's wheels put them where the system does not look."""
+    with contextlib.redirect_stdout(sys.stderr):  # standard output may be a transcript
+        ort.preload_dlls()
 
 
 class OnnxRuntimeBackend(Backend):
@@ -96,9 +106,10 @@ class OnnxRuntimeBackend(Backend):
         if usable[0] != CPU:
             options.add_session_config_entry(providers.RECORD_PLACEMENT, "1")
         if CUDA in usable:
-            ort.preload_dlls()  # NVIDIA's wheels put their libraries where the system does not look
+            _load_cudas_libraries()
         options.enable_mem_pattern = DIRECTML not in usable
-        session = ort.InferenceSession(source, options, providers=usable)
+        # With its own fallback, it would move to the CPU after a fault, and say so only on standard output.
+        session = ort.InferenceSession(source, options, providers=usable, enable_fallback=False)
         # A provider that fails to start is replaced by the CPU's without an exception.
         if (started := session.get_providers()[0]) not in usable:
             raise RuntimeError(f"{usable[0]} did not start; check its driver and libraries.")

@@ -11,7 +11,6 @@ from stt_workflows.plugin import Session, Tensor
 
 class HostSession(Session):
     def __init__(self, session: Any) -> None:
-        session.disable_fallback()  # it would move to the CPU after a fault, and say nothing
         self._session = session
         self.output_names = [output.name for output in session.get_outputs()]
 

@@ -35,12 +35,11 @@ def execute(arguments: Namespace) -> int:
 
 def _lines(result: "Verification") -> Iterator[str]:
     yield f"Files: all {result.files} match their {'hashes' if result.are_hashed else 'sizes; it lists no hashes'}."
-    if result.note:
-        yield result.note
-    if not result.trials:
+    yield from result.notes
+    if not result.device:
         yield "No device was checked."
         return
-    device = str(result.device).upper()
+    device = result.device.upper()
     if result.device != result.device_requested:
         device += f" (not the {result.device_requested.upper()})"
     yield f"Device: {device}, with {result.runtime}" + f"; {result.driver}" * bool(result.driver)

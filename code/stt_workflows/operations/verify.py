@@ -1,17 +1,19 @@
 """Checks a package's files against their hashes, and a device against the package's known answer."""
 
-import math
 import platform
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from pathlib import Path
 
 from stt_workflows import __version__
 from stt_workflows.errors import InputError, one_line
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Source
+from stt_workflows.packaging.known_answer import SPOKEN, answer_on_cpu, sample
 from stt_workflows.records import Record
-from stt_workflows.runtime.known_answer import KnownAnswer
+from stt_workflows.runtime.backend import Backend
+from stt_workflows.runtime.device_check import driver_of
+from stt_workflows.runtime.known_answer import KnownAnswer, are_alike, only_bucket, quiet_transcript
+from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.loading import accelerator_for, load_unchecked
 from stt_workflows.runtime.placement import DeviceUnavailableError, Placement
 from stt_workflows.runtime.recogniser import Recogniser
@@ -19,18 +21,18 @@ from stt_workflows.runtime.recogniser import Recogniser
 
 class Trial(Record):
     bucket: int | None = None
-    """The size that the graphs are pinned to, where each bucket is tried apart."""
+    """The size that its graphs are pinned to."""
     text: str | None = None
     difference: float | None = None
-    """Of the scores from the CPU's, as a share of their size."""
+    """Of the scores from the known ones, as a share of their size."""
     mistake: str | None = None
-    load_s: float | None = None
+    compile_s: float | None = None
     work_s: float | None = None
     """Of the first run, with no warm-up."""
 
 
 class Verification(Record):
-    """All that `verify --report` writes. It names no user, machine or path."""
+    """All that `verify --report` writes."""
 
     stt_workflows: str = __version__
     system: str
@@ -46,13 +48,15 @@ class Verification(Record):
     """The one that really ran."""
     runtime: str | None = None
     driver: str | None = None
-    note: str | None = None
-    expected_text: str | None = None
+    notes: list[str] = []
     trials: list[Trial] = []
 
     @property
     def is_right(self) -> bool:
-        return bool(self.trials) and not any(each.mistake for each in self.trials)
+        return self.device is not None and not any(each.mistake for each in self.trials)
+
+    def noting(self, note: str) -> "Verification":
+        return self.changed(notes=[*self.notes, note])
 
 
 def verify(package: Model, device: str | None, threads: int | None) -> Verification:
@@ -63,64 +67,61 @@ def verify(package: Model, device: str | None, threads: int | None) -> Verificat
         system=f"{platform.system()} {platform.version()} {platform.machine()}",
         processor=platform.processor(),
         python=platform.python_version(),
-        source=manifest.source,
+        source=manifest.source.changed(name=_without_paths(manifest.source.name, package)),
         passes=[each.type for each in manifest.passes],
         files=len(manifest.files),
         are_hashed=bool(manifest.hashes),
         device_requested=accelerator.device,
     )
-    if not (known := KnownAnswer.read(package) or _answer_of_this_cpu(package, threads)):
-        return result.changed(note="The package carries no known answer. Run its workflow again.")
-    result = result.changed(expected_text=known.answer.text)
     for each in (accelerator.device, *[accelerator.fallback] * bool(accelerator.fallback and not device)):
         providers = accelerator.execution_providers if each == accelerator.device else ()
         alone = accelerator.changed(device=each, fallback=None, execution_providers=providers)
         try:
-            return _tried(result, package, known, alone, threads)
+            return _tried(result, package, alone, threads)
         except DeviceUnavailableError as error:
-            result = result.changed(note=error.reason)
+            result = result.noting(error.reason)
     return result
 
 
-def _answer_of_this_cpu(package: Model, threads: int | None) -> KnownAnswer | None:
-    """For a package of the first release. The sample comes only with the whole project."""
-    from stt_workflows.packaging.known_answer import answer_on_cpu
+def _tried(result: Verification, package: Model, accelerator: Accelerator, threads: int | None) -> Verification:
+    placement = Placement(package.folder, accelerator, threads)
+    loaded, backend = load_unchecked(package, placement)
+    known = KnownAnswer.read(package)
+    if not known and placement.target != "cpu" and (known := answer_on_cpu(package, threads)):
+        result = result.noting("The package carries no known answer, so this machine's CPU has given one.")
+    if known:
+        result = result.changed(trials=[_trial(loaded, backend, known, bucket) for bucket in sorted(known.answers)])
+    else:
+        result = _without_an_answer(result, loaded)
+    return result.changed(device=placement.device, runtime=placement.runtime, driver=driver_of(backend))
 
+
+def _trial(loaded: LoadedModel, backend: Backend | None, known: KnownAnswer, bucket: int) -> Trial:
+    compiled_s, started = loaded.placement.compile_s, time.perf_counter()
     try:
-        return answer_on_cpu(package, threads)
+        found = known.compare(only_bucket(loaded, backend, bucket), bucket)
     except InputError:
-        return None
+        raise
+    except Exception as error:  # the libraries have no common base for their exceptions
+        return Trial(bucket=bucket or None, mistake=_without_paths(one_line(error), loaded.model))
+    compile_s = loaded.placement.compile_s - compiled_s
+    times = {"compile_s": round(compile_s, 2), "work_s": round(time.perf_counter() - started - compile_s, 3)}
+    return Trial(bucket=bucket or None, **vars(found), **times)
 
 
-def _tried(
-    result: Verification, package: Model, known: KnownAnswer, accelerator: Accelerator, threads: int | None
-) -> Verification:
-    trials = []
-    for bucket, model in _buckets(package) if accelerator.device != "cpu" else [(None, package)]:
-        placement, started = Placement(package.folder, accelerator, threads), time.perf_counter()
-        try:
-            loaded, backend = load_unchecked(model, placement)
-            if isinstance(loaded, Recogniser) and loaded.window < len(known.samples):
-                continue
-            opened_s, compiled_s = time.perf_counter() - started, placement.compile_s
-            result = result.changed(driver=backend and backend.driver())
-            found = known.compare(loaded)
-            if found.difference is not None and not math.isfinite(found.difference):
-                found = replace(found, difference=None)  # JSON has no infinity
-            load_s = opened_s + placement.compile_s - compiled_s
-            times = {"load_s": round(load_s, 2), "work_s": round(time.perf_counter() - started - load_s, 3)}
-            trials.append(Trial(bucket=bucket, **vars(found), **times))
-        except InputError:
-            raise
-        except Exception as error:  # the libraries have no common base for their exceptions
-            trials.append(Trial(bucket=bucket, mistake=one_line(error).removeprefix(f"{package.folder}: ")))
-        result = result.changed(device=placement.device, runtime=placement.runtime)
-    return result.changed(trials=trials)
+def _without_an_answer(result: Verification, loaded: LoadedModel) -> Verification:
+    """All that is known is what the sample says, and a model of another language may make anything of that."""
+    result = result.noting("The package carries no known answer. Run its workflow again to get one.")
+    if not isinstance(loaded, Recogniser):
+        return result
+    text = quiet_transcript(loaded, sample()).text
+    if text and not are_alike(SPOKEN, text):
+        return result.noting(f'It hears "{text[:80]}" for "{SPOKEN}", which is wrong if it knows English.')
+    return result.changed(trials=[Trial(text=text, mistake=None if text else f'it hears nothing for "{SPOKEN}"')])
 
 
-def _buckets(package: Model) -> Iterator[tuple[int | None, Model]]:
-    """Each as a model of its own, since an accelerator compiles each apart, and may get only one wrong."""
-    axis, graphs = package.family.bucket_axis or "", package.manifest.graphs
-    sizes: Sequence[int | None] = sorted({graph.sizes[axis] for graph in graphs if axis in graph.sizes})
-    for size in sizes or [None]:
-        yield size, package.changed(graphs=tuple(graph for graph in graphs if graph.sizes.get(axis, size) == size))
+def _without_paths(text: str, package: Model) -> str:
+    """The report is for sending on."""
+    for folder, name in ((package.folder.resolve(), "PACKAGE"), (Path.home(), "~")):
+        text = text.removeprefix(f"{package.folder}: ").replace(str(folder), name) if folder.parent != folder else text
+    return text

@@ -23,6 +23,8 @@ model = stt_workflows.load(".")
 print(model.transcribe("speech.mp3").text)
 ```
 
+`python -m stt_workflows verify .` checks the files, and that this machine's device gives the right answer.
+
 Over HTTP, with OpenAI's API (KServe v2 is served too, over REST and gRPC):
 
 ```sh

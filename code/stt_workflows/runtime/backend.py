@@ -126,6 +126,8 @@ class Backend(ABC):
         return np.zeros(shape, np.float32)
 
     def session(self, graph: Graph) -> Session:
+        if self.placement.before_use:
+            self.placement.before_use(graph)
         obtain = functools.partial(self.placement.obtain, graph.file, functools.partial(self.compile, graph))
         if self.placement.target == "cpu":
             return obtain()

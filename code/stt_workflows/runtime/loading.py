@@ -9,7 +9,8 @@ from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator, Device
 from stt_workflows.registry import backend_name, find_backend, installed
 from stt_workflows.runtime.backend import Backend
-from stt_workflows.runtime.known_answer import first_use_mistake
+from stt_workflows.runtime.device_check import DeviceCheck
+from stt_workflows.runtime.known_answer import KnownAnswer
 from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.placement import Placement
 
@@ -21,14 +22,14 @@ def load(package: str | os.PathLike[str], device: str | None = None, threads: in
 
 
 def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> LoadedModel:
-    """An accelerator must give the package's known answer, once for each driver."""
+    """An accelerator must give the package's known answer."""
     placement = Placement(model.folder, accelerator, threads)
     loaded, backend = load_unchecked(model, placement)
-    while (target := placement.target) != "cpu":
-        if mistake := first_use_mistake(loaded, backend.driver() if backend else None):
-            placement.give_up(f"The {target.upper()} gives a wrong answer for the package's own sample: {mistake}.")
+    while (target := placement.target) != "cpu" and (known := KnownAnswer.read(model)):
+        DeviceCheck(loaded, backend, known).begin()
         if placement.target == target:
             break
+        placement.compiled.clear()  # the fallback may have a backend of its own
         loaded, backend = load_unchecked(model, placement)
     return loaded
 

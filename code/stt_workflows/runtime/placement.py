@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.files import user_cache_folder
-from stt_workflows.model.manifest import Accelerator, Device
+from stt_workflows.model.manifest import Accelerator, Device, Graph
 
 Compiled = TypeVar("Compiled")
 Result = TypeVar("Result")
@@ -45,6 +45,8 @@ class Placement:
         self._fallback: Device | None = None
         self.fallback_reason: str | None = None
         self.compiled: dict[str, Any] = {}
+        self.before_use: Callable[[Graph], None] | None = None
+        """Checks the accelerator before it runs a graph for the first time."""
         self.compile_s = 0.0
         self.blob_cache = user_cache_folder() / "compiled"
         """Compiling for an NPU or a GPU takes seconds to minutes, so a library keeps its blobs here."""
@@ -99,7 +101,7 @@ class Placement:
         if self._fallback is None:
             return False
         self.target, self._fallback = self._fallback, None
-        self.runtime, self.is_on_cpu = self._library, False
+        self.runtime, self.is_on_cpu, self.before_use = self._library, False, None
         self.fallback_reason = f"{reason.rstrip('.')}. It runs on the {self.target.upper()}, its fallback."
         log.warning(self.fallback_reason)
         self.compiled.clear()  # so that one device runs every graph from here on

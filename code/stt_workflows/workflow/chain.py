@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from stt_workflows.model.manifest import Trait
-from stt_workflows.registry import find_backend, installed
+from stt_workflows.registry import find_backend, importable_backends, installed
 from stt_workflows.workflow.passes import Pass
 from stt_workflows.workflow.problems import Document, Problem, objects_in
 from stt_workflows.workflow.registry import installed_passes
@@ -49,6 +49,9 @@ def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
 
 
 def _target_problems(document: Document, form: str, is_static: bool) -> Iterator[Problem]:
+    is_emulated = document.get("emulation") is not None
+    if is_emulated and not any(each.vendor and form in each.formats for each in importable_backends()):
+        yield Problem(("emulation",), f"no NPU's emulator runs {_with_article(form)} model. Remove this key.")
     system = dict(objects_in(document.get("systems"))).get(str(document.get("target")), {})
     for index, accelerator in objects_in(system.get("accelerators")):
         path, backend = ("systems", document["target"], "accelerators", index), str(accelerator.get("backend"))

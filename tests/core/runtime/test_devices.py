@@ -3,17 +3,20 @@
 import json
 import logging
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 import stt_workflows
-from helpers import ROOT, SPOKEN, build, install_plug_in, pinned, unzipped, wer, write_manifest
+from helpers import ROOT, build, install_plug_in, pinned, unzipped, wer, write_manifest
 from random_models import CTC_TOKENS, Crnn, export, save_ctc
 from references import ctc_text
 from stt_workflows import registry
 from stt_workflows.data.audio import read_audio
+from stt_workflows.evaluation.measuring import ModelProcess, measure
+from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 
@@ -95,6 +98,8 @@ def test_no_timing_bears_the_name_of_a_device_that_was_left(cli, whisper, fault,
     (row,) = json.loads((tmp_path / "scores/report.json").read_bytes())["results"]
     assert (outcome.status, row["device_requested"], row["device"], row["wer"] < 0.1) == (0, "npu", "cpu", True)
     assert (outcome.out + outcome.err).count(note) == 1
+    (measured,) = measure([ModelOnDevice("package", Model.open(whisper), FAULTY)], clips[1:7], None)
+    assert [each.device for each in measured.transcripts] == ["cpu"] * 6
 
 
 @pytest.mark.parametrize("name", ["garbage", "crash 4", "nan 4"])
@@ -111,7 +116,13 @@ def test_any_family_falls_back_or_fails_without_a_fallback(ctc, fault, clips, tm
 
 
 @pytest.mark.slow
-def test_a_plain_graph_is_checked_and_timed_on_one_device(fault, tmp_path):
+def test_a_plain_graph_is_checked_and_timed_on_one_device(fault, tmp_path, monkeypatch):
+    ask = ModelProcess.ask
+
+    def marked(process, work):
+        return [replace(run, latency_ms=1e6) if run.device == "npu" else run for run in ask(process, work) or []]
+
+    monkeypatch.setattr(ModelProcess, "ask", marked)
     path = export(Crnn(), torch.zeros(1, 1, 8, 20), tmp_path / "crnn.onnx", "image")
     keys = {
         "systems": {"s": {"accelerators": [FAULTY.model_dump()]}},
@@ -120,8 +131,22 @@ def test_a_plain_graph_is_checked_and_timed_on_one_device(fault, tmp_path):
     fault("crash 6")
     report, package = build(tmp_path, path, "OpenVINOConversion", pinned(batch=[1]), **keys)
     assert (report.results[-1].device, report.results[-1].difference_from_input < 1e-4) == ("cpu", True)
+    assert report.results[-1].latency_ms["max"] < 1e6
     fault("garbage")
     assert "wrong answer" in stt_workflows.load(package).fallback_reason
+
+
+def test_a_bucket_is_checked_when_it_is_first_needed(whisper, fault, clips, caplog):
+    fault("garbage bucket 1500")
+    model, clip = stt_workflows.load(whisper), max(clips[:-1], key=lambda each: len(each.reference))
+    assert (wer(clips[1].reference, model.transcribe(clips[1].audio).text), model.device) == (0, "npu")
+    assert (wer(clip.reference, model.transcribe(clip.audio).text) < 0.15, model.device) == (True, "cpu")
+    assert len(warnings_in(caplog)) == 1
+    Model.open(whisper).changed(target=FAULTY.changed(fallback=None)).save_manifest()
+    model = stt_workflows.load(whisper)
+    for _ in range(2):
+        with pytest.raises(stt_workflows.WorkError, match="wrong answer"):
+            model.transcribe(clip.audio)
 
 
 def test_a_driver_is_checked_once_and_a_new_one_again(ctc, fault, tmp_path, monkeypatch):
@@ -142,7 +167,8 @@ def test_verify_names_the_one_bucket_that_is_wrong_in_a_file_to_send(cli, whispe
     assert [(each["bucket"], bool(each["mistake"])) for each in found["trials"]] == [(384, False), (1500, True)]
     assert wer("How far is it to the next village", found["trials"][0]["text"]) == 0
     fault("")
-    assert cli("verify", whisper).status == 0
+    assert cli("verify", whisper, "--report", "verify.json").status == 0
+    assert max(each["difference"] for each in json.loads((tmp_path / "verify.json").read_bytes())["trials"]) < 0.1
 
 
 def test_verify_tells_damage_from_an_absent_device(cli, ctc, tmp_path):
@@ -165,5 +191,14 @@ def test_a_package_of_the_first_release_can_be_verified_too(cli, tmp_path):
         files={name: size for name, size in model.manifest.files.items() if (package / name).exists()}
     ).save_manifest()
     outcome = cli("verify", package, "--device", "cpu")
-    assert (outcome.status, "it lists no hashes" in outcome.out) == (0, True)
-    assert stt_workflows.load(package).transcribe(SPOKEN).text == "stored"
+    assert (outcome.status, "it lists no hashes" in outcome.out, "is right" in outcome.out) == (0, True, False)
+    assert "carries no known answer" in outcome.out
+
+
+def test_without_a_known_answer_the_cpu_is_held_to_what_the_sample_says(cli, npu_run, tmp_path):
+    package = Model.open(shutil.copytree(npu_run / "model", tmp_path / "old"))
+    files = {name: size for name, size in package.manifest.files.items() if not name.startswith("check/")}
+    package.changed(files=files, hashes={}).save_manifest()
+    assert 'is right: it hears "How far' in cli("verify", package.folder).out
+    np.memmap(package.folder / "weights.bin", mode="r+")[1_000_000:9_000_000] = 0
+    assert "is right" not in cli("verify", package.folder).out

@@ -1,6 +1,8 @@
 """The declaration. Without the NPU, ONNX Runtime's CPU runs the same graphs."""
 
+import logging
 import tempfile
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,13 +13,23 @@ from stt_backends.onnxruntime.providers import CPU, QNN, VITIS_AI, wheel_for
 from stt_backends.onnxruntime.qnn import compiler, provider
 from stt_backends.onnxruntime.qnn.provider import DEFAULT_PLATFORM, DISTRIBUTION, HOW_TO_GET
 from stt_backends.onnxruntime.sessions import HostSession
-from stt_workflows.plugin import Device, Graph, InputError, Model, Session
+from stt_workflows.plugin import Device, Graph, InputError, Model, Placement, Session, one_line
 
 _INSPECT_LIMIT_S = 300
+# The plug-in gives out each graph of a shared binary once in a process, and all of them end with the first session.
+# So these sessions are kept for good, by the content of their small file, which names the graph.
+_shared_sessions: dict[bytes, Session] = {}
+_shared_lock = threading.Lock()
+
+log = logging.getLogger("stt_workflows.runtime")
 
 
 class QnnBackend(OnnxRuntimeBackend):
     vendor = "qualcomm"
+
+    def __init__(self, model: Model, placement: Placement) -> None:
+        super().__init__(model, placement)
+        self._refused: dict[str, str] = {}
 
     @classmethod
     def prefers(cls, model: Model) -> bool:
@@ -78,14 +90,30 @@ class QnnBackend(OnnxRuntimeBackend):
             # The emulator crashes on a context whose graphs share weights, so there it compiles the graph itself.
             is_loadable = chip in graph.compiled and not self._is_shared(graph, chip)
             return self._on_npu(graph.compiled[chip] if is_loadable else [graph.file], chip)
-        for chip, files in graph.compiled.items():
+        for chip in [chip for chip in graph.compiled if chip not in self._refused]:
             try:
-                return self._on_npu(files, None, self._is_shared(graph, chip))
+                session = self._context(graph, chip)
             except InputError:
                 raise
-            except Exception:  # it is another chip's
-                continue
+            except Exception as error:  # most likely it is another chip's
+                self._refused[chip] = one_line(error)
+                if set(graph.compiled) <= set(self._refused):
+                    reasons = "; ".join(f"{name}: {reason}" for name, reason in self._refused.items())
+                    log.warning("The NPU loads none of the contexts, so it compiles the graphs itself. %s", reasons)
+            else:
+                self._name_provider(f"{QNN} with the context for {chip}")
+                return session
+        self._name_provider(f"{QNN} without a context")
         return self._on_npu([graph.file], None)
+
+    def _context(self, graph: Graph, chip: str) -> Session:
+        files = graph.compiled[chip]
+        if not self._is_shared(graph, chip):
+            return self._on_npu(files, None)
+        with _shared_lock:
+            if (key := self.model.path(files[0]).read_bytes()) not in _shared_sessions:
+                _shared_sessions[key] = self._on_npu(files, None, is_shared=True)
+            return _shared_sessions[key]
 
     def _on_npu(self, files: Sequence[str], chip: str | None, is_shared: bool = False) -> Session:
         options = self._options()
