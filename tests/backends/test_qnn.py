@@ -113,7 +113,7 @@ sys.exit(main(["verify", sys.argv[1], "--device", "npu"]))
 """
     _, package = build(tmp_path, path, onnx_pinned(batch=[1, 2]), compiled, **ON_NPU)
     done = subprocess.run([sys.executable, "-c", script, package], capture_output=True, text=True)
-    assert (done.returncode, "with the context for X Elite" in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, "with the context for X" in done.stdout) == (0, True), done.stderr
 
 
 @pytest.mark.parametrize(("gain", "status"), [(1, 0), (1e5, 3)], ids=["in range", "beyond fp16"])

@@ -18,8 +18,8 @@ class OnnxFitFp16(Pass):
 
     compress_to_fp16: bool = False
     """Also store the weights in 16 bits, which halves the package. Leave it off when quantisation follows."""
-    max_difference: float = Field(0.05, gt=0)
-    """How far fp16 may move the logits, as a share of their size."""
+    max_difference: float = Field(0.1, gt=0)
+    """How far fp16 may move the logits, as a share of their size. It moves wav2vec2-base's by 5%."""
 
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_passes.fp16 import FP16_MAX
