@@ -114,7 +114,7 @@ def _emulated(
     ):
         for recording, part in track(clips, "Emulating", "clip"):
             expected = _transcript(cpu, part)
-            place = [part.hash_audio(), part.offset_s, part.duration_s, part.language]
+            place = [part.hash_audio(), part.offset_s, part.duration_s, part.channel, part.language]
             content = package.manifest.model_dump(mode="json")
             kept = job.chain.cache.measurement_file(hash_json(["emulated", content, libraries, place]))
             try:

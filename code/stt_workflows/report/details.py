@@ -1,6 +1,6 @@
 """The tables that say how the report's figures came about."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from stt_workflows.evaluation.records import Edits, Group, Result
@@ -19,7 +19,7 @@ from stt_workflows.report.wording import (
     row_name,
 )
 
-_GROUPS_SHOWN, _SPEAKERS_SHOWN = 30, 10
+_GROUPS_SHOWN, _SPEAKERS_SHOWN, _FILES_SHOWN = 30, 10, 6
 _FEWEST_FOR_A_RANGE = 5
 # Our passes' notes, in a reader's words. Any other is shown as it is.
 _NOTES: dict[str, Callable[[Any], str]] = {
@@ -121,6 +121,11 @@ def _compilation_table(report: Report) -> Iterator[Table]:
         yield Table("What the NPU's compiler says", header, rows, notes).without_empty_columns()
 
 
+def _listed(files: Sequence[str]) -> str:
+    more = len(files) - _FILES_SHOWN
+    return ", ".join(files[:_FILES_SHOWN]) + f" and {more:,} more, which report.json lists" * (more > 0)
+
+
 def _provenance_table(report: Report) -> Iterator[Table]:
     machine, source = report.machine, report.source
     rows = [
@@ -134,6 +139,7 @@ def _provenance_table(report: Report) -> Iterator[Table]:
             ]
             for row in report.data
         ),
+        *([f"Files of {row.name}", _listed(row.files)] for row in report.data if row.files),
         ["Machine", f"{machine.processor}, {machine.cores} cores, {machine.memory_gib} GiB, {machine.system}"],
         *([f"Driver: {name}", driver] for name, driver in machine.drivers.items()),
         *([f"Decoding: {name}", str(value)] for name, value in report.decoding.items()),

@@ -36,6 +36,8 @@ class DataRow(Record):
     synthetic: bool
     origin: str | None = None
     """The files or folders that it was read from."""
+    files: tuple[str, ...] = ()
+    """Every list, reference and audio file that was read."""
     audio_sha256: str
     references_sha256: str
 
@@ -47,6 +49,7 @@ class DataRow(Record):
             recordings=len(dataset.recordings),
             synthetic=dataset.synthetic,
             origin=dataset.origin,
+            files=dataset.files,
             audio_sha256=dataset.audio_sha256(),
             references_sha256=dataset.references_sha256(),
         )

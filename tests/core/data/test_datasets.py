@@ -88,7 +88,7 @@ def test_columns_can_be_named_and_offsets_cut(folder):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("wav.scp", "u sox a.flac -t wav - |", "line 1: this is a command"),
+        ("wav.scp", "u my-decoder a.flac |", "line 1: this is a command"),
         ("a.csv", "audio,text\nclips/a.wav,yes, twice", "line 2: 3 cells under 2 headings"),
         ("a.csv", 'audio,text\nclips/a.wav,"open\nclips/b.wav,x', "line 2.*quotation marks"),
         ("a.csv", "audio,text\nclips/a.wav", "line 2: the row ends before"),

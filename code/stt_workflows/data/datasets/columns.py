@@ -9,13 +9,16 @@ from typing import Any
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.data.languages import language_code
+from stt_workflows.data.media_file import opened
 from stt_workflows.errors import InputError, suggest
+from stt_workflows.files import read_text
 
 _USUAL_NAMES = {
     "audio": "audio_filepath audio audio_path audio_file file_name filename wav_filename path filepath "
     "file_path file wav",
     "text": "text sentence transcript transcription reference raw_transcription normalized_text ref wrd words label",
-    "language": "language lang locale source_lang language_code",
+    "text_file": "text_filepath",
+    "language": "language lang locale source_lang language_code lang_id",
     "speaker": "speaker speaker_id client_id spk spk_id",
     "offset": "offset",
     "duration": "duration",
@@ -58,6 +61,9 @@ def require_columns(names: list[str], source: DataSource, place: str) -> dict[st
 def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path, place: str) -> Recording:
     values = {role: row.get(name) for role, name in columns.items()}
     audio: Any = values["audio"]
+    if isinstance(audio, dict) and "file" in audio:  # SpeechBrain's JSON
+        values |= {"start": audio.get("start"), "end": audio.get("stop")}
+        audio = audio["file"]
     if isinstance(audio, str | Path) and str(audio).strip():
         name = str(audio).strip().replace("\\", "/")
         audio = _audio_path(folder, name)
@@ -65,9 +71,14 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         name = getattr(audio, "name", place)
     else:
         raise InputError(f'{place}: "{columns["audio"]}" should be the path of an audio file. Fill it in.')
-    text = values.get("text")
+    text, text_file = values.get("text"), None
+    if text is None and (named := _label(values.get("text_file"))):
+        text_file = _audio_path(folder, named.replace("\\", "/"))
+        text = " ".join(read_text(text_file, limit_mib=16).split())
     if isinstance(text, dict | list | bool):
         raise InputError(f'{place}: "{columns["text"]}" should be text. Put it in quotation marks.')
+    if isinstance(audio, Path) and plain(columns["audio"]) == "wav":
+        values |= _in_seconds(values, audio, place)
     offset_s, duration_s = _span(values, isinstance(audio, Path), place)
     language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))
     return Recording(
@@ -80,6 +91,8 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         offset_s=offset_s,
         duration_s=duration_s or None,
         columns=_other_labels(row, columns),
+        listed_in=(text_file,) if text_file else (),
+        is_row=True,
     )
 
 
@@ -87,6 +100,22 @@ def _other_labels(row: Mapping[str, Any], columns: dict[str, str]) -> dict[str, 
     others = {name: value for name, value in row.items() if name and name not in columns.values()}
     labels = {plain(name): _label(value) for name, value in others.items() if isinstance(value, str | int | float)}
     return {name: label for name, label in labels.items() if label and len(label) <= _LONGEST_LABEL}
+
+
+def _in_seconds(values: Mapping[str, Any], audio: Path, place: str) -> dict[str, float | None]:
+    """SpeechBrain calls the audio "wav", and counts its start and stop in samples, far more than it has seconds."""
+    start, end = (_seconds(values.get(role), role, place) for role in ("start", "end"))
+    if start is None or end is None or not (start.is_integer() and end.is_integer()) or not audio.is_file():
+        return {}
+    if start == end:  # its way to say all of the file
+        return {"start": 0, "end": None, "duration": None}
+    rate, duration_s = _rate_and_duration(audio)
+    return {"start": start / rate, "end": end / rate} if end > 2 * (duration_s or 0) + 1 else {}
+
+
+def _rate_and_duration(audio: Path) -> tuple[int, float | None]:
+    with opened(audio) as media:
+        return media.stream.codec_context.sample_rate, media.duration_s
 
 
 def _span(values: Mapping[str, Any], is_file: bool, place: str) -> tuple[float, float | None]:
@@ -103,6 +132,7 @@ def _span(values: Mapping[str, Any], is_file: bool, place: str) -> tuple[float, 
 
 
 def _audio_path(folder: Path, name: str) -> Path:
+    name = re.sub(r"^(\$\w+|\{\w+\})/", "", name)  # SpeechBrain's stand-in for the data's folder
     path = folder / Path(name).expanduser() if name.startswith("~/") else folder / name
     in_clips = folder / "clips" / name  # Common Voice lists bare names
     return in_clips if not path.exists() and in_clips.exists() else path

@@ -2,10 +2,11 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat, zip_longest
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from stt_workflows.data.datasets.columns import plain
 from stt_workflows.data.datasets.discovery import read_recordings
@@ -16,6 +17,7 @@ from stt_workflows.errors import InputError, suggest
 from stt_workflows.files import hash_json
 from stt_workflows.model.folder import Model
 from stt_workflows.progress import track
+from stt_workflows.resources import resource_folder
 
 _PROBLEMS_SHOWN = 10
 _MOST_GROUPS = 12
@@ -34,6 +36,9 @@ class Dataset:
     """What it was read from, for people."""
     group_by: tuple[str, ...] = ()
     """The columns that results are broken down by, besides language and speaker."""
+    files: tuple[str, ...] = ()
+    """Every list, reference and audio file that its recordings come from, from the data set's own name on."""
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, name: str, source: DataSource, purpose: str) -> "Dataset":
@@ -47,20 +52,23 @@ class Dataset:
             recordings = [recordings[index] for index in sorted(chosen)]
         if not recordings:
             raise InputError(f"{', '.join(source.names)}: it holds no recordings. Check the path.")
+        notices = tuple(f'In the data set "{name}", {each}' for each in _check_options(source, recordings))
         if source.language:
-            recordings = [
-                replace(each, language=each.language or language_code(source.language)) for each in recordings
-            ]
+            recordings = _in_language(recordings, language_code(source.language))
         if purpose == "evaluation":
             _check_references(recordings)
         origin, group_by = " and ".join(map(_short_name, source.names)), _columns_to_group_by(recordings, source)
-        return cls(name, tuple(recordings), _check_and_hash(name, recordings), SAMPLE in source.names, origin, group_by)
+        hashes, files = _check_and_hash(name, recordings), _files_read(recordings, source)
+        return cls(name, tuple(recordings), hashes, SAMPLE in source.names, origin, group_by, files, notices)
 
     @property
     def has_references(self) -> bool:
         return self.recordings[0].reference is not None
 
     def warnings(self) -> list[str]:
+        return [*self.notices, *self._reference_warnings()]
+
+    def _reference_warnings(self) -> list[str]:
         if not self.has_references:
             remedy = "If a column holds them, name it as text_col."
             return [f'The data set "{self.name}" has no references, so no error rate is measured. {remedy}']
@@ -85,11 +93,49 @@ class Dataset:
             if known and recording.language and recording.language not in known:
                 raise InputError(
                     f'{recording.place}: the model has no language "{recording.language}". '
-                    f"{suggest(recording.language, known)}"
+                    f"{suggest(recording.language, known)} Or set the data set's language, as with --language."
                 )
 
     def overlap(self, other: "Dataset") -> int:
         return len(set(self.audio_hashes) & set(other.audio_hashes))
+
+
+def _check_options(source: DataSource, recordings: list[Recording]) -> Iterator[str]:
+    """Refuses one that would seem to choose other data. Yields a warning for one that changes or means less."""
+    columns = (f"{role}_col" for role in ("audio", "text", "language", "speaker"))
+    if (column := next((each for each in columns if getattr(source, each)), None)) and not any(
+        each.is_row for each in recordings
+    ):
+        raise InputError(f"{', '.join(source.names)}: {column} names a column, and this layout has none. Leave it out.")
+    if source.seed is not None and not source.max_samples:
+        yield "seed has no effect without a limit, so every recording is taken."
+    if source.function != "load" and not source.user_script:
+        yield "function has no effect without a user_script."
+    if source.language and all(each.language for each in recordings):
+        language = language_code(source.language)
+        if others := Counter(each.language for each in recordings if each.language != language):
+            labels = ", ".join(f'"{label}"' for label, _ in others.most_common(5))
+            yield f'"{language}" takes the place of the language that {others.total()} recordings state: {labels}.'
+
+
+def _in_language(recordings: list[Recording], language: str) -> list[Recording]:
+    is_for_all = all(each.language for each in recordings)
+    return [each if each.language and not is_for_all else replace(each, language=language) for each in recordings]
+
+
+def _files_read(recordings: list[Recording], source: DataSource) -> tuple[str, ...]:
+    """Lists come first."""
+    starts = [resource_folder("sample") if name == SAMPLE else Path(name).absolute().parent for name in source.names]
+
+    def short(file: Path | str) -> str:
+        if isinstance(file, str):
+            return file
+        start = next((start for start in starts if file.absolute().is_relative_to(start)), None)
+        return (file.absolute().relative_to(start) if start else file).as_posix()
+
+    lists = (file for each in recordings for file in each.listed_in)
+    audio = (each.audio for each in recordings if isinstance(each.audio, Path))
+    return tuple(map(short, dict.fromkeys(chain(lists, audio))))
 
 
 def _short_name(name: str) -> str:
@@ -132,7 +178,8 @@ def _check_and_hash(name: str, recordings: list[Recording]) -> tuple[str, ...]:
             continue
         if recording.audio not in file_hashes:
             file_hashes[recording.audio] = recording.hash_audio()
-        hashes.append(hash_json([file_hashes[recording.audio], recording.offset_s, recording.duration_s]))
+        part = [recording.offset_s, recording.duration_s, *[recording.channel] * (recording.channel is not None)]
+        hashes.append(hash_json([file_hashes[recording.audio], *part]))
     if problems:
         more = [f"... and {len(problems) - _PROBLEMS_SHOWN} more."] if len(problems) > _PROBLEMS_SHOWN else []
         raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))

@@ -1,11 +1,14 @@
-"""Data sets that are a layout of files: LibriSpeech, Kaldi, and audio with .txt files beside it."""
+"""Data sets that are a layout of files: LibriSpeech, and audio with text or subtitles beside it."""
 
+import functools
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from stt_workflows.data.datasets.manifests import MAX_MANIFEST_MIB
 from stt_workflows.data.datasets.recording import Recording
+from stt_workflows.data.datasets.subtitles import subtitle_text
 from stt_workflows.errors import InputError
 from stt_workflows.files import read_text
 
@@ -13,9 +16,14 @@ AUDIO_SUFFIXES = frozenset(
     ".3gp .aac .ac3 .aif .aiff .amr .ape .au .avi .caf .flac .flv .gsm .m4a .m4b .m4r .m4v .mka .mkv .mov .mp2 .mp3 "
     ".mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .sph .spx .ts .w64 .wav .webm .wma .wmv .wv".split()
 )
+_REFERENCE_SUFFIXES = (".txt", ".srt", ".vtt")
 
 
 def audio_files(folder: Path) -> list[Path]:
+    return files_with(folder, AUDIO_SUFFIXES)
+
+
+def files_with(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Hidden files are left out: macOS puts a "._a.wav" beside each file that it copies."""
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -24,66 +32,53 @@ def audio_files(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in AUDIO_SUFFIXES)
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def read_audio_folder(folder: Path, files: list[Path]) -> Iterator[Recording]:
+    references = functools.cache(_references_in)
     for path in files:
-        beside = [path.with_suffix(".txt"), path.with_suffix(".TXT"), path.with_name(f"{path.name}.txt")]
-        text_file = next((candidate for candidate in beside if candidate.is_file()), None)
-        reference = " ".join(read_text(text_file, limit_mib=16).split()) if text_file else None
-        yield Recording(path.relative_to(folder).as_posix(), str(folder), path, reference)
+        name, beside = path.relative_to(folder).as_posix(), references(path.parent)
+        found = [
+            own
+            for suffix in _REFERENCE_SUFFIXES
+            for key in (path.stem, path.name)
+            if (own := beside.get((key, suffix)))
+        ]
+        if not found:
+            yield Recording(name, str(folder), path)
+            continue
+        if len(found[0]) > 1:
+            raise InputError(
+                f"{path}: {' and '.join(each.name for each in found[0])} could be its reference. Keep one."
+            )
+        (file,) = found[0]
+        text = read_text(file, limit_mib=16) if file.suffix.lower() == ".txt" else subtitle_text(file)
+        yield Recording(name, str(folder), path, " ".join(text.split()), listed_in=(file,))
+
+
+def _references_in(folder: Path) -> dict[tuple[str, str], list[Path]]:
+    """By the audio's name and their own kind. Subtitles may name their language, as in talk.en.srt."""
+    exact: dict[tuple[str, str], list[Path]] = {}
+    tagged: dict[tuple[str, str], list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if (suffix := path.suffix.lower()) in _REFERENCE_SUFFIXES:
+            exact.setdefault((path.stem, suffix), []).append(path)
+            if suffix != ".txt" and (named := re.fullmatch(r"(.+)\.[a-z]{2,3}([-_][A-Za-z]+)?", path.stem)):
+                tagged.setdefault((named[1], suffix), []).append(path)
+    return tagged | exact
 
 
 def read_librispeech(folder: Path, transcripts: list[Path]) -> Iterator[Recording]:
     for transcript in transcripts:
         audio = {path.stem: path for path in audio_files(transcript.parent)}
-        for key, (place, text) in _keyed_lines(transcript).items():
+        for key, (place, text) in keyed_lines(transcript).items():
             path = audio.get(key, transcript.parent / f"{key}.flac")
-            yield Recording(path.relative_to(folder).as_posix(), place, path, text, "en", key.partition("-")[0])
+            name = path.relative_to(folder).as_posix()
+            yield Recording(name, place, path, text, "en", key.partition("-")[0], listed_in=(transcript,))
 
 
-def read_kaldi(folder: Path) -> Iterator[Recording]:
-    files, texts, speakers, segments = (
-        _keyed_lines(folder / name) if (folder / name).is_file() else {}
-        for name in ("wav.scp", "text", "utt2spk", "segments")
-    )
-    utterances = segments or files
-    for key, (place, _) in texts.items():
-        if key not in utterances:
-            raise InputError(f'{place}: "{key}" has no audio. List it in {"segments" if segments else "wav.scp"}.')
-    for key, (place, rest) in utterances.items():
-        file_key, start_s, duration_s = _segment(place, rest) if segments else (key, 0.0, None)
-        if file_key not in files:
-            raise InputError(f'{place}: "{file_key}" is not in wav.scp. Add it there.')
-        reference, speaker = (table[key][1] if key in table else None for table in (texts, speakers))
-        path = _kaldi_path(folder, *files[file_key])
-        yield Recording(key, place, path, reference, None, speaker, start_s, duration_s)
-
-
-def _segment(place: str, rest: str) -> tuple[str, float, float | None]:
-    try:
-        file_key, start, end = rest.split()[:3]
-        start_s, end_s = float(start), float(end)
-        if start_s >= 0 and (end_s > start_s or end_s == -1):
-            return file_key, start_s, None if end_s == -1 else end_s - start_s
-    except ValueError:
-        pass
-    raise InputError(f"{place}: it should read UTTERANCE RECORDING START END, in seconds and with START first.")
-
-
-def _kaldi_path(folder: Path, place: str, entry: str) -> Path:
-    if entry.endswith("|"):
-        raise InputError(
-            f"{place}: this is a command, and none is ever run. Give the audio file's path; any format works."
-        )
-    name = entry.replace("\\", "/")
-    # Kaldi's paths are relative to the recipe, which is usually two folders up.
-    candidates = [base / name for base in (folder, *folder.resolve().parents[:2], Path.cwd())]
-    return next((path for path in candidates if path.is_file()), candidates[0])
-
-
-def _keyed_lines(path: Path) -> dict[str, tuple[str, str]]:
+def keyed_lines(path: Path) -> dict[str, tuple[str, str]]:
     """For each line's first word: the line's place, and the rest of it."""
     found: dict[str, tuple[str, str]] = {}
     for number, line in enumerate(read_text(path, MAX_MANIFEST_MIB).split("\n"), 1):

@@ -1,20 +1,22 @@
-"""Hugging Face data sets: Parquet files on disk, or by name from the Hub."""
+"""Hugging Face data sets: Parquet and Arrow files on disk, or by name from the Hub."""
 
+import contextlib
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from stt_workflows.data.datasets.columns import recording_from, require_columns
 from stt_workflows.data.datasets.recording import Recording
-from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.data.datasets.source import HUB_PREFIX, DataSource
 from stt_workflows.errors import InputError, one_line
 
 
 @dataclass(frozen=True)
-class ParquetAudio:
+class StoredAudio:
     """Read when it is needed, so that a large data set is never in memory whole."""
 
     name: str
@@ -34,42 +36,77 @@ class ParquetAudio:
         return bytes(cell["bytes"])
 
 
+class _Columnar:
+    """Either kind of file, as groups of rows."""
+
+    def __init__(self, path: Path) -> None:
+        import pyarrow
+        import pyarrow.parquet
+
+        try:
+            if path.suffix.lower() == ".arrow":  # mapped, so that its batches cost no memory
+                self._file = pyarrow.memory_map(str(path))
+                stream = pyarrow.ipc.open_stream(self._file)
+                self.schema, self._batches = stream.schema, list(stream)
+                self.counts = [batch.num_rows for batch in self._batches]
+            else:
+                self._file, self._batches = pyarrow.parquet.ParquetFile(path), []
+                self.schema, groups = self._file.schema_arrow, range(self._file.num_row_groups)
+                self.counts = [self._file.metadata.row_group(group).num_rows for group in groups]
+        except (pyarrow.ArrowException, OSError) as error:
+            kind = path.suffix[1:].title()
+            raise InputError(f"{path}: it cannot be read as {kind} ({one_line(error)}). Download it again.") from None
+
+    def read(self, group: int, columns: list[str]) -> Any:
+        return self._batches[group].select(columns) if self._batches else self._file.read_row_group(group, columns)
+
+    def close(self) -> None:
+        self._file.close()
+
+
 @functools.lru_cache(maxsize=1)
 def _row_group(file: Path, _modified_ns: int, group: int, column: str) -> Any:
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(file) as parquet:
-        return parquet.read_row_group(group, columns=[column]).column(0)
+    with contextlib.closing(_Columnar(file)) as table:
+        return table.read(group, [column]).column(0)
 
 
-def read_parquet(path: Path, source: DataSource) -> Iterator[Recording]:
+def read_columnar(path: Path, source: DataSource) -> Iterator[Recording]:
     import pyarrow
-    import pyarrow.parquet
 
-    try:
-        parquet = pyarrow.parquet.ParquetFile(path)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path}: not a Parquet file ({one_line(error)}). Download it again.") from None
-    with parquet:
-        columns = require_columns(parquet.schema_arrow.names, source, str(path))
-        audio = columns["audio"]
-        is_path = parquet.schema_arrow.field(audio).type in (pyarrow.string(), pyarrow.large_string())
-        labels = [field.name for field in parquet.schema_arrow if _is_label(field.type)]
+    with contextlib.closing(_Columnar(path)) as table:
+        columns = require_columns(table.schema.names, source, str(path))
+        audio, classes = columns["audio"], _class_names(table.schema.metadata or {})
+        is_path = table.schema.field(audio).type in (pyarrow.string(), pyarrow.large_string())
+        labels = [field.name for field in table.schema if _is_label(field.type)]
         wanted = [name for name in dict.fromkeys([*columns.values(), *labels]) if is_path or name != audio]
         number = 0
-        for group in range(parquet.num_row_groups):
-            count = parquet.metadata.row_group(group).num_rows
-            rows = parquet.read_row_group(group, columns=wanted).to_pylist() if wanted else [{}] * count
-            for index, row in enumerate(rows):
+        for group, count in enumerate(table.counts):
+            for index, row in enumerate(table.read(group, wanted).to_pylist() if wanted else [{}] * count):
                 number += 1
-                embedded = {} if is_path else {audio: ParquetAudio(f"{path.name}#{number}", path, audio, group, index)}
-                yield recording_from(row | embedded, columns, path.parent, f"{path}, row {number}")
+                embedded = {} if is_path else {audio: StoredAudio(f"{path.name}#{number}", path, audio, group, index)}
+                yield recording_from(_named(row, classes) | embedded, columns, path.parent, f"{path}, row {number}")
+
+
+def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, Sequence[str]]:
+    """Of the columns that hold a ClassLabel's number, as VoxPopuli's language does."""
+    features = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features") or {}
+    return {name: each["names"] for name, each in features.items() if isinstance(each, dict) and "names" in each}
+
+
+def _named(row: dict[str, Any], classes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    numbers = {column: row[column] for column in classes if isinstance(row.get(column), int)}
+    return row | {column: dict(enumerate(classes[column])).get(number) for column, number in numbers.items()}
 
 
 def _is_label(kind: Any) -> bool:
     from pyarrow import types
 
     return any(test(kind) for test in (types.is_primitive, types.is_string, types.is_large_string, types.is_dictionary))
+
+
+def _drawn(rows: Any, source: DataSource) -> Iterator[Any]:
+    """Here, since drawing from all the rows later would download them all."""
+    return islice(rows.shuffle(seed=source.seed), source.max_samples)
 
 
 def read_hub(name: str, source: DataSource) -> Iterator[Recording]:
@@ -81,12 +118,13 @@ def read_hub(name: str, source: DataSource) -> Iterator[Recording]:
         rows = datasets.load_dataset(name, source.subset, split=source.split or "test", streaming=True)
         columns = require_columns(list(rows.column_names or next(iter(rows))), source, name)
         rows = rows.cast_column(columns["audio"], datasets.Audio(decode=False))
-        if source.seed is not None:
-            rows = rows.shuffle(seed=source.seed)
-        for number, row in enumerate(islice(rows, source.max_samples), 1):
+        classes = {column: each.names for column, each in (rows.features or {}).items() if hasattr(each, "names")}
+        listed_in = (f"{HUB_PREFIX}{name}, {rows.info.config_name}, {source.split or 'test'}",)
+        for number, row in enumerate(rows if source.seed is None else _drawn(rows, source), 1):
             cell = row[columns["audio"]]
             audio = {columns["audio"]: cell["bytes"] or cell["path"]}
-            yield recording_from(row | audio, columns, Path.cwd(), f"{name}, row {number}")
+            recording = recording_from(_named(row, classes) | audio, columns, Path.cwd(), f"{name}, row {number}")
+            yield replace(recording, listed_in=listed_in)
     except InputError:
         raise
     except (OSError, ValueError) as error:

@@ -43,6 +43,10 @@ def _json_rows(path: Path) -> Iterator[tuple[str, object]]:
             raise InputError(f"{path}, line {line}: nested too deeply. Each line should be one flat object.") from None
         if isinstance(value, list):
             yield from ((f"{path}, item {number}", row) for number, row in enumerate(value, 1))
+        elif (
+            isinstance(value, dict) and value and all(isinstance(row, dict) for row in value.values())
+        ):  # SpeechBrain's
+            yield from ((f'{path}, at "{key}"', row) for key, row in value.items())
         else:
             yield f"{path}, line {line}", value
 

@@ -33,16 +33,24 @@ class Recording:
     duration_s: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The row's other labels, such as its condition."""
+    channel: int | None = None
+    """From 0, where the reference is of one channel alone."""
+    listed_in: tuple[Path | str, ...] = ()
+    """What was read for it besides its audio."""
+    is_row: bool = False
+    """Whether it came from named columns."""
 
     def blocks(
         self, channel: int | None = None, track: int | None = None, notices: Notices | None = None
     ) -> Iterator[Samples]:
         try:
+            if self.channel and self.channel >= (count := channel_count(self._file(), track)):
+                raise InputError(f"it names channel {self.channel + 1}, and the audio has {count}. Correct the line.")
             yield from stream_audio(
                 self._file(),
                 notices or Notices(self.name),
                 track=track,
-                channel=channel,
+                channel=channel if self.channel is None else self.channel,
                 offset_s=self.offset_s,
                 duration_s=self.duration_s,
             )
@@ -50,7 +58,7 @@ class Recording:
             raise InputError(f"{self.place}: {error}") from None
 
     def channel_count(self, track: int | None = None) -> int:
-        return channel_count(self._file(), track)
+        return channel_count(self._file(), track) if self.channel is None else 1
 
     def unpacked(self) -> "Recording":
         """So that whoever reads it needs no library for the file that it is stored in."""

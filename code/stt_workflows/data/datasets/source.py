@@ -12,9 +12,9 @@ class DataSource(Record):
     data_name: str | tuple[str, ...] = SAMPLE
     """A manifest, table or folder; "builtin:sample"; or "hf:NAME" on the Hub. A list is pooled."""
     split: str | None = None
-    """Which part to take, where the data set has several."""
+    """Which part to take, as in the `datasets` library: "test", "test[:100]" or "dev+test"."""
     subset: str | None = None
-    """The configuration of a data set on the Hub, such as a language."""
+    """The configuration to take, such as a language: by the data set's card, a folder, or a column of this name."""
     audio_col: str | None = None
     """The column or key that holds the audio. The usual names need not be given."""
     text_col: str | None = None
@@ -24,7 +24,7 @@ class DataSource(Record):
     group_by: tuple[str, ...] = ()
     """Columns to break the results down by, besides language, speaker and any column with a few distinct values."""
     language: str | None = None
-    """For recordings that state none. Without it, the model detects their language."""
+    """For recordings that state none or, if all state one, for all. Without it, the model detects their language."""
     max_samples: int | None = Field(None, ge=1)
     """Take only this many recordings: the first ones of each set in turn or, with `seed`, a random sample."""
     seed: int | None = None
