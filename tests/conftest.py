@@ -3,6 +3,8 @@
 import logging
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +22,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_FIXTURES = {"npu_run", "cpu_package", "shared", "browser"}
+SLOW_FIXTURES = {"npu_run", "cpu_package", "shared", "browser", "transformers_5"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -113,6 +115,13 @@ def cpu_package(once):
 @pytest.fixture(scope="session")
 def static_model(npu_run):
     return load_graphs(npu_run / "model")
+
+
+@pytest.fixture(scope="session")
+def transformers_5(once):
+    """In a folder of its own, since the project's other libraries need release 4."""
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "transformers~=5.27", "--target"]
+    return once("transformers-5", lambda folder: subprocess.run([*command, folder], check=True))
 
 
 @pytest.fixture

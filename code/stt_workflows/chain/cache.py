@@ -54,7 +54,7 @@ class Cache:
     def __init__(self, folder: str | Path | None = None) -> None:
         self.folder = Path(folder) if folder else user_cache_folder()
         self._passes, self._locks = self.folder / "passes", self.folder / "locks"
-        self._measurements = self.folder / "measurements"
+        self._measurements, self.adapted_checkpoints = self.folder / "measurements", self.folder / "adapted"
 
     def obtain(self, key: str, build: Callable[[Path], PassRecord]) -> tuple[Entry, bool]:
         """The entry, and whether it was there already. `build` fills the model folder that it is given."""
@@ -99,7 +99,7 @@ class Cache:
                     removed += not folder.suffix
             except Timeout:
                 log.warning("%s is in use by a run, and stays.", folder)
-        for folder in self._own(self.folder / "received"):
+        for folder in [*self._own(self.folder / "received"), *self._own(self.adapted_checkpoints)]:
             shutil.rmtree(folder)
         blobs = (self.folder / "compiled").glob("*.blob")
         for file in [*self._own(self._measurements), *self._own(self.folder / "checked"), *blobs]:

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from stt_workflows.chain.adapters import adapted, base_of
+from stt_workflows.chain.cache import Cache
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_files, hash_json
-from stt_workflows.model.checkpoint import Checkpoint, read_config
+from stt_workflows.model.checkpoint import ADAPTER_CONFIG, Checkpoint, read_config
 from stt_workflows.model.folder import Model
 from stt_workflows.model.graph_file import describe_graph_file, find_graph_file
 from stt_workflows.model.manifest import Manifest, Source
@@ -12,9 +14,11 @@ from stt_workflows.registry import families, find_family
 from stt_workflows.workflow.spec import INPUT_FORMATS, InputModel
 
 
-def open_input_model(spec: InputModel) -> Model:
+def open_input_model(spec: InputModel, cache: Cache | None = None) -> Model:
     if spec.type == "HfModel":
-        return open_checkpoint(spec.model_path, spec.revision)
+        return _open_checkpoint(spec, cache or Cache())
+    if key := next((key for key in ("subfolder", "adapter_path", "target_lang") if getattr(spec, key)), None):
+        raise InputError(f"$.input_model.{key}: only a checkpoint can have this, and the model is a graph. Remove it.")
     family, file, vocabulary = _family_of_graph_file(spec)
     graph, weights = describe_graph_file(file)
     graph, settings = find_family(family).read_graph_file(file, graph, vocabulary)
@@ -29,7 +33,32 @@ def takes_audio(spec: InputModel) -> bool:
 
 
 def open_checkpoint(name: str, revision: str | None = None) -> Model:
-    checkpoint = Checkpoint.find(name, revision)
+    return open_input_model(InputModel(model_path=name, revision=revision))
+
+
+def _open_checkpoint(spec: InputModel, cache: Cache) -> Model:
+    named = checkpoint = Checkpoint.find(spec.model_path, spec.revision, spec.subfolder or "")
+    lora = Checkpoint.find(spec.adapter_path) if spec.adapter_path else None
+    if lora and (named.is_adapter or not lora.is_adapter):
+        raise InputError(f"{lora.name}: adapter_path should hold an {ADAPTER_CONFIG}, and model_path its base model.")
+    if named.is_adapter:
+        lora, checkpoint = named, base_of(named)
+    family = _family_of_checkpoint(checkpoint, spec.model_path)
+    licence = (lora and lora.licence()) or checkpoint.licence()
+    if lora or spec.target_lang:
+        checkpoint = adapted(checkpoint, lora, spec.target_lang, cache.adapted_checkpoints)
+    try:
+        settings = find_family(family).read_checkpoint(checkpoint.folder)
+    except KeyError as error:
+        config_file = checkpoint.folder / "config.json"
+        raise InputError(f"{config_file}: it has no {error}. Save the model again with `save_pretrained`.") from None
+    sha256 = hash_json(checkpoint.hashes())
+    source = Source(name=checkpoint.name, revision=(lora or named).revision, licence=licence, sha256=sha256)
+    manifest = Manifest(family=family, format="pytorch", source=source, files=checkpoint.weight_sizes())
+    return Model(checkpoint.folder, manifest).changed(settings=settings)
+
+
+def _family_of_checkpoint(checkpoint: Checkpoint, name: str) -> str:
     config_file = checkpoint.folder / "config.json"
     supported = {kind: name for name, each in reversed(families().items()) for kind in each.model_types}
     if (kind := str(read_config(config_file).get("model_type"))) not in supported:
@@ -37,14 +66,7 @@ def open_checkpoint(name: str, revision: str | None = None) -> Model:
             f'{name}: its config.json has the model_type "{kind}", which is not supported. '
             f"Give a model of one of these types: {', '.join(supported)}."
         )
-    try:
-        settings = find_family(supported[kind]).read_checkpoint(checkpoint.folder)
-    except KeyError as error:
-        raise InputError(f"{config_file}: it has no {error}. Save the model again with `save_pretrained`.") from None
-    sha256 = hash_json(checkpoint.hashes())
-    source = Source(name=checkpoint.name, revision=checkpoint.revision, licence=checkpoint.licence(), sha256=sha256)
-    manifest = Manifest(family=supported[kind], format="pytorch", source=source, files=checkpoint.weight_sizes())
-    return Model(checkpoint.folder, manifest).changed(settings=settings)
+    return supported[kind]
 
 
 def _family_of_graph_file(spec: InputModel) -> tuple[str, Path, Path | None]:

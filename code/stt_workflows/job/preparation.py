@@ -67,7 +67,7 @@ class Job:
         return job
 
     def open_model(self, spec: InputModel) -> Model:
-        model = open_input_model(spec)
+        model = open_input_model(spec, self.chain.cache)
         for dataset in self.datasets:
             dataset.check_languages(model)
         return model

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.files import hash_files, read_text
 from stt_workflows.progress import TerminalBar
 
+ADAPTER_CONFIG = "adapter_config.json"
 _DESCRIPTION = ["*.json", "merges.txt", "README.md"]
 _WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
 
@@ -20,27 +22,43 @@ class Checkpoint:
     folder: Path
     revision: str | None = None
     """The commit on the Hub; None for a local folder."""
+    subfolder: str = ""
+    """Where `folder` lies in its repository on the Hub."""
 
     @classmethod
-    def find(cls, name: str, revision: str | None = None) -> "Checkpoint":
+    def find(cls, name: str, revision: str | None = None, subfolder: str = "") -> "Checkpoint":
         """Everything but the weights, so that an unusable model is refused before the long download."""
         if Path(name).is_dir():
-            found = cls(Path(name).resolve().name, Path(name).resolve())
+            found = cls(Path(name).resolve().name, (Path(name) / subfolder).resolve())
         elif Path(name).is_absolute() or Path(name).exists():
             raise InputError(f"{name}: there is no such folder. Give the folder that holds config.json.")
         else:
-            folder = _download(name, revision, _DESCRIPTION)
-            found = cls(name, folder, folder.name)
-        if not (found.folder / "config.json").is_file():
-            raise InputError(f"{name}: it has no config.json. Give a model saved with `save_pretrained`.")
+            root = _download(name, revision, _DESCRIPTION, subfolder)
+            found = cls(name, root / subfolder, root.name, subfolder)
+        if not (found.folder / "config.json").is_file() and not found.is_adapter:
+            where = f" in {subfolder}" if subfolder else ""
+            raise InputError(f"{name}: it has no config.json{where}. Give a model saved with `save_pretrained`.")
         return found
 
-    def weight_files(self) -> list[Path]:
-        for patterns in _WEIGHTS:
+    @property
+    def is_adapter(self) -> bool:
+        return (self.folder / ADAPTER_CONFIG).is_file()
+
+    def files_of(self, alternatives: Sequence[list[str]]) -> list[Path]:
+        """Those that match the first list of patterns that any does. They are downloaded if need be."""
+        for patterns in alternatives:
             if self.revision and not self._matching(patterns[:1]):
-                _download(self.name, self.revision, patterns)
+                _download(self.name, self.revision, patterns, self.subfolder)
             if files := self._matching(patterns):
                 return files
+        return []
+
+    def description_files(self) -> list[Path]:
+        return self._matching(["*.json", "merges.txt"])
+
+    def weight_files(self) -> list[Path]:
+        if files := self.files_of(_WEIGHTS):
+            return files
         lack = "it has no model.safetensors or pytorch_model.bin"
         if self.revision:
             raise InputError(f"{self.name}, at revision {self.revision}: {lack}. Name another model or revision.")
@@ -50,7 +68,7 @@ class Checkpoint:
         return {path.name: path.stat().st_size for path in self.weight_files()}
 
     def hashes(self) -> dict[str, str]:
-        return hash_files(self.folder, [*self._matching(["*.json", "merges.txt"]), *self.weight_files()])
+        return hash_files(self.folder, [*self.description_files(), *self.weight_files()])
 
     def licence(self) -> str | None:
         card = self.folder / "README.md"
@@ -73,12 +91,13 @@ def read_config(path: Path, optional: bool = False) -> dict[str, Any]:
     return content
 
 
-def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+def _download(name: str, revision: str | None, patterns: list[str], subfolder: str) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     try:
-        options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": ["*/*"], "tqdm_class": TerminalBar}
-        return Path(snapshot_download(name, revision=revision, **options))
+        start = f"{Path(subfolder).as_posix()}/" if subfolder else ""
+        options: dict[str, Any] = {"allow_patterns": [start + each for each in patterns], "tqdm_class": TerminalBar}
+        return Path(snapshot_download(name, revision=revision, ignore_patterns=[f"{start}*/*"], **options))
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
         status = getattr(getattr(error, "response", None), "status_code", 0)
         if status >= 500 or status == 429:

@@ -116,7 +116,7 @@ def _missing_paths(document: Document) -> Iterator[Problem]:
     named: list[tuple[JsonPath, object]] = []
     if isinstance(model := document.get("input_model"), dict):
         named += [(("input_model", "model_path"), name) for name in candidates_of(model.get("model_path"))]
-        named.append((("input_model", "vocabulary"), model.get("vocabulary")))
+        named += [(("input_model", key), model.get(key)) for key in ("vocabulary", "adapter_path")]
     for index, config in objects_in(document.get("data_configs")):
         if isinstance(source := config.get("load_dataset_config"), dict):
             for key in ("data_name", "user_script"):

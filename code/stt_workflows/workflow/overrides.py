@@ -20,6 +20,7 @@ from stt_workflows.workflow.space import choices_in
 StrPath: TypeAlias = str | os.PathLike[str]
 # These describe the data that the workflow named, so they do not carry over to other data.
 _OF_THE_OLD_DATA = ("data_name", "split", "subset")
+_OF_THE_OLD_MODEL = ("revision", "subfolder")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Overrides:
         if self.model and isinstance(model := document.setdefault("input_model", {}), dict):
             first, *others = dict.fromkeys(model_location(name, here) for name in _listed(self.model))
             model["model_path"] = {SEARCH_KEY: [first, *others]} if others else first
-            model.pop("revision", None)
+            for key in _OF_THE_OLD_MODEL:
+                model.pop(key, None)
             if others:
                 _choose_among_models(document)
         if self.goals:

@@ -20,6 +20,8 @@ def resolve_paths(document: Document, base: Path) -> None:
     for holder, key in holders:
         if isinstance(holder, dict) and key in holder:
             holder[key] = absolute(holder[key], base)
+    if isinstance(model, dict) and "adapter_path" in model:
+        model["adapter_path"] = model_location(model["adapter_path"], base)
     if isinstance(model, dict) and is_searched(model.get("model_path")):
         model["model_path"][SEARCH_KEY] = [model_location(name, base) for name in model["model_path"][SEARCH_KEY]]
     elif isinstance(model, dict) and "model_path" in model:

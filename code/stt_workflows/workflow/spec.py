@@ -26,6 +26,12 @@ class InputModel(Record):
     """A name on the Hugging Face Hub, a checkpoint's folder, an .onnx file or an OpenVINO .xml file."""
     revision: str | None = None
     """A branch, tag or commit on the Hub."""
+    subfolder: str | None = None
+    """Where in that repository or folder the checkpoint lies."""
+    adapter_path: str | None = None
+    """A LoRA adapter that peft has saved, to merge into the model. model_path may also name one itself."""
+    target_lang: str | None = None
+    """For MMS: the language whose adapter and vocabulary to take, such as "fra"."""
     vocabulary: str | None = None
     """A vocab.json, or its folder. With one, an ONNX or OpenVINO model is a CTC recogniser; else a plain graph."""
 

@@ -13,7 +13,7 @@ _OLIVE_ONLY = {
     "top": "auto_optimizer_config azureml_client clean_cache clean_evaluation_cache host log_severity_level "
     "log_to_file no_artifacts ort_log_severity_level ort_py_log_severity_level output_name packaging_config "
     "plot_pareto_frontier workflow_host workflow_id execution_providers cache_config",
-    "model": "adapter_path dummy_inputs_func from_pretrained_args io_config load_kwargs model_attributes "
+    "model": "dummy_inputs_func from_pretrained_args io_config load_kwargs model_attributes "
     "model_class model_loader task generative",
     "system": "hf_token",
     "accelerator": "memory",
@@ -43,6 +43,7 @@ _OLIVE_ONLY |= {
     "OpenVINOQuantization": f"{_CALIBRATION} max_drop drop_type",
     "OpenVINOQuantizationWithAccuracy": _CALIBRATION,
 }
+_LOADING_KEYS = ("revision", "subfolder", "target_lang")
 _OLD_EXAMPLE_MODEL = ("model_script", "script_dir", "components")
 _MODEL_TYPES = {name.lower(): name for name in INPUT_FORMATS} | {"pytorchmodel": "HfModel"}
 
@@ -110,6 +111,12 @@ class _Upgrader:
         for key in _OLD_EXAMPLE_MODEL:
             if model.pop(key, None) is not None:
                 self.replaced.append(json_path(("input_model", key)))
+        for holder in ("load_kwargs", "from_pretrained_args"):
+            if isinstance(arguments := model.get(holder), dict):
+                _lift(arguments, "extra_args")
+                model |= {key: arguments.pop(key) for key in _LOADING_KEYS if key in arguments}
+                if not arguments:
+                    del model[holder]
         self._drop(model, ("input_model",), "model")
 
     def _system(self, system: Document, path: JsonPath) -> None:

@@ -12,19 +12,13 @@ import torch
 import transformers
 
 from stt_families.checkpoints import load_checkpoint, weights_of
+from stt_families.ctc.checkpoint import has_language_model
 from stt_families.ctc.settings import GROUP_NORM_FILE, CtcSettings
 from stt_families.onnx_builder import FLOAT
 from stt_families.onnx_layers import Layers
-from stt_workflows.plugin import InputError, Model, PassContext, save_onnx
+from stt_workflows.plugin import Model, PassContext, save_onnx
 
 _MASKED = -1e4  # inside the range of an NPU's fp16
-_REQUIRED = {
-    "hidden_act": "gelu",
-    "feat_extract_activation": "gelu",
-    "add_adapter": False,
-    "adapter_attn_dim": None,
-    "conv_pos_batch_norm": False,
-}
 _FIRST = "feature_extractor.conv_layers.0"
 
 
@@ -32,9 +26,11 @@ def export(model: Model[CtcSettings], context: PassContext, opset: int) -> Model
     transformers.logging.set_verbosity_error()  # it warns of a weight that only training uses
     checkpoint = load_checkpoint(transformers.AutoModelForCTC, model.folder)
     config, body = checkpoint.config, checkpoint.base_model
-    for key, value in _REQUIRED.items():
-        if getattr(config, key, value) != value:
-            raise InputError(f"{model.folder / 'config.json'}, at {key}: only {value!r} is supported.")
+    if has_language_model(model.folder):
+        context.warnings.append(
+            "The checkpoint's language_model is not used, by the package or by the original that it is compared with. "
+            "Both decode greedily, so expect more errors than with it."
+        )
     weights = {
         name.removeprefix(f"{checkpoint.base_model_prefix}."): each for name, each in weights_of(checkpoint).items()
     }
@@ -96,10 +92,19 @@ def _transformer(g: Layers, x: ir.Value, frame_mask: ir.Value, config: Any, body
         )
         if norm_first:
             x = g.op("Add", x, g.feed_forward(g.layer_norm(x, f"{layer}.final_layer_norm", epsilon), *dense))
+            x = _with_adapter(g, x, f"{layer}.adapter_layer")
         else:
             x = g.layer_norm(x, f"{layer}.layer_norm", epsilon)
             x = g.layer_norm(g.op("Add", x, g.feed_forward(x, *dense)), f"{layer}.final_layer_norm", epsilon)
     return g.layer_norm(x, "encoder.layer_norm", epsilon) if norm_first else x
+
+
+def _with_adapter(g: Layers, x: ir.Value, name: str) -> ir.Value:
+    """MMS's small layer for one language."""
+    if f"{name}.norm.weight" not in g.weights:
+        return x
+    narrow = g.op("Relu", g.linear(g.layer_norm(x, f"{name}.norm"), f"{name}.linear_1"))
+    return g.op("Add", x, g.linear(narrow, f"{name}.linear_2"))
 
 
 def _relative_positions(g: Layers, frame_mask: ir.Value, config: Any, body: Any) -> ir.Value:

@@ -3,6 +3,8 @@
 import transformers
 
 from stt_families.checkpoints import load_checkpoint, run_on_cpu
+from stt_families.ctc.checkpoint import gives_phonemes
+from stt_families.feature_config import feature_config
 from stt_workflows.plugin import RATE, Model, Placement, Request, Samples
 
 _WINDOW_S = 30
@@ -13,13 +15,16 @@ class SourceCtc:
     def __init__(self, model: Model, placement: Placement) -> None:
         run_on_cpu(placement)
         transformers.logging.set_verbosity_error()
-        extractor = transformers.Wav2Vec2FeatureExtractor()
-        if (model.folder / "preprocessor_config.json").is_file():
-            extractor = transformers.Wav2Vec2FeatureExtractor.from_pretrained(model.folder)
+        extractor = transformers.Wav2Vec2FeatureExtractor.from_dict(feature_config(model.folder))
+        extractor._processor_class = None  # or the pipeline would look for a language model
+        if gives_phonemes(model.folder):  # only encoding needs the program that spells words as phonemes
+            tokenizer = transformers.Wav2Vec2PhonemeCTCTokenizer.from_pretrained(model.folder, do_phonemize=False)
+        else:
+            tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(model.folder, extra_special_tokens={})
         self._pipeline = transformers.AutomaticSpeechRecognitionPipeline(
             load_checkpoint(transformers.AutoModelForCTC, model.folder),
             feature_extractor=extractor,
-            tokenizer=transformers.Wav2Vec2CTCTokenizer.from_pretrained(model.folder),
+            tokenizer=tokenizer,
             device="cpu",
         )
 

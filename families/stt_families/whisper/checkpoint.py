@@ -1,12 +1,27 @@
 """Reads Whisper's settings from a checkpoint in transformers' format."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from stt_families.feature_config import feature_config
+from stt_families.whisper.generation import Generation
 from stt_families.whisper.settings import SpecialTokens, WhisperSettings
-from stt_workflows.plugin import RATE, InputError, one_line, read_config
+from stt_workflows.plugin import InputError, one_line, read_config
 
 _MULTILINGUAL_VOCABULARY = 51865  # the English-only models have one token fewer
+_ENGLISH_END = 50256
+_CONTROL = re.compile(r"<\|(.+)\|>")
+
+
+def library_tokenizer(folder: Path) -> Any:
+    from transformers import WhisperTokenizerFast
+
+    extra = read_config(folder / "tokenizer_config.json", optional=True).get("extra_special_tokens")
+    # Release 5 writes a list under a key where release 4 expects names.
+    renamed = {"extra_special_tokens": {}, "additional_special_tokens": extra} if isinstance(extra, list) else {}
+    return WhisperTokenizerFast.from_pretrained(folder, **renamed)
 
 
 def load_tokenizer(folder: Path) -> Any:
@@ -22,22 +37,20 @@ def load_tokenizer(folder: Path) -> Any:
     try:
         if (folder / "tokenizer.json").is_file():
             return Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))
-        from transformers import WhisperTokenizerFast
-
-        return WhisperTokenizerFast.from_pretrained(folder).backend_tokenizer
+        return library_tokenizer(folder).backend_tokenizer
     except Exception as error:  # neither library raises anything more specific
         raise InputError(f"{folder}: its tokenizer cannot be read ({one_line(error)}). Copy it again.") from None
 
 
 def read_settings(folder: Path) -> WhisperSettings:
     config = read_config(folder / "config.json")
-    generation = config | read_config(folder / "generation_config.json", optional=True)
-    features = read_config(folder / "preprocessor_config.json", optional=True)
-    if features.get("sampling_rate", RATE) != RATE:
-        raise InputError(f"{folder / 'preprocessor_config.json'}, at sampling_rate: only {RATE} is supported.")
+    defaults, features = Generation(folder, config), feature_config(folder)
+    generation = defaults.merged
+    if config.get("activation_function", "gelu") != "gelu":
+        raise InputError(f'{folder / "config.json"}, at activation_function: only "gelu" is supported.')
     layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
     size = config["vocab_size"]
-    special = _special_tokens(folder, generation.get("is_multilingual", size >= _MULTILINGUAL_VOCABULARY))
+    special = _special_tokens(folder, generation, size)
     # Distilled checkpoints keep their teacher's list, which names layers that they do not have.
     listed = [
         (layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers and head < heads
@@ -57,18 +70,26 @@ def read_settings(folder: Path) -> WhisperSettings:
         suppressed=tuple(token for token in generation.get("suppress_tokens") or () if 0 <= token < size),
         suppressed_at_start=tuple(token for token in generation.get("begin_suppress_tokens") or () if token < size),
         alignment_heads=tuple(listed or later_layers),
-        language=_fine_tuned_language(generation.get("language"), special),
+        language=defaults.language(special),
+        search=defaults.search(special, config["max_target_positions"]),
     )
 
 
-def _special_tokens(folder: Path, is_multilingual: bool) -> SpecialTokens:
-    added = load_tokenizer(folder).get_added_tokens_decoder()
-    ids = {token.content.strip("<|>"): index for index, token in sorted(added.items())}
+def _special_tokens(folder: Path, generation: Mapping[str, Any], size: int) -> SpecialTokens:
+    added = dict(sorted(load_tokenizer(folder).get_added_tokens_decoder().items()))
+    ids = {found[1]: index for index, token in added.items() if (found := _CONTROL.fullmatch(token.content))}
     for name in ("endoftext", "startoftranscript", "notimestamps", "translate", "transcribe"):
         if name not in ids:
             raise InputError(f"{folder}: the tokenizer has no <|{name}|>. Use the base Whisper model's.")
     languages = {name: index for name, index in ids.items() if ids["startoftranscript"] < index < ids["translate"]}
+    listed = (generation.get("lang_to_id") or {}).items()  # a fine-tune's own language comes after the timestamps
+    languages |= {name.strip("<|>"): index for name, index in listed if index < size}
+    is_multilingual = generation.get(
+        "is_multilingual", size >= _MULTILINGUAL_VOCABULARY and ids["endoftext"] != _ENGLISH_END
+    )
+    text = {index for index, token in added.items() if not token.special and not _CONTROL.fullmatch(token.content)}
     return SpecialTokens(
+        added=frozenset(index for index in text if ids["endoftext"] < index < size),
         end=ids["endoftext"],
         start=ids["startoftranscript"],
         previous=ids.get("startofprev"),
@@ -77,14 +98,3 @@ def _special_tokens(folder: Path, is_multilingual: bool) -> SpecialTokens:
         languages=languages if is_multilingual else {},
         tasks={task: ids[task] for task in ("transcribe", "translate") if is_multilingual},
     )
-
-
-def _fine_tuned_language(named: object, special: SpecialTokens) -> str | None:
-    """Training scripts store it as "hi", "<|hi|>" or "hindi"."""
-    if not isinstance(named, str) or not special.languages:
-        return None
-    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
-
-    name = named.lower().strip("<|>")
-    code = TO_LANGUAGE_CODE.get(name, name)
-    return code if code in special.languages else None

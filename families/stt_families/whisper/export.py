@@ -16,14 +16,12 @@ from stt_families.onnx_layers import Layers
 from stt_families.whisper.checkpoint import load_tokenizer
 from stt_families.whisper.pytorch import feature_extractor
 from stt_families.whisper.settings import MEL_FILTERS_FILE, TOKENIZER_FILE, WhisperSettings
-from stt_workflows.plugin import InputError, Model, PassContext, save_onnx
+from stt_workflows.plugin import Model, PassContext, save_onnx
 
 
 def export(model: Model[WhisperSettings], context: PassContext, opset: int) -> Model:
     settings = model.settings
     checkpoint = load_checkpoint(transformers.WhisperForConditionalGeneration, model.folder)
-    if checkpoint.config.activation_function != "gelu":
-        raise InputError(f'{model.folder / "config.json"}, at activation_function: only "gelu" is supported.')
     context.asset(TOKENIZER_FILE).write_bytes(load_tokenizer(model.folder).to_str().encode())
     mel_filters = feature_extractor(settings).mel_filters.T
     np.save(context.asset(MEL_FILTERS_FILE), np.ascontiguousarray(mel_filters, np.float32))

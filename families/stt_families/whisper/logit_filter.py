@@ -15,7 +15,8 @@ class LogitFilter:
         self._settings, self._timestamps = settings, timestamps
         self._suppressed = np.array(settings.suppressed, np.intp)
         self._suppressed_at_start = np.array(settings.suppressed_at_start, np.intp)
-        self.summed = np.arange(settings.first_timestamp, settings.vocabulary_size)[: None if timestamps else 0]
+        self._stamps = settings.timestamps
+        self.summed = np.array(self._stamps, np.intp)[: None if timestamps else 0]
         """The tokens whose logits `prefer_timestamp` adds up."""
 
     def apply(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
@@ -28,23 +29,25 @@ class LogitFilter:
 
     def prefer_timestamp(self, logits: NDArray[np.float32]) -> None:
         """The belief that a timestamp comes next is spread over many neighbouring ones."""
-        zero = self._settings.first_timestamp
-        if self._timestamps and np.logaddexp.reduce(logits[zero:]) > logits[:zero].max():
-            logits[:zero] = -np.inf
+        if not self._timestamps:
+            return
+        zero, stop = self._stamps.start, self._stamps.stop
+        if np.logaddexp.reduce(logits[zero:stop]) > logits[stop:].max(initial=logits[:zero].max()):
+            logits[:zero] = logits[stop:] = -np.inf
 
     def _apply_timestamp_grammar(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
         """Text stands between a pair of timestamps, and time never runs backwards."""
-        zero = self._settings.first_timestamp
+        stamps, zero, stop = self._stamps, self._stamps.start, self._stamps.stop
         logits[self._settings.tokens.no_timestamps] = -np.inf
         if not tokens:
             logits[:zero] = -np.inf
             logits[zero + MAX_FIRST_TIMESTAMP + 1 :] = -np.inf
             return
-        after_timestamp = tokens[-1] >= zero
-        if after_timestamp and (len(tokens) == 1 or tokens[-2] >= zero):
-            logits[zero:] = -np.inf
+        after_timestamp = tokens[-1] in stamps
+        if after_timestamp and (len(tokens) == 1 or tokens[-2] in stamps):
+            logits[zero:stop] = -np.inf
             return
-        latest = next(token for token in reversed(tokens) if token >= zero)
+        latest = next(token for token in reversed(tokens) if token in stamps)
         if after_timestamp:
-            logits[: self._settings.tokens.end] = -np.inf
+            logits[: self._settings.tokens.end] = logits[stop:] = -np.inf
         logits[zero : latest if after_timestamp else latest + 1] = -np.inf

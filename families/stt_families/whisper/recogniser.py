@@ -12,7 +12,7 @@ from stt_families.whisper.alignment import softmax
 from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.keywords import KeywordTrie
 from stt_families.whisper.recording_decoder import RecordingDecoder
-from stt_families.whisper.settings import TOKENIZER_FILE, WhisperSettings
+from stt_families.whisper.settings import MAX_BEAMS, TOKENIZER_FILE, WhisperSettings
 from stt_families.whisper.vocabulary import Vocabulary
 from stt_workflows.plugin import (
     Chunk,
@@ -26,7 +26,6 @@ from stt_workflows.plugin import (
     suggest,
 )
 
-MAX_BEAMS = 16
 _KEYWORD_BEAMS = 4
 
 log = logging.getLogger("stt_workflows.runtime")
@@ -67,10 +66,11 @@ class WhisperRecogniser(Recogniser):
         special = self.settings.tokens
         languages, tasks = self.settings.languages, list(special.tasks) or ["transcribe"]
         tags = request.languages or [tag for tag in [request.language] if tag and tag.lower() != "auto"]
-        for tag in tags:
-            if language_code(tag) not in languages:
-                raise InputError(f'This model has no language "{tag}". {suggest(language_code(tag), languages)}')
-        codes = tuple(dict.fromkeys(map(language_code, tags)))
+        named = {tag if tag in languages else language_code(tag): tag for tag in tags}  # a fine-tune's may be any tag
+        for code, tag in named.items():
+            if code not in languages:
+                raise InputError(f'This model has no language "{tag}". {suggest(code, languages)}')
+        codes = tuple(named)
         language = codes[0] if len(codes) == 1 else None if codes else self.settings.language
         if (task := request.task or self.settings.search.task) not in tasks:
             raise InputError(f'This model has no task "{task}". {suggest(task, tasks)}')
@@ -81,6 +81,7 @@ class WhisperRecogniser(Recogniser):
         if request.word_times and not self.gives_attention:
             raise InputError("This package gives no word times. One from whisper_cpu.json does.")
         language = language if special.languages else "en"
+        request = replace(request, timestamps=request.timestamps or self.settings.search.timestamps)
         return replace(request, task=task, language=language, languages=() if language else codes)
 
     def decoder(self, request: Request) -> Decoder:
@@ -104,7 +105,7 @@ class WhisperRecogniser(Recogniser):
         room = self.max_tokens - len(prompt_in(self.settings.languages[0]))
         if request.max_new_tokens and request.max_new_tokens > room:
             log.warning("The model holds %d new tokens, so the limit of %d is clamped.", room, request.max_new_tokens)
-        limit = min(room, request.max_new_tokens or room)
+        limit = min(room, request.max_new_tokens or self.settings.search.max_new_tokens or room)
         options = DecodingOptions((), limit, request.timestamps, request.beams or self.settings.search.beams)
         if request.keywords:
             options = replace(options, keywords=self._keyword_trie(request.keywords))

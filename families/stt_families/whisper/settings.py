@@ -1,10 +1,13 @@
 """Whisper's part of model.json. Every value is read from the checkpoint or set by a pass."""
 
+from pydantic import Field, field_serializer
+
 from stt_workflows.plugin import Record
 
 TOKENIZER_FILE = "tokenizer.json"
 MEL_FILTERS_FILE = "mel_filters.npy"
 FRAMES_PER_POSITION = 2  # the stride of the encoder's second convolution
+MAX_BEAMS = 16
 _MOST_ALIGNING_HEADS = 24
 
 
@@ -18,6 +21,15 @@ class SpecialTokens(Record):
     languages: dict[str, int]
     """Empty for an English-only model, which takes neither a language nor a task."""
     tasks: dict[str, int]
+    added: frozenset[int] = Field(frozenset(), exclude_if=lambda tokens: not tokens)
+    """Text tokens that a fine-tune has added, most often after the timestamps."""
+
+    @field_serializer("added")
+    def _in_order(self, tokens: frozenset[int]) -> list[int]:
+        return sorted(tokens)
+
+    def is_text(self, token: int) -> bool:
+        return token < self.end or token in self.added
 
 
 class Folding(Record):
@@ -28,6 +40,8 @@ class Folding(Record):
 class SearchDefaults(Record):
     beams: int = 1
     task: str = "transcribe"
+    max_new_tokens: int | None = Field(None, exclude_if=lambda limit: limit is None)
+    timestamps: bool = Field(False, exclude_if=lambda is_on: not is_on)
 
 
 class HardSpeech(Record):
@@ -79,6 +93,12 @@ class WhisperSettings(Record):
     @property
     def first_timestamp(self) -> int:
         return self.tokens.no_timestamps + 1
+
+    @property
+    def timestamps(self) -> range:
+        """Their ids: one for the start of each position, and one for the end of the last."""
+        zero = self.first_timestamp
+        return range(zero, min(self.vocabulary_size, zero + self.encoder_positions + 1))
 
     def positions_needed(self, sample_count: int) -> int:
         if self.folding is None:

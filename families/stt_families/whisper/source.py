@@ -6,6 +6,8 @@ import torch
 import transformers
 
 from stt_families.checkpoints import load_checkpoint, run_on_cpu
+from stt_families.feature_config import feature_config
+from stt_families.whisper.checkpoint import library_tokenizer
 from stt_families.whisper.pytorch import feature_extractor
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import RATE, Model, Placement, Request, Samples
@@ -16,10 +18,11 @@ class SourceWhisper:
         run_on_cpu(placement)
         transformers.logging.set_verbosity_error()
         self._model = load_checkpoint(transformers.WhisperForConditionalGeneration, model.folder)
-        self._tokenizer = transformers.WhisperTokenizerFast.from_pretrained(model.folder)
+        self._tokenizer = library_tokenizer(model.folder)
         self._extractor = feature_extractor(model.settings)
-        if (model.folder / "preprocessor_config.json").is_file():
-            self._extractor = transformers.WhisperFeatureExtractor.from_pretrained(model.folder)
+        if features := feature_config(model.folder):
+            self._extractor = transformers.WhisperFeatureExtractor.from_dict(features)
+        self._search = model.settings.search
         _complete(self._model.generation_config, model.settings)
         # `generate` does not return the language that it detects, and asking again would be timed too.
         self._detect, self._model.detect_language = self._model.detect_language, self._noting_language
@@ -33,13 +36,16 @@ class SourceWhisper:
         )
         options: dict[str, Any] = {"num_beams": request.beams, "max_new_tokens": request.max_new_tokens}
         if config.is_multilingual:
-            options |= {"language": request.language and f"<|{request.language}|>", "task": request.task}
+            # Given a language, transformers forgets a task that forced_decoder_ids holds.
+            task = request.task or (self._search.task if request.language else None)
+            options |= {"language": request.language and f"<|{request.language}|>", "task": task}
         if request.prompt:
             options["prompt_ids"] = self._tokenizer.get_prompt_ids(request.prompt, return_tensors="pt")
         self._language = request.language if config.is_multilingual else "en"
         given = {name: value for name, value in options.items() if value is not None}
         with torch.inference_mode():
-            (tokens,) = self._model.generate(**inputs, **given, return_timestamps=is_long or request.timestamps)
+            timestamps = is_long or request.timestamps or self._search.timestamps
+            (tokens,) = self._model.generate(**inputs, **given, return_timestamps=timestamps)
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True)).strip(), self._language
 
     def _noting_language(self, *arguments: Any, **options: Any) -> Any:

@@ -22,11 +22,11 @@ class Vocabulary:
             raise InputError(f"{path}: not a tokenizer ({one_line(error)}). Copy it again.") from None
 
     def text(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode([token for token in tokens if token < self._special.end]))
+        return str(self._tokenizer.decode([token for token in tokens if self._special.is_text(token)]))
 
     def tokens(self, text: str, lead: str = " ") -> list[int]:
         ids = self._tokenizer.encode(lead + text.strip(), add_special_tokens=False).ids
-        return [token for token in ids if token < self._special.end]
+        return [token for token in ids if self._special.is_text(token)]
 
     def prompt(self, request: Request, hint: Sequence[int] = ()) -> tuple[int, ...]:
         special = self._special

@@ -59,9 +59,9 @@ def _phrases(tokens: Sequence[int], settings: WhisperSettings) -> Iterator[tuple
     indices: list[int] = []
     start = 0
     for index, token in enumerate(tokens):
-        if token < settings.tokens.end:
+        if settings.tokens.is_text(token):
             indices.append(index)
-        elif token >= settings.first_timestamp:
+        elif token in settings.timestamps:
             position = max(start, token - settings.first_timestamp)
             if indices:
                 yield Phrase(index, start, position), indices

@@ -68,13 +68,6 @@ def text_of(model, samples):
     return " ".join(segment.text for segment in model.decoder(Request()).feed([chunk]))
 
 
-@pytest.fixture(scope="module")
-def transformers_5(once):
-    """In a folder of its own, since the project's other libraries need release 4."""
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "transformers~=5.27", "--target"]
-    return once("transformers-5", lambda folder: subprocess.run([*command, folder], check=True))
-
-
 @pytest.mark.slow
 def test_the_input_row_and_the_export_give_what_transformers_5_gives(
     checkpoint, package_of, transformers_5, speech, tmp_path

@@ -81,7 +81,8 @@ def read_columnar(path: Path, source: DataSource) -> Iterator[Recording]:
         wanted = [name for name in dict.fromkeys([*columns.values(), *labels]) if is_path or name != audio]
         number = 0
         for group, count in enumerate(table.counts):
-            for index, row in enumerate(table.read(group, wanted).to_pylist() if wanted else [{}] * count):
+            rows: list[dict[str, Any]] = table.read(group, wanted).to_pylist() if wanted else [{}] * count
+            for index, row in enumerate(rows):
                 number += 1
                 embedded = {} if is_path else {audio: StoredAudio(f"{path.name}#{number}", path, audio, group, index)}
                 yield recording_from(_named(row, classes) | embedded, columns, path.parent, f"{path}, row {number}")

@@ -77,15 +77,22 @@ def _within_window(g: GraphBuilder, length: ir.Value, whole_length: ir.Value, se
 
 def detokenised(g: GraphBuilder, sequences: ir.Value, settings: WhisperSettings, tokenizer_file: Path) -> ir.Value:
     """The best sequence's text, without special tokens."""
-    vocabulary = json.loads(tokenizer_file.read_text("utf-8"))["model"]["vocab"]
-    end = settings.tokens.end
+    tokenizer, end = json.loads(tokenizer_file.read_text("utf-8")), settings.tokens.end
+    vocabulary = tokenizer["model"]["vocab"]
     pieces = [piece for piece, index in sorted(vocabulary.items(), key=lambda pair: pair[1]) if index < end]
     best = g.op("Cast", g.op("Gather", sequences, 0, axis=1), to=INT64)
+    places = g.op("Min", best, end)
+    added = {each["id"]: each["content"] for each in tokenizer["added_tokens"] if each["id"] in settings.tokens.added}
+    if added:  # they follow the end token in the operator's own list
+        table = np.minimum(np.arange(settings.vocabulary_size, dtype=np.int64), end)
+        table[list(added)] = end + 1 + np.arange(len(added))
+        places = g.op("Gather", table, best)
+    spelt = ["".join(bytes_to_unicode()[byte] for byte in text.encode()) for text in added.values()]
     attributes = {
-        "id_vocab": "\n".join([*pieces, "<|endoftext|>"]),
+        "id_vocab": "\n".join([*pieces, "<|endoftext|>", *spelt]),
         "byte_decoder": "\n".join(f"{ord(character)}\t{byte}" for byte, character in bytes_to_unicode().items()),
         "added_tokens": f"{end}\t<|endoftext|>",
         "all_special_ids": str(end),
         "skip_special_tokens": 1,
     }
-    return g.node("BpeDecoder", [g.op("Min", best, end)], attributes, EXTENSIONS).outputs[0]
+    return g.node("BpeDecoder", [places], attributes, EXTENSIONS).outputs[0]

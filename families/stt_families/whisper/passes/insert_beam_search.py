@@ -2,7 +2,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from stt_families.whisper.settings import SearchDefaults, WhisperSettings
+from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import InputError, Model, Pass, PassContext, language_code, suggest
 
 
@@ -14,12 +14,12 @@ class InsertBeamSearch(Pass):
 
     takes = ("onnx",)
     families = ("whisper",)
-    refuses = ("beam_search",)
+    refuses = ("beam_search", "static")
     adds = ("beam_search",)
     libraries = ("onnx-ir", "onnxruntime")
 
-    num_beams: int = Field(1, ge=1, le=16)
-    """1 is greedy decoding."""
+    num_beams: int | None = Field(None, ge=1, le=16)
+    """1 is greedy decoding. Default: the checkpoint's, which is most often 1."""
     length_penalty: float = 1.0
     """Above 1 favours longer transcripts among the beams."""
     repetition_penalty: float = Field(1.0, gt=0)
@@ -28,8 +28,8 @@ class InsertBeamSearch(Pass):
     """Forbid any run of this many tokens to occur twice; 0 is off. This one is not an input."""
     language: str | None = None
     """A code such as "en". Default: the model detects it."""
-    task: Literal["transcribe", "translate"] = "transcribe"
-    """translate gives English."""
+    task: Literal["transcribe", "translate"] | None = None
+    """translate gives English. Default: the checkpoint's."""
     timestamps: bool = False
     """Put timestamp tokens among the output's tokens."""
     suppress_tokens: tuple[int, ...] | None = None
@@ -66,7 +66,9 @@ class InsertBeamSearch(Pass):
         suppressed = settings.suppressed if self.suppress_tokens is None else self.suppress_tokens
         if not all(0 <= token < settings.vocabulary_size for token in suppressed):
             raise InputError(f"suppress_tokens takes ids from 0 to {settings.vocabulary_size - 1}.")
-        search = SearchDefaults(beams=self.num_beams, task=self.task)
+        search = settings.search.changed(
+            beams=self.num_beams or settings.search.beams, task=self.task or settings.search.task
+        )
         return settings.changed(language=language, suppressed=suppressed, search=search)
 
     def _defaults(self, settings: WhisperSettings) -> dict[str, Any]:
@@ -75,20 +77,22 @@ class InsertBeamSearch(Pass):
 
         from stt_families.whisper.in_graph import vocabulary_mask
 
-        special = settings.tokens
+        special, search = settings.tokens, settings.search
         prompt, allowed = [special.start], vocabulary_mask(settings, settings.suppressed)
         if special.languages and settings.language is None:
             # The model writes the rest of its own prompt, and is left no choice but the language.
-            allowed[[special.tasks[task] for task in special.tasks]] = [task == self.task for task in special.tasks]
-            allowed[settings.first_timestamp :] = self.timestamps
+            allowed[[special.tasks[task] for task in special.tasks]] = [task == search.task for task in special.tasks]
+            allowed[settings.timestamps] = self.timestamps
             allowed[special.no_timestamps] = not self.timestamps
         else:
-            prompt += [special.languages[str(settings.language)], special.tasks[self.task]] if special.languages else []
+            prompt += (
+                [special.languages[str(settings.language)], special.tasks[search.task]] if special.languages else []
+            )
             prompt += [] if self.timestamps else [special.no_timestamps]
         return {
             "max_length": np.array([settings.decoder_positions], np.int32),
             "min_length": np.array([0], np.int32),
-            "num_beams": np.array([self.num_beams], np.int32),
+            "num_beams": np.array([search.beams], np.int32),
             "num_return_sequences": np.array([1], np.int32),
             "length_penalty": np.array([self.length_penalty], np.float32),
             "repetition_penalty": np.array([self.repetition_penalty], np.float32),

@@ -1,12 +1,38 @@
+import contextlib
 import importlib.util
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from stt_families.whisper.settings import TOKENIZER_FILE
-from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, Record, WorkError
+from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, Record, WorkError, read_config
+
+
+@contextlib.contextmanager
+def _as_release_4_saves_it(folder: Path, parent: Path) -> Iterator[Path]:
+    """optimum-intel needs transformers 4, which cannot read the tokenizer or find the features that 5 has saved."""
+    from stt_families.feature_config import feature_config
+    from stt_families.whisper.checkpoint import library_tokenizer
+
+    if (folder / "preprocessor_config.json").is_file() and (folder / "vocab.json").is_file():
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(dir=parent) as copy:
+        for path in folder.iterdir():
+            if path.name in ("config.json", "generation_config.json") or path.name.startswith(
+                ("model", "pytorch_model")
+            ):
+                shutil.copyfile(path, Path(copy, path.name))
+        library_tokenizer(folder).save_pretrained(copy)
+        features = {"feature_extractor_type": "WhisperFeatureExtractor", "processor_class": "WhisperProcessor"}
+        features["feature_size"] = read_config(folder / "config.json")["num_mel_bins"]
+        Path(copy, "preprocessor_config.json").write_text(json.dumps(features | feature_config(folder)), "utf-8")
+        yield Path(copy)
 
 
 class WeightCompression(Record):
@@ -36,7 +62,8 @@ class OpenVINOOptimumConversion(Pass):
         if not all(map(importlib.util.find_spec, ("optimum", "openvino_genai"))):
             raise InputError('it needs optimum-intel and openvino-genai. Install the extra: pip install ".[ovms]".')
         with tempfile.TemporaryDirectory(dir=context.output) as scratch:
-            self._export(model.folder, Path(scratch))
+            with _as_release_4_saves_it(model.folder, context.output) as checkpoint:
+                self._export(checkpoint, Path(scratch))
             names = sorted(path.rename(context.output / path.name).name for path in list(Path(scratch).iterdir()))
         context.asset(TOKENIZER_FILE).write_bytes(load_tokenizer(model.folder).to_str().encode())
         stems = [name.removesuffix(".xml") for name in names if name.endswith(".xml")]
