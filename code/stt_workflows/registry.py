@@ -36,7 +36,7 @@ def find_backend(name: str) -> "type[Backend]":
 def importable_backends() -> "list[type[Backend]]":
     """Specialists come last. A package installs only its own backend's library."""
     found = []
-    for name in sorted(installed("backends"), key=lambda name: "." in name):
+    for name in sorted(installed("backends"), key=lambda name: ("." not in name, name), reverse=True):
         with contextlib.suppress(ModuleNotFoundError):
             found.append(find_backend(name))
     return found

@@ -1,16 +1,13 @@
-"""What pinning is in either format: the sizes that the user asks for, and the check of each static graph."""
+"""What pinning is in either format: the family's plan, and the check of each static graph."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, ClassVar
-
-from pydantic import Field
+from typing import Any, ClassVar
 
 from stt_workflows.plugin import (
     Feeds,
     Graph,
     Model,
-    Pass,
     PassContext,
     Sizes,
     WorkError,
@@ -21,17 +18,6 @@ from stt_workflows.plugin import (
 
 _FLOAT_TOLERANCE = 1e-3
 _PERTURBATION = 1.0002
-
-_SizeList = Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1, max_length=32)]
-
-
-class PinShapes(Pass):
-    adds = ("static",)
-
-    sizes: dict[str, _SizeList] = {}
-    """The sizes to build, by dimension. Whisper has `positions` (the buckets, 50 to a second), `slots` (each
-    bucket's cache of tokens) and `tokens` (taken in one step, for the prompt). A CTC model has `seconds` or
-    `samples`, and Parakeet `seconds`. A plain graph has its own names, and `batch`; `inspect` lists them."""
 
 
 class Pinner(ABC):

@@ -1,4 +1,4 @@
-from stt_passes.pinning import PinShapes
+from stt_passes.pin_shapes import PinShapes
 from stt_workflows.plugin import Model, PassContext
 
 

@@ -11,6 +11,7 @@ def test_help_and_validate_import_no_heavy_library():
 import sys
 from stt_workflows.cli.main import main
 main(["validate", "whisper_npu.json"])
+main(["validate", "whisper_qnn.json", "--set", "emulation=null"])
 heavy = set("torch transformers openvino onnxruntime nncf numpy olive scipy".split())
 sys.exit(", ".join(heavy & set(sys.modules)) or 0)
 """

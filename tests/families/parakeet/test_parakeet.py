@@ -176,7 +176,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_the_place(random_parakee
     [
         ("---\nlanguage: en  # the only one\n---\n", ("en",)),
         ("---\r\nlanguage: [de-CH, no, Maltese]\r\n---\r\n", ("de", "no", "mt")),
-        ("---\nlanguage: [eng, deu]\n---\n", ()),
+        ("---\nlanguage: [eng, deu]\n---\n", ("en", "de")),
         ("---\nlanguage: [\n---\n", ()),
         ("# Mine\nlanguage: Swiss German\n", ()),
     ],

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, read_onnx, track
+from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, track
 
 
 class QnnCompile(Pass):
@@ -53,6 +53,8 @@ class QnnCompile(Pass):
 
 
 def _with_context(model: Model, graph: Graph, chip: str, place: Path) -> Graph:
+    from stt_workflows.plugin import read_onnx
+
     file = (place / Path(graph.file).name).as_posix()
     nodes = read_onnx(model, graph.changed(file=file)).graph
     binaries = {(place / name).as_posix() for node in nodes if (name := node.attributes.get_string("ep_cache_context"))}
