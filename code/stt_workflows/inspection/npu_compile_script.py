@@ -8,6 +8,7 @@ openvino. With no model it compiles a trivial one, to find out whether there is 
 
 import os
 import sys
+import traceback
 from typing import Any
 
 
@@ -43,4 +44,8 @@ def _as_it_runs(model: Any, prefixes: tuple[str, ...]) -> Any:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception:
+        traceback.print_exc(file=sys.stdout)
+    print("the script has ended", flush=True)

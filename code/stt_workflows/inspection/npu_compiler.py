@@ -2,11 +2,14 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +20,7 @@ PYTHON_VARIABLE = "STT_WORKFLOWS_NPU_PYTHON"
 DEFAULT_PLATFORM = "4000"
 _SCRIPT = Path(__file__).with_name("npu_compile_script.py")
 _PROBE_LIMIT_S = 900  # a wrapper may install its Python on first use
+_LAST_LINE = b"the script has ended"
 _running: set[int] = set()
 
 
@@ -97,15 +101,18 @@ def _run(python: str, arguments: Sequence[str], limit_s: float) -> str | None:
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as process:
+        assert process.stdout
         _running.add(process.pid)
+        started, timer = time.monotonic(), threading.Timer(limit_s, _kill_tree, [process.pid])
+        timer.start()
         try:
-            return process.communicate(timeout=limit_s)[0].decode("utf-8", "replace")
-        except subprocess.TimeoutExpired:
-            return None
+            # Not to the end of the pipe: under Wine, the first compiler's stays open until the last one has ended.
+            lines = list(itertools.takewhile(lambda line: line.strip() != _LAST_LINE, process.stdout))
         finally:
+            timer.cancel()
             _running.discard(process.pid)
-            if process.poll() is None:
-                _kill_tree(process.pid)
+            _kill_tree(process.pid)
+    return b"".join(lines).decode("utf-8", "replace") if time.monotonic() - started < limit_s else None
 
 
 def _kill_tree(pid: int) -> None:
