@@ -135,8 +135,9 @@ def test_the_checkpoints_own_search_is_the_packages(tmp_path, generation):
     assert first_reading(package) == library_text(folder)
 
 
-def test_the_checkpoints_beams_are_the_default(tmp_path):
-    assert open_checkpoint(str(fine_tune(tmp_path, num_beams=3))).settings.search.beams == 3
+def test_beams_and_a_task_that_is_forced_without_a_language_are_the_defaults(tmp_path):
+    search = open_checkpoint(str(fine_tune(tmp_path, num_beams=3, forced_decoder_ids=[[1, 260]]))).settings.search
+    assert (search.beams, search.task) == (3, "translate")
 
 
 def test_english_in_config_json_yields_to_the_generation_config_as_in_openais_own(tmp_path, random_whisper):
@@ -155,6 +156,8 @@ def test_english_in_config_json_yields_to_the_generation_config_as_in_openais_ow
         {"bad_words_ids": [[5]]},
         {"language": "klingon"},
         {"task": "sing"},
+        {"num_beams": "5"},
+        {"no_speech_threshold": 0.6},
     ],
 )
 def test_a_setting_that_cannot_be_kept_is_refused_by_name(tmp_path, random_whisper, setting):

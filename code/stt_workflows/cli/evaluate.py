@@ -17,7 +17,7 @@ from stt_workflows.cli.arguments import (
 _SOURCE_OPTIONS = {
     "split": "the part to take, where the data set has several",
     "subset": "the configuration to take, such as a language",
-    "language": "for recordings that state none or, if all state one, for all",
+    "language": "for recordings that state none, or all the same, or an unknown one",
     "audio_col": "the column that holds the audio",
     "text_col": "the column that holds the reference",
     "language_col": "the column that holds the language",

@@ -25,8 +25,15 @@ uz uzb uzn uzbek; vi vie vietnamese; yi yid yiddish; yo yor yoruba; yue cantones
 _CODES = {name: names[0] for names in map(str.split, _LANGUAGES.split(";")) for name in names}
 
 
+def is_known(code: str) -> bool:
+    return code in _CODES
+
+
 def language_code(tag: str) -> str:
     """The base of a tag: "en-US", "en_us", "eng", "English (India)" and "<|en|>" all give "en"."""
-    base = re.split(r"[-_]", tag.strip().strip("<|>").lower())[0]
+    spelt = tag.strip().strip("<|>").lower()
+    if narrower := re.search(r"\b(nynorsk|cantonese|yue)\b", spelt):  # as in "Norwegian Nynorsk" and "zh-yue"
+        return _CODES[narrower[1]]
+    base = re.split(r"[-_]", spelt)[0]
     first = re.split(r"[ (,]", base)[0]  # as in "Mandarin Chinese" and "Cantonese Chinese"
     return _CODES.get(first, base)

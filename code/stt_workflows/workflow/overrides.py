@@ -186,6 +186,8 @@ def _change_data(document: Document, users: list[Document], others: list[Documen
         name = config.get("name")
         dropped = _OF_THE_OLD_DATA if "data_name" in change else ()
         source = {key: value for key, value in source.items() if key not in dropped} | change
+        if dropped and any(key.endswith("_col") for key in source):
+            source["columns_are_optional"] = True
         if dropped and first is not None:
             name = first  # one set of recordings is measured once
         elif any(other.get("data_config") == name for other in others):

@@ -19,6 +19,8 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "num_beam_groups": (1,),
     "guidance_scale": (1,),
     "penalty_alpha": (0,),
+    "condition_on_prev_tokens": (False,),
+    **dict.fromkeys(("no_speech_threshold", "logprob_threshold", "compression_ratio_threshold"), ()),
     **dict.fromkeys(("bad_words_ids", "force_words_ids", "sequence_bias"), ([], {})),
     **dict.fromkeys(("forced_bos_token_id", "forced_eos_token_id", "exponential_decay_length_penalty"), ()),
 }
@@ -32,13 +34,15 @@ class Generation:
         self.merged = {**config, **own}
         forced = self._own.get("forced_decoder_ids") or config.get("forced_decoder_ids") or ()
         is_overruled = self._own.get("task") or self._own.get("language")
-        self._forced = {} if is_overruled else {place: token for place, token in forced if token is not None}
+        if not all(isinstance(pair, list) and len(pair) == 2 for pair in forced):
+            raise self._refusal("forced_decoder_ids", "it should list pairs of a place and a token. Correct it.")
+        self._forced = [] if is_overruled else [token for _, token in forced if token is not None]
 
     def language(self, special: SpecialTokens) -> str | None:
         """Training scripts store it as "hi", "<|hi|>" or "hindi"."""
         named = self._own.get("language")
         if not special.languages or not named:
-            return self._forced_name(1, special.languages)
+            return self._forced_name(special.languages)
         from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
         name = str(named).lower().strip("<|>")
@@ -48,18 +52,21 @@ class Generation:
 
     def search(self, special: SpecialTokens, decoder_positions: int) -> SearchDefaults:
         own = self._own
+        for key in ("num_beams", "max_length", "max_new_tokens"):
+            if own.get(key) is not None and not (isinstance(own[key], int) and own[key] >= 1):
+                raise self._refusal(key, "give a whole number of 1 or more.")
         beams = own.get("num_beams") or 1
         unsupported = _UNSUPPORTED | ({"length_penalty": (1,)} if beams > 1 else {})
         for key, harmless in unsupported.items():
             if own.get(key) is not None and own[key] not in harmless:
                 raise self._refusal(key, "a package cannot search that way. Remove the key, in a copy of the model.")
-        if not isinstance(beams, int) or not 1 <= beams <= MAX_BEAMS:
+        if beams > MAX_BEAMS:
             raise self._refusal("num_beams", f"give 1 to {MAX_BEAMS}.")
-        task = (special.tasks and own.get("task")) or self._forced_name(2, special.tasks) or "transcribe"
+        task = (special.tasks and own.get("task")) or self._forced_name(special.tasks) or "transcribe"
         if task not in (special.tasks or [task]):
             raise self._refusal("task", f'there is no "{task}". {suggest(str(task), special.tasks)}')
         allowed = {special.no_timestamps, *special.languages.values(), *special.tasks.values()}
-        if self._forced and special.languages and not allowed.issuperset(self._forced.values()):
+        if self._forced and special.languages and not allowed.issuperset(self._forced):
             raise self._refusal("forced_decoder_ids", "only a language and a task can be forced. Remove the others.")
         length = own.get("max_length") if own.get("max_length") != _LIBRARY_MAX_LENGTH else None
         limit = own.get("max_new_tokens") or length or decoder_positions
@@ -70,8 +77,8 @@ class Generation:
             timestamps=own.get("return_timestamps") is True,
         )
 
-    def _forced_name(self, place: int, tokens: Mapping[str, int]) -> str | None:
-        return next((name for name, token in tokens.items() if token == self._forced.get(place)), None)
+    def _forced_name(self, tokens: Mapping[str, int]) -> str | None:
+        return next((name for name, token in tokens.items() if token in self._forced), None)
 
     def _refusal(self, key: str, why: str) -> InputError:
         return InputError(f"{self._file}, at {key}: {why}")

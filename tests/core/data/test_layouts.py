@@ -140,7 +140,7 @@ def test_languages_are_understood_as_the_big_corpora_store_them_and_can_be_overr
         tmp_path, {"all.csv": "audio,language\na.wav,7\na.wav,de\n", "some.csv": "audio,language\na.wav,\na.wav,fr\n"}
     )
     assert [each.language for each in load(tmp_path / "all.csv", language="de").recordings] == ["de", "de"]
-    assert '"7"' in load(tmp_path / "all.csv", language="de").warnings()[0]
+    assert "states: 7" in load(tmp_path / "all.csv", language="de").warnings()[0]
     assert [each.language for each in load(tmp_path / "some.csv", language="de").recordings] == ["de", "fr"]
 
 
@@ -225,6 +225,77 @@ def test_other_toolkits_references_are_read_and_their_files_named(tmp_path, call
     assert set(load(tmp_path).files) == {f"{tmp_path.name}/{name}" for name in [*files, "call.wav"]}
 
 
+INDEX = "file_name,text\ntrain/a.wav,learnt\ntest/a.wav,unseen\n"
+
+
+def card(*lines):
+    return {"README.md": "\n".join(["---", "configs:", *lines, "---", ""])}
+
+
+@pytest.mark.parametrize(
+    ("files", "options"),
+    [
+        ({"metadata.csv": INDEX}, {"split": "test"}),
+        ({"metadata.csv": INDEX}, {"subset": "test"}),
+        ({"test.csv": "audio,text\ntest/a.wav,unseen"}, {"split": "test"}),
+        (
+            {"test_manifest.json": '{"audio": "test/a.wav", "text": "unseen"}', "train_manifest.json": ""},
+            {"split": "test"},
+        ),
+        ({"manifest.csv": "audio,text,split\ntest/a.wav,unseen,Test\ntest/a.wav,x,train"}, {"split": "test"}),
+        (
+            {"data/test-clean/wav.scp": "u ../../test/a.wav", "data/test-clean/text": "u unseen"},
+            {"split": "test.clean"},
+        ),
+        ({"metadata.csv": INDEX} | card("- data_files: [{split: test, path: [test/*, metadata.csv]}]"), {}),
+        (
+            {"metadata.csv": INDEX, "test/._x.csv": "?"} | card("- {config_name: no, data_files: {test: test/**}}"),
+            {"subset": "no"},
+        ),
+        ({"test/a.txt": "unseen"} | card("- {config_name: x, data_dir: test, default: true}", "- config_name: y"), {}),
+        (
+            {
+                "refs.csv": "audio,text\ntest/a.wav,unseen",
+                "test/a.srt": "00:01,0 --> 00:02,0\nguess",
+                "state.json": "[]",
+            },
+            {},
+        ),
+        ({"all.stm": ";;", "test/b.stm": "a 1 s 0 0.1 { unseen / other }"}, {"split": "test"}),
+        (
+            {"test/a.vtt": "00:00.0 --> 00:01.0\n \nun<00:00:00.5><c>seen</c>\n\n00:01.0 --> 00:02.0\nunseen\n"},
+            {"split": "test"},
+        ),
+    ],
+)
+def test_only_the_part_that_is_asked_for_is_read_with_its_own_references(tmp_path, files, options):
+    for part in ("train", "test"):
+        write_wav(tmp_path / f"set/{part}/a.wav", silence(0.2))
+    assert texts(write(tmp_path / "set", files), **options) == ["unseen"]
+
+
+def test_a_folder_further_up_does_not_make_a_list_the_split_and_pooled_splits_are_named(tmp_path):
+    for part in ("train", "test"):
+        write_wav(tmp_path / f"eval/{part}/a.wav", silence(0.2))
+    write(tmp_path / "eval", {"train.csv": "audio,text\ntrain/a.wav,x", "all.csv": INDEX})
+    with pytest.raises(InputError, match='no split "test"'):
+        load(tmp_path / "eval/train.csv", split="test")
+    assert "test and train are pooled" in load(tmp_path / "eval/all.csv").warnings()[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "split"),
+    [
+        (["corpus_test-00000-of-00001", "corpus_train-00000-of-00001"], None),
+        (["test_clean", "test_other"], "test_clean"),
+    ],
+)
+def test_parquet_files_are_told_apart_by_their_names(tmp_path, wav, names, split):
+    for name in [*names, "../speakers"]:
+        parquet(tmp_path / f"set/data/{name}.parquet", wav, name)
+    assert texts(tmp_path / "set", split=split) == names[:1]
+
+
 ROWS = [{"audio": "a.wav", "text": text, "language": "en"} for text in "abcd"]
 LAYOUTS = {
     "JSON Lines": {"manifest.jsonl": "\n".join(map(json.dumps, ROWS))},
@@ -244,7 +315,7 @@ OPTIONS |= dict.fromkeys(("audio_col", "text_col", "language_col", "speaker_col"
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_option_changes_the_data_or_is_named_as_idle(tmp_path, wav, layout):
-    assert set(OPTIONS) == set(DataSource.model_fields) - {"data_name", "user_script"}
+    assert set(OPTIONS) == set(DataSource.model_fields) - {"data_name", "user_script", "columns_are_optional"}
     folder = write(tmp_path / "set", LAYOUTS[layout])
     for name in "abc":
         write_wav(folder / f"{name}.wav", silence(0.2))

@@ -77,7 +77,7 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         text = " ".join(read_text(text_file, limit_mib=16).split())
     if isinstance(text, dict | list | bool):
         raise InputError(f'{place}: "{columns["text"]}" should be text. Put it in quotation marks.')
-    if isinstance(audio, Path) and plain(columns["audio"]) == "wav":
+    if isinstance(audio, Path) and plain(columns["audio"]) == "wav" and plain(columns.get("end", "stop")) == "stop":
         values |= _in_seconds(values, audio, place)
     offset_s, duration_s = _span(values, isinstance(audio, Path), place)
     language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))

@@ -2,7 +2,6 @@
 
 import logging
 import random
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat, zip_longest
@@ -11,8 +10,9 @@ from pathlib import Path, PurePath
 from stt_workflows.data.datasets.columns import plain
 from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.recording import Recording
+from stt_workflows.data.datasets.selection import splits_among
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
-from stt_workflows.data.languages import language_code
+from stt_workflows.data.languages import is_known, language_code
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.files import hash_json
 from stt_workflows.model.folder import Model
@@ -106,21 +106,34 @@ def _check_options(source: DataSource, recordings: list[Recording]) -> Iterator[
     if (column := next((each for each in columns if getattr(source, each)), None)) and not any(
         each.is_row for each in recordings
     ):
-        raise InputError(f"{', '.join(source.names)}: {column} names a column, and this layout has none. Leave it out.")
+        if not source.columns_are_optional:
+            raise InputError(
+                f"{', '.join(source.names)}: {column} names a column, and this layout has none. Leave it out."
+            )
+        yield f"{column} has no effect, since its layout has no columns."
     if source.seed is not None and not source.max_samples:
         yield "seed has no effect without a limit, so every recording is taken."
     if source.function != "load" and not source.user_script:
         yield "function has no effect without a user_script."
-    if source.language and all(each.language for each in recordings):
-        language = language_code(source.language)
-        if others := Counter(each.language for each in recordings if each.language != language):
-            labels = ", ".join(f'"{label}"' for label, _ in others.most_common(5))
-            yield f'"{language}" takes the place of the language that {others.total()} recordings state: {labels}.'
+    if not source.split and "train" in (splits := splits_among(recordings)) and len(splits) > 1:
+        yield f"{' and '.join(sorted(splits))} are pooled. Set split, as with --split, to take one."
+    if source.language:
+        language, overruled = language_code(source.language), _overruled_languages(recordings)
+        if others := sorted(filter(None, overruled - {language})):
+            yield f'"{language}" takes the place of the language that it states: {", ".join(others[:5])}.'
+        elif not overruled:
+            yield "language has no effect, since its recordings state several."
+
+
+def _overruled_languages(recordings: list[Recording]) -> set[str | None]:
+    """In a set of several languages, the labels that name one are kept."""
+    stated = {each.language for each in recordings}
+    return stated if len(stated) == 1 else {label for label in stated if not (label and is_known(label))}
 
 
 def _in_language(recordings: list[Recording], language: str) -> list[Recording]:
-    is_for_all = all(each.language for each in recordings)
-    return [each if each.language and not is_for_all else replace(each, language=language) for each in recordings]
+    overruled = _overruled_languages(recordings)
+    return [replace(each, language=language) if each.language in overruled else each for each in recordings]
 
 
 def _files_read(recordings: list[Recording], source: DataSource) -> tuple[str, ...]:

@@ -9,8 +9,9 @@ from stt_workflows.data.datasets import folders, hub_folder, hugging_face, manif
 from stt_workflows.data.datasets.columns import recording_from, require_columns
 from stt_workflows.data.datasets.kaldi import read_kaldi
 from stt_workflows.data.datasets.recording import Recording
+from stt_workflows.data.datasets.selection import NoSuchPartError, is_that_part, selected
 from stt_workflows.data.datasets.source import HUB_PREFIX, SAMPLE, DataSource
-from stt_workflows.data.datasets.splits import matching, parts_of, usual_split
+from stt_workflows.data.datasets.splits import are_same, matching, named_after, parts_of
 from stt_workflows.data.datasets.subtitles import read_stm
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.resources import resource_folder
@@ -26,17 +27,20 @@ _SAMPLE_SPLITS = ("calibration", "evaluation")
 def read_recordings(name: str, source: DataSource, purpose: str) -> Iterator[Recording]:
     """`purpose` is "calibration" or "evaluation", and chooses the sample's part."""
     for part in parts_of(source.split):
-        yield from part.sliced(_read_split(name, source.changed(split=part.name), purpose))
+        drawn = {"seed": None} if part.start or part.stop else {}  # the Hub's reader would draw before the slice
+        yield from part.sliced(_read_split(name, source.changed(split=part.name, **drawn), purpose))
 
 
 def _read_split(name: str, source: DataSource, purpose: str) -> Iterable[Recording]:
     if source.user_script:
-        return _by_columns(_read_with_script(Path(name), source, Path(source.user_script)), source, name)
+        return selected(_read_with_script(Path(name), source, Path(source.user_script)), source, Path(name))
     if name == SAMPLE:
         split = source.split or purpose
         if split not in _SAMPLE_SPLITS:
             raise InputError(f'{SAMPLE} has no split "{split}". {suggest(split, _SAMPLE_SPLITS)}')
-        return _read_list(resource_folder("sample") / f"{split}.jsonl", source.changed(split=None))
+        if source.subset:
+            raise InputError(f"{SAMPLE} has no subsets. Leave subset out.")
+        return _read_file(resource_folder("sample") / f"{split}.jsonl", source)
     if name.startswith(HUB_PREFIX):
         return hugging_face.read_hub(name.removeprefix(HUB_PREFIX), source)
     path = Path(name)
@@ -46,33 +50,7 @@ def _read_split(name: str, source: DataSource, purpose: str) -> Iterable[Recordi
 
 
 def _read_list(path: Path, source: DataSource) -> Iterator[Recording]:
-    return _by_columns(_read_file(path, source), source, path)
-
-
-def _by_columns(recordings: Iterable[Recording], source: DataSource, path: Path | str) -> Iterator[Recording]:
-    """For one list, whose rows may name their subset or split. Otherwise its path must, or the option means nothing."""
-    asked = {kind: value for kind, value in (("subset", source.subset), ("split", source.split)) if value}
-    if not asked:
-        yield from recordings
-        return
-    listed = list(recordings)
-    for kind, value in asked.items():
-        names = {each.columns[kind] for each in listed if kind in each.columns}
-        if found := matching(value, names):
-            listed = [each for each in listed if each.columns.get(kind) == found]
-        elif names:
-            raise InputError(f'{path}: no row has the {kind} "{value}". {suggest(value, names)}')
-        elif not _is_named(Path(path), value):
-            raise InputError(
-                f'{path}: it has no {kind}s, so "{value}" would choose nothing. Leave {kind} out, or give the folder '
-                f'that holds the {kind}s, or add a column "{kind}".'
-            )
-    yield from listed
-
-
-def _is_named(path: Path, value: str) -> bool:
-    names = [path.stem, *path.resolve().parts[-3:]]
-    return bool(matching(value, names)) or usual_split(path.stem) == value
+    return selected(_read_file(path, source), source, path)
 
 
 def _read_file(path: Path, source: DataSource) -> Iterator[Recording]:
@@ -81,9 +59,8 @@ def _read_file(path: Path, source: DataSource) -> Iterator[Recording]:
         return read_kaldi(path.parent)
     if path.name.endswith(".trans.txt"):
         return folders.read_librispeech(path.parent, [path])
-    if suffix == ".stm":  # TED-LIUM keeps the audio in a folder beside that of these files
-        folder = path.parent.parent if path.parent.name == "stm" else path.parent
-        return read_stm(folder, [path], folders.audio_files(folder))
+    if suffix == ".stm":
+        return _read_stm_files(path.parent, [path])
     if suffix in folders.AUDIO_SUFFIXES:
         return folders.read_audio_folder(path.parent, [path])
     if suffix in _JSON_SUFFIXES:
@@ -98,61 +75,87 @@ def _read_file(path: Path, source: DataSource) -> Iterator[Recording]:
 
 
 def _read_folder(folder: Path, source: DataSource) -> Iterable[Recording]:
-    if files := hub_folder.declared_files(folder, source.subset, source.split):
-        return _read_files(folder, files, source)
-    inner = {path.name: path for path in sorted(folder.iterdir()) if path.is_dir()}
-    if source.subset:
-        for parent in (folder, folder / "data"):
-            if (parent / source.subset).is_dir():
-                return _read_folder(parent / source.subset, source.changed(subset=None))
-    elif source.split and (name := matching(source.split, inner)):
-        return _read_folder(inner[name], source.changed(split=None))
-    names = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
+    if isinstance(declared := hub_folder.declared_files(folder, source.subset, source.split), list):
+        return _read_declared(folder, declared, source)
+    if declared:  # the card says only where the subset lies
+        folder, source = declared, source.changed(subset=None)
+    names = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file() and path.name[0] != "."}
     lists = [path for name, path in names.items() if re.search(r"\.(csv|tsv|jsonl)$|manifest.*\.json$", name)]
-    by_stem = {path.stem: path for name, path in sorted(names.items()) if path in lists or name.endswith(".json")}
-    if source.split and (name := matching(source.split, by_stem)):
+    by_stem = {path.stem: path for name, path in names.items() if path in lists or name.endswith(".json")}
+    if source.split and (name := named_after(source.split, by_stem)):
         return _read_list(by_stem[name], source.changed(split=None))
     indexes = _INDEX_FILES + (() if source.split else _COMMON_VOICE_FILES)
-    if index := next((names[name] for name in indexes if name in names), None):
-        return _read_list(index, source)
-    if source.subset and inner and not _is_named(folder, source.subset):
+    index = next((names[name] for name in indexes if name in names), None)
+    if index and not (source.split or source.subset):
+        return _read_file(index, source)
+    inner = {
+        path.name: path
+        for parent in (folder / "data", folder)
+        for path in sorted(parent.glob("[!.]*/"))
+        if path.is_dir()
+    }
+    subset, split = (value and matching(value, inner) for value in (source.subset, source.split))
+    if index:
+        try:
+            return list(_read_list(index, source))
+        except NoSuchPartError:
+            if not subset and not split:
+                raise
+    if subset:
+        return _read_folder(inner[subset], source.changed(subset=None))
+    if split and (are_same(split, str(source.split)) or not any(folder.rglob("*.parquet"))):
+        return _read_folder(inner[split], source.changed(split=None))
+    if source.subset and inner and not is_that_part(folder, "subset", source.subset):
         raise InputError(f'{folder}: it has no subset "{source.subset}". {suggest(source.subset, inner)}')
-    if files := hub_folder.saved_files(folder, source.split) or hub_folder.parquet_files(folder, source.split):
-        return _by_columns(_read_files(folder, files, source), source.changed(split=None), folder)
-    if source.split and (inner or len(lists) > 1) and not _is_named(folder, source.split):
+    if chosen := hub_folder.saved_files(folder, source.split) or hub_folder.parquet_files(folder, source.split):
+        rows = (recording for path in chosen.files for recording in _read_file(path, source))
+        return selected(rows, source.changed(split=None) if chosen.are_the_split else source, folder)
+    if source.split and (inner or len(lists) > 1) and not is_that_part(folder, "split", source.split):
         parts = [*(path.stem for path in lists), *inner]
         raise InputError(f'{folder}: it has no split "{source.split}". {suggest(source.split, parts)}')
-    return _by_columns(_read_unindexed(folder, source, lists), source, folder)
+    return selected(_read_unindexed(folder, source, lists), source, folder)
 
 
-def _read_files(folder: Path, files: list[Path], source: DataSource) -> Iterator[Recording]:
-    """Where a list is among them, it is the list that names the audio."""
-    lists = [path for path in files if path.suffix.lower() in (".parquet", ".arrow", ".csv", ".tsv", *_JSON_SUFFIXES)]
-    for path in lists:
-        yield from _read_file(path, source)
-    if not lists:
-        yield from folders.read_audio_folder(
-            folder, [each for each in files if each.suffix.lower() in folders.AUDIO_SUFFIXES]
-        )
+def _read_declared(folder: Path, files: list[Path], source: DataSource) -> Iterator[Recording]:
+    """Where a card's patterns match audio, an index above or beside it has the references, perhaps for more than it."""
+    audio = [path for path in files if path.suffix.lower() in folders.AUDIO_SUFFIXES]
+    above = sorted({parent for path in audio for parent in path.parents if parent.is_relative_to(folder)})
+    indexes = [parent / name for parent in above for name in _INDEX_FILES if (parent / name).is_file()]
+    if indexes:
+        wanted = set(audio)
+        yield from (each for index in indexes for each in _read_file(index, source) if each.audio in wanted)
+    elif lists := [path for path in files if path.suffix.lower() in (".parquet", ".arrow", ".csv", ".tsv", ".jsonl")]:
+        yield from (each for path in lists for each in _read_file(path, source))
+    elif audio:
+        yield from folders.read_audio_folder(folder, audio)
+    else:
+        yield from (each for path in files for each in _read_file(path, source))
 
 
 def _read_unindexed(folder: Path, source: DataSource, lists: list[Path]) -> Iterable[Recording]:
-    """A layout of files or, if that gives no references, a list nearby that looks like them."""
+    """References come from .txt files, else from a list nearby, else from STM files, and last from subtitles."""
     if (folder / "wav.scp").is_file():
         return read_kaldi(folder)
     if transcripts := sorted(folder.rglob("*.trans.txt")):
         return folders.read_librispeech(folder, transcripts)
     audio = folders.audio_files(folder)
-    recordings = list(folders.read_audio_folder(folder, audio))
+    recordings = list(folders.read_audio_folder(folder, audio, [".txt"]))
     if any(recording.reference is not None for recording in recordings):
-        return recordings
-    if segments := folders.files_with(folder, {".stm"}):
-        return read_stm(folder, segments, audio)
+        return folders.read_audio_folder(folder, audio)
     nested = [path for name in _INDEX_FILES + _COMMON_VOICE_FILES[:1] for path in sorted(folder.glob(f"*/{name}"))]
     if len(candidates := lists or nested) > 1:
         listed = ", ".join(path.relative_to(folder).as_posix() for path in candidates)
         raise InputError(f"{folder}: it holds several lists of recordings ({listed}). Give the path of one.")
-    return _read_file(candidates[0], source) if candidates else recordings
+    if candidates:
+        return _read_file(candidates[0], source)
+    if segments := folders.files_with(folder, {".stm"}):
+        return _read_stm_files(folder, segments)
+    return folders.read_audio_folder(folder, audio)
+
+
+def _read_stm_files(folder: Path, files: list[Path]) -> Iterator[Recording]:
+    folder = folder.parent if folder.name == "stm" else folder  # TED-LIUM keeps the audio beside that folder
+    return read_stm(folder, files, folders.audio_files(folder))
 
 
 def _read_with_script(path: Path, source: DataSource, script: Path) -> Iterator[Recording]:

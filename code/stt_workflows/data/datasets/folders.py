@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from stt_workflows.data.datasets.manifests import MAX_MANIFEST_MIB
@@ -35,16 +35,13 @@ def files_with(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
-def read_audio_folder(folder: Path, files: list[Path]) -> Iterator[Recording]:
+def read_audio_folder(
+    folder: Path, files: list[Path], suffixes: Sequence[str] = _REFERENCE_SUFFIXES
+) -> Iterator[Recording]:
     references = functools.cache(_references_in)
     for path in files:
         name, beside = path.relative_to(folder).as_posix(), references(path.parent)
-        found = [
-            own
-            for suffix in _REFERENCE_SUFFIXES
-            for key in (path.stem, path.name)
-            if (own := beside.get((key, suffix)))
-        ]
+        found = [own for suffix in suffixes for key in (path.stem, path.name) if (own := beside.get((key, suffix)))]
         if not found:
             yield Recording(name, str(folder), path)
             continue

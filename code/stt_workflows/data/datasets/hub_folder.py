@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.data.datasets.splits import matching, usual_split
+from stt_workflows.data.datasets.splits import matching, named_after, usual_split
 from stt_workflows.errors import InputError, one_line, suggest
 from stt_workflows.files import read_text
 from stt_workflows.model.checkpoint import read_config
@@ -14,57 +15,58 @@ _SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}")
 _DEFAULT = "default"
 
 
-def declared_files(folder: Path, subset: str | None, split: str | None) -> list[Path] | None:
-    """By the `configs` of the repository's card. None if it has none."""
+@dataclass(frozen=True)
+class Chosen:
+    files: list[Path]
+    are_the_split: bool
+    """False where their names say nothing of splits, so that their rows have to."""
+
+
+def declared_files(folder: Path, subset: str | None, split: str | None) -> list[Path] | Path | None:
+    """By the `configs` of the repository's card, or the folder where they name only that. None if it has none."""
     configs = {str(each.get("config_name", _DEFAULT)): each for each in _card_configs(folder)}
     if not configs:
         return None
-    default = next((name for name, each in configs.items() if each.get("default")), _DEFAULT)
+    default = next((name for name, each in configs.items() if str(each.get("default")).lower() == "true"), _DEFAULT)
     config = configs[_chosen(folder, "subset", subset, list(configs), default)]
-    base, listed = folder / str(config.get("data_dir") or ""), config.get("data_files")
-    if not listed:
-        return parquet_files(base, split) or None
-    entries = listed if isinstance(listed, list) else [listed]
-    patterns: dict[str, list[str]] = {}
-    for entry in entries:
-        name, paths = (entry.get("split"), entry.get("path")) if isinstance(entry, dict) else ("train", entry)
-        patterns.setdefault(str(name), []).extend(map(str, paths if isinstance(paths, list) else [paths]))
-    own = patterns[_chosen(folder, "split", split, list(patterns), "test")]
-    if any(Path(pattern).is_absolute() or ".." in Path(pattern).parts for pattern in own):
-        raise InputError(f"{folder / 'README.md'}, at data_files: a path leaves the folder. Correct it.")
-    files = {path for pattern in own for path in base.glob(re.sub(r"\*\*$", "**/*", pattern)) if path.is_file()}
-    if not files:
-        raise InputError(
-            f"{folder}: its README.md puts that split in {', '.join(own)}, which is not there. Download it."
-        )
-    return sorted(files)
+    base, patterns = str(config.get("data_dir") or ""), _patterns_by_split(config.get("data_files"))
+    own = patterns[_chosen(folder, "split", split, list(patterns), "test")] if patterns else []
+    if any(Path(pattern).is_absolute() or ".." in Path(pattern).parts for pattern in (base, *own)):
+        raise InputError(f"{folder / 'README.md'}, at configs: a path leaves the folder. Correct it.")
+    if not own and (folder / base).is_dir():
+        return folder / base
+    found = (path for each in own for path in (folder / base).glob(re.sub(r"\*\*(?!/)", "**/*", each)))
+    if not (files := sorted({path for path in found if path.is_file() and not _is_hidden(path.relative_to(folder))})):
+        raise InputError(f"{folder}: its README.md names {', '.join(own) or base}, which is not there. Download it.")
+    return files
 
 
-def saved_files(folder: Path, split: str | None) -> list[Path] | None:
+def saved_files(folder: Path, split: str | None) -> Chosen | None:
     """The Arrow files of a `save_to_disk` folder. None if it is not one."""
     if (folder / "dataset_dict.json").is_file():
         splits = list(map(str, read_config(folder / "dataset_dict.json").get("splits", ())))
-        return saved_files(folder / _chosen(folder, "split", split, splits, "test"), None)
-    if not (state := read_config(folder / "state.json", optional=True)).get("_data_files"):
+        chosen = saved_files(folder / _chosen(folder, "split", split, splits, "test"), None)
+        return chosen and Chosen(chosen.files, True)
+    if not any(folder.glob("*.arrow")) or not (folder / "state.json").is_file():
         return None
-    _chosen(folder, "split", split, [str(state.get("_split") or folder.name)], "")
-    return [folder / Path(str(each.get("filename"))).name for each in state["_data_files"]]
+    state = read_config(folder / "state.json")
+    files = [folder / Path(str(each.get("filename"))).name for each in state.get("_data_files", ())]
+    return Chosen(files, bool(split and matching(split, [str(state.get("_split"))])))
 
 
-def parquet_files(folder: Path, split: str | None) -> list[Path]:
+def parquet_files(folder: Path, split: str | None) -> Chosen | None:
     """Without a card, the names tell: as in de/test-00000-of-00002.parquet, test.clean/0000.parquet or dev.parquet."""
-    by_split: dict[str, list[Path]] = {}
-    subsets = set()
+    by_split: dict[str, dict[str, list[Path]]] = {}
     for path in sorted(folder.rglob("*.parquet")):
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            name, subset = _split_and_subset(path.relative_to(folder))
-            by_split.setdefault(name, []).append(path)
-            subsets.add(subset)
-    if len(subsets) > 1 and "" not in by_split:
-        _chosen(folder, "subset", None, sorted(each or _DEFAULT for each in subsets), "")
-    if not by_split or (list(by_split) == [""] and not split):
-        return by_split.get("", [])
-    return by_split[_chosen(folder, "split", split, [name for name in by_split if name], "test")]
+        if not _is_hidden(relative := path.relative_to(folder)):
+            name, subset = _split_and_subset(relative)
+            by_split.setdefault(name, {}).setdefault(subset, []).append(path)
+    if not (names := [name for name in by_split if name]):
+        return Chosen([path for own in by_split[""].values() for path in own], False) if by_split else None
+    subsets = {subset or _DEFAULT for name in names for subset in by_split[name]}
+    _chosen(folder, "subset", None, sorted(subsets), "")
+    name = named_after(split or "test", names) or _chosen(folder, "split", split, names, "test")
+    return Chosen([path for own in by_split[name].values() for path in own], True)
 
 
 def _split_and_subset(path: Path) -> tuple[str, str]:
@@ -72,8 +74,22 @@ def _split_and_subset(path: Path) -> tuple[str, str]:
     for index, name in enumerate(folders):
         if usual_split(name):
             return name, "/".join(folders[:index])
-    shard = _SHARD.match(path.stem)
-    return shard[1] if shard else usual_split(path.stem) or "", "/".join(folders)
+    shard, name = _SHARD.match(path.stem), re.sub(r"[-_.]?\d+$", "", path.stem)
+    return shard[1] if shard else name if usual_split(name) else "", "/".join(folders)
+
+
+def _patterns_by_split(listed: Any) -> dict[str, list[str]]:
+    if isinstance(listed, dict) and "path" not in listed:
+        listed = [{"split": name, "path": paths} for name, paths in listed.items()]
+    patterns: dict[str, list[str]] = {}
+    for entry in listed if isinstance(listed, list) else [listed] * bool(listed):
+        name, paths = (entry.get("split"), entry.get("path")) if isinstance(entry, dict) else ("train", entry)
+        patterns.setdefault(str(name), []).extend(map(str, paths if isinstance(paths, list) else [paths]))
+    return patterns
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
 
 
 def _chosen(folder: Path, kind: str, asked: str | None, names: Sequence[str], default: str) -> str:
@@ -92,7 +108,8 @@ def _card_configs(folder: Path) -> list[Mapping[str, Any]]:
     card = folder / "README.md"
     header = card.is_file() and re.match(r"\s*---\n(.*?)\n---", read_text(card, limit_mib=16), re.DOTALL)
     try:
-        metadata = yaml.safe_load(header[1]) if header else None
+        # All as text, or Norwegian's "no" would be False.
+        metadata = yaml.load(header[1], yaml.BaseLoader) if header and "configs:" in header[1] else None
     except yaml.YAMLError as error:
         raise InputError(f"{card}: its header cannot be read ({one_line(error)}). Download it again.") from None
     configs = metadata.get("configs") if isinstance(metadata, dict) else None

@@ -21,10 +21,12 @@ class DataSource(Record):
     """The column or key that holds the reference."""
     language_col: str | None = None
     speaker_col: str | None = None
+    columns_are_optional: bool = False
+    """A layout without columns then only warns of those keys. --data sets it, since they were meant for other data."""
     group_by: tuple[str, ...] = ()
     """Columns to break the results down by, besides language, speaker and any column with a few distinct values."""
     language: str | None = None
-    """For recordings that state none or, if all state one, for all. Without it, the model detects their language."""
+    """For recordings that state none, or all the same, or an unknown one. Else the model detects it."""
     max_samples: int | None = Field(None, ge=1)
     """Take only this many recordings: the first ones of each set in turn or, with `seed`, a random sample."""
     seed: int | None = None

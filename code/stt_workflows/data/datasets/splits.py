@@ -1,7 +1,7 @@
 """A split as the `datasets` library writes it: "test", "test[:100]", "train[10%:20%]" or "dev+test"."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -44,11 +44,25 @@ def usual_split(text: str) -> str | None:
 
 
 def matching(split: str, names: Iterable[str]) -> str | None:
-    """That very name or, failing that, its only synonym, as "dev" is of "validation"."""
-    by_lower_case = {name.lower(): name for name in names}
+    """That very name, in any case and with any separators, or else its only synonym, as "dev" is of "validation"."""
+    by_spelling = {_spelling(name): name for name in names}
     alike = next((each for each in _ALIKE if split.lower() in each), ())
-    synonyms = [by_lower_case[name] for name in alike if name in by_lower_case]
-    return by_lower_case.get(split.lower()) or (synonyms[0] if len(synonyms) == 1 else None)
+    synonyms = [by_spelling[name] for name in alike if name in by_spelling]
+    return by_spelling.get(_spelling(split)) or (synonyms[0] if len(synonyms) == 1 else None)
+
+
+def named_after(split: str, names: Collection[str]) -> str | None:
+    """Or else the only one that holds the split's name, as "test_manifest" does."""
+    holding = [name for name in names if (usual := usual_split(name)) and matching(split, [usual])]
+    return matching(split, names) or (holding[0] if len(holding) == 1 else None)
+
+
+def are_same(one: str, other: str) -> bool:
+    return _spelling(one) == _spelling(other)
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[-_. ]", ".", name.lower())
 
 
 def _index(bound: str | None, count: int) -> int | None:

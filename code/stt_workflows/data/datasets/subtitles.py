@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from stt_workflows.data.audio import channel_count
@@ -13,6 +14,8 @@ from stt_workflows.files import read_text
 _MAX_MIB = 64
 _TIMES = re.compile(r"\s*[\d:.,]+\s*-->")
 _MARKUP = re.compile(r"<rt>.*?</rt>|</?[A-Za-z\d][^<>]*>|\{\\[^{}]*\}")
+_WORD_TIME = re.compile(r"<\d+:[\d:.]+>")
+_ALTERNATIVES = re.compile(r"\{\s*@?([^{}/]*)/[^{}]*\}")
 _UNSCORED = "ignore_time_segment_in_scoring"
 _CHANNELS = {"a": 0, "b": 1}
 
@@ -24,7 +27,9 @@ def subtitle_text(path: Path) -> str:
         if _TIMES.match(line) or not line.strip():
             is_in_cue = bool(line.strip()) or (is_in_cue and bool(line))  # WebVTT allows a line of only spaces
         elif is_in_cue and not (line.strip().isdecimal() and _TIMES.match(following)):
-            said.append(html.unescape(_MARKUP.sub("", line)))
+            said.append(html.unescape(_MARKUP.sub("", line)).strip())
+    if any(_WORD_TIME.search(line) for line in lines):  # rolling captions show each line again in the next cues
+        said = [line for line, _ in groupby(said)]
     if not any(map(_TIMES.match, lines)) and any(line.strip() and not line.startswith("WEBVTT") for line in lines):
         raise InputError(f"{path}: it has no line of times, such as 00:00:01,000 --> 00:00:02,500. Name it .txt.")
     return " ".join(" ".join(said).split())
@@ -69,7 +74,7 @@ def _fields(place: str, line: str) -> tuple[str, str, str, float, float, str]:
         name, side, speaker, start, end, *rest = line.split(maxsplit=5)
         if 0 <= float(start) < float(end):
             text = re.sub(r"^<[^<>]*,[^<>]*>|^<[A-Za-z]>|^<NA>", "", "".join(rest))  # not a first word such as <unk>
-            return name, side, speaker, float(start), float(end), " ".join(text.split())
+            return name, side, speaker, float(start), float(end), " ".join(_ALTERNATIVES.sub(r"\1", text).split())
     except ValueError:
         pass
     raise InputError(f"{place}: it should read FILE CHANNEL SPEAKER START END WORDS, in seconds and with START first.")

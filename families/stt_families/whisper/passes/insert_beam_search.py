@@ -5,6 +5,8 @@ from pydantic import Field
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import InputError, Model, Pass, PassContext, language_code, suggest
 
+_LONGEST_PROMPT = 4
+
 
 class InsertBeamSearch(Pass):
     """Joins Whisper's graphs into one that goes from features to tokens, with the search inside.
@@ -89,8 +91,9 @@ class InsertBeamSearch(Pass):
                 [special.languages[str(settings.language)], special.tasks[search.task]] if special.languages else []
             )
             prompt += [] if self.timestamps else [special.no_timestamps]
+        own_limit = _LONGEST_PROMPT + (search.max_new_tokens or settings.decoder_positions)
         return {
-            "max_length": np.array([settings.decoder_positions], np.int32),
+            "max_length": np.array([min(own_limit, settings.decoder_positions)], np.int32),
             "min_length": np.array([0], np.int32),
             "num_beams": np.array([search.beams], np.int32),
             "num_return_sequences": np.array([1], np.int32),
