@@ -205,6 +205,7 @@ WHOLE = [(4, 0.4, "Room 42 R&D is 3 < 4")]
             {"test.csv": "ID,duration,wav,start,stop,wrd\nu,1.5,$data_root/call.wav,8000,20000,yes\n"},
             [(1.5, 0.4, "yes")],
         ),
+        ({"test.csv": "duration;wav;start;stop;wrd\n1,5;call.wav;8.000;20.000;yes\n"}, [(1.5, 0.4, "yes")]),
         (
             {"test.csv": "ID,wav,start,stop,wrd\nu,call.wav,1,3,yes\nv,call.wav,0,0,all\n"},
             [(2, 0.4, "yes"), (4, 0.4, "all")],
@@ -218,7 +219,7 @@ WHOLE = [(4, 0.4, "Room 42 R&D is 3 < 4")]
             [(4, 0.4, "yes")],
         ),
     ],
-    ids=["srt", "srt as saved", "vtt", "stm", "SpeechBrain", "seconds", "SpeechBrain JSON", "NeMo"],
+    ids=["srt", "srt as saved", "vtt", "stm", "SpeechBrain", "thousands", "seconds", "SpeechBrain JSON", "NeMo"],
 )
 def test_other_toolkits_references_are_read_and_their_files_named(tmp_path, call, files, expected):
     assert heard(write(tmp_path, files)) == expected

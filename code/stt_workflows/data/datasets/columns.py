@@ -26,6 +26,7 @@ _USUAL_NAMES = {
     "end": "end end_time stop",
 }
 _LONGEST_LABEL = 80
+_IN_THOUSANDS = re.compile(r"\d{1,3}([.,\s]\d{3})*")
 
 
 def plain(name: str) -> str:
@@ -104,6 +105,11 @@ def _other_labels(row: Mapping[str, Any], columns: dict[str, str]) -> dict[str, 
 
 def _in_seconds(values: Mapping[str, Any], audio: Path, place: str) -> dict[str, float | None]:
     """SpeechBrain calls the audio "wav", and counts its start and stop in samples, far more than it has seconds."""
+    written = [str(values.get(role)).strip() for role in ("start", "end")]
+    if all(map(_IN_THOUSANDS.fullmatch, written)) and audio.is_file():  # "8,000" may be 8 s, and the duration tells
+        first, last = (int(re.sub(r"\D", "", each)) / _rate_and_duration(audio)[0] for each in written)
+        if math.isclose(last - first, _seconds(values.get("duration"), "duration", place) or -1, rel_tol=0.05):
+            return {"start": first, "end": last}
     start, end = (_seconds(values.get(role), role, place) for role in ("start", "end"))
     if start is None or end is None or not (start.is_integer() and end.is_integer()) or not audio.is_file():
         return {}
