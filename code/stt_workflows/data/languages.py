@@ -11,7 +11,8 @@ en eng english; es spa spanish castilian; et est ekk estonian; eu eus baq basque
 fi fin finnish; fo fao faroese; fr fra fre french; gl glg galician; gu guj gujarati; ha hau hausa; haw hawaiian;
 he heb iw hebrew; hi hin hindi; hr hrv croatian; ht hat haitian; hu hun hungarian; hy hye arm armenian;
 id ind indonesian; is isl ice icelandic; it ita italian; ja jpn japanese; jw jav jv javanese; ka kat geo georgian;
-kk kaz kazakh; km khm khmer; kn kan kannada; ko kor korean; la lat latin; lb ltz luxembourgish; ln lin lingala;
+kk kaz kazakh; km khm khmer; kn kan kannada; ko kor korean; la lat latin;
+lb ltz luxembourgish letzeburgesch; ln lin lingala;
 lo lao; lt lit lithuanian; lv lav lvs latvian; mg mlg malagasy; mi mri mao maori; mk mkd mac macedonian;
 ml mal malayalam; mn mon khk mongolian; mr mar marathi; ms msa may zlm zsm malay; mt mlt maltese;
 my mya bur burmese myanmar; ne nep npi nepali; nl nld dut dutch flemish; nn nno nynorsk; no nor nob nb norwegian;

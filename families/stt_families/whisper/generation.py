@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stt_families.whisper.settings import MAX_BEAMS, SearchDefaults, SpecialTokens
-from stt_workflows.plugin import InputError, read_config, suggest
+from stt_workflows.plugin import InputError, language_code, read_config, suggest
 
 _FILE = "generation_config.json"
 _LIBRARY_MAX_LENGTH = 20  # written by default, and meant for no speech
@@ -43,10 +43,8 @@ class Generation:
         named = self._own.get("language")
         if not special.languages or not named:
             return self._forced_name(special.languages)
-        from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
-
         name = str(named).lower().strip("<|>")
-        if (code := name if name in special.languages else TO_LANGUAGE_CODE.get(name)) not in special.languages:
+        if (code := name if name in special.languages else language_code(name)) not in special.languages:
             raise self._refusal("language", f'the model has no "{named}". {suggest(name, special.languages)}')
         return code
 
