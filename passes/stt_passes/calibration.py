@@ -1,8 +1,9 @@
 """Calibration inputs, cut and prepared by the same loader and runtime that transcribe."""
 
 import random
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
@@ -37,14 +38,23 @@ def recorded_feeds(model: Model, context: PassContext, limit: int) -> dict[str, 
 
 
 class _Recorder(Session):
+    """Calls are sampled by kind. A decoder's prompt is one call in twenty, and has by far the largest values."""
+
     def __init__(self, session: Session, limit: int) -> None:
         self._session, self._limit, self.output_names = session, limit, session.output_names
-        self._runs, self._random = 0, random.Random(0)
-        self.kept: list[Feeds] = []
+        self._runs, self._random = Counter[object](), random.Random(0)
+        self._by_kind: dict[object, list[Feeds]] = {}
+
+    @property
+    def kept(self) -> list[Feeds]:
+        return list(islice(filter(None, chain.from_iterable(zip_longest(*self._by_kind.values()))), self._limit))
 
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
-        self._runs += 1
-        slot = len(self.kept) if len(self.kept) < self._limit else self._random.randrange(self._runs)
+        arrays = {name: np.asarray(each) for name, each in feeds.items()}
+        kind = tuple(each.shape for each in arrays.values() if each.dtype.kind == "i")
+        self._runs[kind] += 1
+        kept = self._by_kind.setdefault(kind, [])
+        slot = len(kept) if len(kept) < self._limit else self._random.randrange(self._runs[kind])
         if slot < self._limit:
-            self.kept[slot : slot + 1] = [{name: np.asarray(each).copy() for name, each in feeds.items()}]
+            kept[slot : slot + 1] = [{name: each.copy() for name, each in arrays.items()}]
         return self._session.run(feeds, outputs)

@@ -10,12 +10,15 @@ import stt_workflows
 from helpers import RATE, SPOKEN, build, onnx_pinned, pinned, whole
 from random_models import Crnn, export, save_ctc, save_whisper
 from references import ctc_logits, whisper_logits
+from stt_passes.calibration import recorded_feeds
 from stt_passes.onnx import fp16_graphs
 from stt_workflows.chain.input_model import open_checkpoint
 from stt_workflows.data.audio import read_audio
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU
-from stt_workflows.plugin import find_backend, read_onnx, relative_difference
+from stt_workflows.plugin import PassContext, find_backend, read_onnx, relative_difference
 from stt_workflows.runtime.loading import load_model
 
 TOKENS = [257, 258, 261, 265, 70, 71]
@@ -104,6 +107,14 @@ def test_the_run_in_fp16_really_overflows_without_the_rescaling(tmp_path, loud_w
     monkeypatch.setattr(fp16_graphs, "_SAFE_DEVIATION", 1e9)
     with pytest.raises(stt_workflows.WorkError, match="in fp16 its logits move by"):
         build(tmp_path, loud_whisper, "OnnxConversion", "OnnxFitFp16", cache_dir="own")
+
+
+@pytest.mark.slow
+def test_a_decoders_rare_prompt_step_is_among_its_calibration_inputs(tmp_path, random_whisper):
+    model = Model.open(build(tmp_path, random_whisper, "OnnxConversion")[1])
+    data = Dataset.load("sample", DataSource(max_samples=2), "calibration")
+    feeds = recorded_feeds(model, PassContext(tmp_path, data=data), 2)["decoder.onnx"]
+    assert sorted(each["tokens"].shape[1] for each in feeds) == [1, 4]
 
 
 def test_a_value_beyond_fp16_fails_with_its_node(tmp_path):

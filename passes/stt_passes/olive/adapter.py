@@ -31,6 +31,7 @@ def call_olive(request: dict[str, Any]) -> Any:
 
 class OlivePass(Pass):
     libraries = ("olive-ai", "onnx", "onnxruntime", "onnxscript", "openvino", "nncf", "torch")
+    version = 2
 
     graphs: tuple[str, ...] | None = None
     """The graphs to run it on, such as "encoder", "decoder" and "head". Default: all."""

@@ -38,7 +38,9 @@ class QnnQuantization(Pass):
         with tempfile.TemporaryDirectory(dir=context.output) as scratch, _quiet():
             graphs = track(model.manifest.graphs, "Quantising", "graph")
             made = ((graph, _quantised(model, graph, feeds[graph.file], Path(scratch))) for graph in graphs)
-            return model.changed(graphs=save_onnx_together(made, context.output))
+            result = model.changed(graphs=save_onnx_together(made, context.output))
+        context.notes["difference_from_input"] = context.difference(model, context.written(result))
+        return result
 
 
 @contextlib.contextmanager
