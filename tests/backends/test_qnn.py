@@ -72,7 +72,7 @@ sys.exit(main(["devices"]) or main(["verify", sys.argv[1]]) or main(["transcribe
 
 
 def test_every_requirement_has_a_wheel_for_windows_on_arm(shipped, tmp_path):
-    options = "--platform win_arm64 --python-version 3.12 --only-binary :all: --quiet -r requirements.txt".split()
+    options = "--platform win_arm64 --python-version 3.11 --only-binary :all: --quiet -r requirements.txt".split()
     command = [sys.executable, "-m", "pip", "download", "--dest", tmp_path, *options]
     subprocess.run(command, cwd=shipped[1] / "model", check=True)
     assert {"onnxruntime", "onnxruntime_qnn", "av"} <= {

@@ -56,4 +56,4 @@ class Whisper(Family[WhisperSettings]):
         return model.settings.languages
 
     def requirements(self, model: Model) -> Sequence[str]:
-        return ["tokenizers", *["openvino", "openvino-genai"] * (model.manifest.format == "genai")]
+        return ["openvino", "openvino-genai"] * (model.manifest.format == "genai")

@@ -27,7 +27,7 @@ def feature_extractor(settings: WhisperSettings) -> Any:
 class TransformersWhisper(WhisperRecogniser):
     def __init__(self, model: Model[WhisperSettings], placement: Placement) -> None:
         run_on_cpu(placement)
-        super().__init__(model, placement, Vocabulary(load_tokenizer(model.folder), model.settings.tokens))
+        super().__init__(model, placement, Vocabulary(load_tokenizer(model.folder).to_str(), model.settings.tokens))
         self._extractor = feature_extractor(self.settings)
         self._model = transformers.WhisperForConditionalGeneration.from_pretrained(model.folder, dtype=torch.float32)
         self._last_encoded: tuple[Chunk, Any] | None = None

@@ -3,30 +3,27 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tokenizers import Tokenizer
-
+from stt_families.whisper.byte_pairs import BytePairs
 from stt_families.whisper.settings import SpecialTokens
 from stt_workflows.plugin import InputError, Request, one_line
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Tokenizer, special: SpecialTokens) -> None:
-        self._tokenizer, self._special = tokenizer, special
-        self._tokenizer.encode_special_tokens = True  # a user's "<|endoftext|>" stays text
+    def __init__(self, tokenizer_json: str, special: SpecialTokens) -> None:
+        self._tokenizer, self._special = BytePairs(tokenizer_json, special.added), special
 
     @classmethod
     def read(cls, path: Path, special: SpecialTokens) -> "Vocabulary":
         try:
-            return cls(Tokenizer.from_str(path.read_text("utf-8")), special)
-        except Exception as error:  # the library raises nothing more specific
+            return cls(path.read_text("utf-8"), special)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{path}: not a tokenizer ({one_line(error)}). Copy it again.") from None
 
     def text(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode([token for token in tokens if self._special.is_text(token)]))
+        return self._tokenizer.decode(filter(self._special.is_text, tokens))
 
     def tokens(self, text: str, lead: str = " ") -> list[int]:
-        ids = self._tokenizer.encode(lead + text.strip(), add_special_tokens=False).ids
-        return [token for token in ids if self._special.is_text(token)]
+        return list(self._tokenizer.encode(lead + text.strip()))
 
     def prompt(self, request: Request, hint: Sequence[int] = ()) -> tuple[int, ...]:
         special = self._special

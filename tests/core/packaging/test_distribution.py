@@ -44,7 +44,7 @@ def test_a_packages_requirements_admit_what_was_measured_and_no_later_interface(
     lines = (cpu_package / "requirements.txt").read_text("utf-8").splitlines()
     needed = {each.name: each.specifier for each in (Requirement(line) for line in lines if line[0].isalpha())}
     del needed["stt-workflows-runtime"]
-    assert {"openvino", "tokenizers", "av"} <= set(needed)
+    assert {"openvino", "regex", "av"} <= set(needed)
     for name, allowed in needed.items():
         installed = Version(version(name))
         assert installed in allowed

@@ -12,6 +12,7 @@ def test_a_moved_package_reads_standard_input_with_its_own_runtime_and_no_torch(
 import importlib.metadata, sys
 sys.path.insert(0, {str(wheel)!r})
 absent = "torch transformers nncf olive jsonschema scipy psutil filelock jiwer onnx_ir onnxruntime stt_passes"
+absent += " tokenizers huggingface_hub"
 sys.modules.update(dict.fromkeys(absent.split()))
 import stt_workflows.cli.main as cli
 import stt_backends, stt_families, stt_workflows.registry as registry
