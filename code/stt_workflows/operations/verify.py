@@ -1,5 +1,6 @@
 """Checks a package's files against their hashes, and a device against the package's known answer."""
 
+import importlib.util
 import platform
 import time
 from pathlib import Path
@@ -87,12 +88,13 @@ def _tried(result: Verification, package: Model, accelerator: Accelerator, threa
     placement = Placement(package.folder, accelerator, threads)
     loaded, backend = load_unchecked(package, placement)
     known = KnownAnswer.read(package)
-    if not known and placement.target != "cpu" and (known := answer_on_cpu(package, threads)):
+    has_sample = importlib.util.find_spec("stt_workflows.sample") is not None  # a package's own runtime lacks it
+    if not known and has_sample and placement.target != "cpu" and (known := answer_on_cpu(package, threads)):
         result = result.noting("The package carries no known answer, so this machine's CPU has given one.")
     if known:
         result = result.changed(trials=[_trial(loaded, backend, known, bucket) for bucket in sorted(known.answers)])
     else:
-        result = _without_an_answer(result, loaded)
+        result = _without_an_answer(result, loaded if has_sample else None)
     return result.changed(device=placement.device, runtime=placement.runtime, driver=driver_of(backend))
 
 
@@ -109,7 +111,7 @@ def _trial(loaded: LoadedModel, backend: Backend | None, known: KnownAnswer, buc
     return Trial(bucket=bucket or None, **vars(found), **times)
 
 
-def _without_an_answer(result: Verification, loaded: LoadedModel) -> Verification:
+def _without_an_answer(result: Verification, loaded: LoadedModel | None) -> Verification:
     """All that is known is what the sample says, and a model of another language may make anything of that."""
     result = result.noting("The package carries no known answer. Run its workflow again to get one.")
     if not isinstance(loaded, Recogniser):

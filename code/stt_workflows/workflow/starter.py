@@ -27,10 +27,10 @@ def starter_text(model: str, device: Device, default_model: str) -> str:
         raise InputError(f"{model}: its family has no starter workflow for the {device.upper()}. Adapt a shipped one.")
     text = (folder / name).read_text("utf-8")
     text = re.sub(r'(?<="model_path": )"[^"]*"', lambda _: json.dumps(location), text)
-    if device not in workflows:  # the NPU's workflow serves, without the pass that compiles
+    if device not in workflows:  # the NPU's workflow serves, without the passes that only an NPU needs
         text = text.replace('"device": "npu", "fallback": "cpu"', f'"device": "{device}"')
         text = text.replace("an Intel NPU", f"a {device.upper()}")
-        text = re.sub(r',\n *"compile": \{.*\}', "", text)
+        text = re.sub(r',\n *"(compile|fp16)": \{.*\}', "", text)
     return text.replace(f'"{_SCHEMA}"', json.dumps((folder / _SCHEMA).as_uri()))
 
 

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from stt_workflows.plugin import Graph, Model, Pass, PassContext, WorkError
 
+_REMEDY = "For a CPU alone, remove this pass."
+
 
 class OnnxFitFp16(Pass):
     """Makes the graphs fit for fp16, in which Intel's and Qualcomm's NPUs compute, and then runs them that way.
@@ -42,9 +44,11 @@ class OnnxFitFp16(Pass):
             context.notes["rescaled_for_fp16"] = rescaled
         peak, node = max(((each.peak, each.node) for each in peaks if not each.is_squared), default=(0.0, ""))
         if not peak <= FP16_MAX:
-            raise WorkError(f"{node} reaches {peak:.0f}, beyond fp16's {FP16_MAX:.0f}, so an NPU would be wrong")
+            raise WorkError(
+                f"{node} reaches {peak:.0f}, beyond fp16's {FP16_MAX:.0f}, so an NPU would be wrong. {_REMEDY}"
+            )
         difference = relative_difference(expected, fp16_graphs.probe_in_fp16(context.written(result), context))
         if difference > self.max_difference:
-            raise WorkError(f"in fp16 its logits move by {difference:.1%}, where {self.max_difference:.1%} is allowed")
+            raise WorkError(f"in fp16 its logits move by {difference:.1%}, which is over max_difference. {_REMEDY}")
         context.notes["difference_in_fp16"] = float(f"{difference:.2g}")
         return result
