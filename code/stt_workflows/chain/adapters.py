@@ -49,7 +49,7 @@ def adapted(base: Checkpoint, lora: Checkpoint | None, language: str | None, cac
         log.info("Applying the adapter to %s", base.name)
         partial = folder.with_suffix(f".{os.getpid()}")
         try:
-            _model(base, lora, lora_files, language).save_pretrained(partial)
+            _model(base, lora, language).save_pretrained(partial)
             _copy_description(base, lora, language, partial)
             if not folder.is_dir():  # another run may have been quicker
                 partial.rename(folder)
@@ -70,7 +70,7 @@ def _language_files(base: Checkpoint, language: str) -> list[Path]:
     return files
 
 
-def _model(base: Checkpoint, lora: Checkpoint | None, lora_files: list[Path], language: str | None) -> Any:
+def _model(base: Checkpoint, lora: Checkpoint | None, language: str | None) -> Any:
     import torch
     import transformers
 

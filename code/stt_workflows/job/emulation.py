@@ -107,6 +107,7 @@ def _emulated(
 ) -> Iterator[EmulatedClip]:
     on_cpu = ModelOnDevice("CPU", package, CPU, job.chain.threads)
     libraries = library_versions(("onnxruntime", "onnxruntime-qnn"))
+    content = package.manifest.model_dump(mode="json")
     log.info("Transcribing %s on the NPU's emulator, which is slow", counted(len(clips), "clip"))
     with (
         contextlib.closing(ModelProcess(on_cpu)) as cpu,
@@ -115,7 +116,6 @@ def _emulated(
         for recording, part in track(clips, "Emulating", "clip"):
             expected = _transcript(cpu, part)
             place = [part.hash_audio(), part.offset_s, part.duration_s, part.channel, part.language]
-            content = package.manifest.model_dump(mode="json")
             kept = job.chain.cache.measurement_file(hash_json(["emulated", content, libraries, place]))
             try:
                 found = TimedTranscript.model_validate_json(kept.read_bytes())

@@ -85,9 +85,8 @@ class OpenVINONpuCompile(Pass):
                 context.is_reusable &= result.ok  # a time-out or a crash may be the machine's doing
                 if result.timed_out and bucket(graph) > smallest:
                     kept = [each for each in kept if bucket(each) < bucket(graph)]
-                    pool.shutdown(
-                        wait=False, cancel_futures=True
-                    )  # all that are left are of the same or a larger bucket
+                    # All that are left are of the same or a larger bucket.
+                    pool.shutdown(wait=False, cancel_futures=True)
                     context.warnings.append(f"{result.message} The package stops at the bucket of {bucket(kept[-1])}.")
                 elif not result.ok:
                     context.warnings.append(f"The compiler for {platform} refused {result.message}")
