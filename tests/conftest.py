@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import requests
 from filelock import FileLock
+from huggingface_hub import constants, errors
 from hypothesis import settings
 
 import stt_workflows
@@ -37,7 +39,25 @@ def offline_unless_slow(request, monkeypatch):
     """The variable is for child processes."""
     if not request.node.get_closest_marker("slow"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
         monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("mark this test slow"))
+
+
+@pytest.fixture
+def hub_answers(monkeypatch):
+    """Call it with the status of the Hub's refusal, or with None for a machine without a network."""
+
+    def set_status(status):
+        def refuse(*_, **__):
+            if status is None:
+                raise errors.LocalEntryNotFoundError("offline")
+            response = requests.Response()
+            response.status_code = status
+            raise errors.LocalEntryNotFoundError("not cached") from errors.HfHubHTTPError("refused", response)
+
+        monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+
+    return set_status
 
 
 @pytest.fixture(autouse=True)

@@ -16,3 +16,6 @@ class PinShapes(Pass):
     """The sizes to build, by dimension. Whisper has `positions` (the buckets, 50 to a second), `slots` (each
     bucket's cache of tokens) and `tokens` (taken in one step, for the prompt). A CTC model has `seconds` or
     `samples`, and Parakeet `seconds`. A plain graph has its own names, and `batch`; `inspect` lists them."""
+
+    def pinned_dimensions(self) -> tuple[str, ...]:
+        return tuple(self.sizes)

@@ -15,19 +15,20 @@ MEMORY_KINDS = {CUDA: "cuda", DIRECTML: "dml"}
 RECORD_PLACEMENT = "session.record_ep_graph_assignment_info"
 
 _CUDA_WHEEL = "onnxruntime-gpu[cuda,cudnn]"  # the extras are NVIDIA's libraries, which the wheel itself lacks
-_WHEELS = {
-    CUDA: _CUDA_WHEEL,
-    "TensorrtExecutionProvider": _CUDA_WHEEL,
+_WHEELS = {CUDA: _CUDA_WHEEL, "TensorrtExecutionProvider": _CUDA_WHEEL}
+_TRAILING_WHEELS = {
     DIRECTML: "onnxruntime-directml",
     MIGRAPHX: "onnxruntime-migraphx",
+    "OpenVINOExecutionProvider": "onnxruntime-openvino",
+    "WebGpuExecutionProvider": "onnxruntime-webgpu",
 }
 _HEAVY_OPERATORS = ("MatMul", "Gemm", "Conv", "Attention", "LSTM", "GRU", "BeamSearch")
 
 
 def wheel_for(provider: str) -> str:
     """The wheels all install the same module, so a package may require only one."""
-    wheel = _WHEELS.get(provider, "onnxruntime")
-    if provider in (DIRECTML, MIGRAPHX) and provider not in ort.get_available_providers():
+    wheel = (_WHEELS | _TRAILING_WHEELS).get(provider, "onnxruntime")
+    if provider in _TRAILING_WHEELS and provider not in ort.get_available_providers():
         return f"{wheel}>=1.24,<2"  # their releases trail the main one's, so the installed version may not exist
     return f"{wheel}=={'.'.join(ort.__version__.split('.')[:2])}.*"
 

@@ -6,11 +6,12 @@ from stt_workflows.chain.adapters import adapted, base_of
 from stt_workflows.chain.cache import Cache
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_files, hash_json
-from stt_workflows.model.checkpoint import ADAPTER_CONFIG, Checkpoint, read_config
+from stt_workflows.model.checkpoint import ADAPTER_CONFIG, Checkpoint, family_of_checkpoint
 from stt_workflows.model.folder import Model
-from stt_workflows.model.graph_file import describe_graph_file, find_graph_file
+from stt_workflows.model.graph_file import describe_graph_file, family_of_graph_file, find_graph_file
 from stt_workflows.model.manifest import Manifest, Source
-from stt_workflows.registry import families, find_family
+from stt_workflows.records import Record
+from stt_workflows.registry import find_family
 from stt_workflows.workflow.spec import INPUT_FORMATS, InputModel
 
 
@@ -43,34 +44,28 @@ def _open_checkpoint(spec: InputModel, cache: Cache) -> Model:
         raise InputError(f"{lora.name}: adapter_path should hold an {ADAPTER_CONFIG}, and model_path its base model.")
     if named.is_adapter:
         lora, checkpoint = named, base_of(named)
-    family = _family_of_checkpoint(checkpoint, spec.model_path)
+    family = family_of_checkpoint(checkpoint.folder, spec.model_path)
     licence = (lora and lora.licence()) or checkpoint.licence()
     if lora or spec.target_lang:
         checkpoint = adapted(checkpoint, lora, spec.target_lang, cache.adapted_checkpoints)
-    try:
-        settings = find_family(family).read_checkpoint(checkpoint.folder)
-    except KeyError as error:
-        config_file = checkpoint.folder / "config.json"
-        raise InputError(f"{config_file}: it has no {error}. Save the model again with `save_pretrained`.") from None
+    settings = read_settings(checkpoint, family)
     sha256 = hash_json(checkpoint.hashes())
     source = Source(name=checkpoint.name, revision=(lora or named).revision, licence=licence, sha256=sha256)
     manifest = Manifest(family=family, format="pytorch", source=source, files=checkpoint.weight_sizes())
     return Model(checkpoint.folder, manifest).changed(settings=settings)
 
 
-def _family_of_checkpoint(checkpoint: Checkpoint, name: str) -> str:
-    config_file = checkpoint.folder / "config.json"
-    supported = {kind: name for name, each in reversed(families().items()) for kind in each.model_types}
-    if (kind := str(read_config(config_file).get("model_type"))) not in supported:
-        raise InputError(
-            f'{name}: its config.json has the model_type "{kind}", which is not supported. '
-            f"Give a model of one of these types: {', '.join(supported)}."
-        )
-    return supported[kind]
+def read_settings(checkpoint: Checkpoint, family: str) -> Record:
+    try:
+        settings: Record = find_family(family).read_checkpoint(checkpoint.folder)
+    except KeyError as error:
+        config_file = checkpoint.folder / "config.json"
+        raise InputError(f"{config_file}: it has no {error}. Save the model again with `save_pretrained`.") from None
+    return settings
 
 
 def _family_of_graph_file(spec: InputModel) -> tuple[str, Path, Path | None]:
     """With the file and its vocabulary."""
     file = find_graph_file(Path(spec.model_path), INPUT_FORMATS[spec.type])
     vocabulary = Path(spec.vocabulary) if spec.vocabulary else None
-    return next(name for name, each in families().items() if each.takes_graph_file(file, vocabulary)), file, vocabulary
+    return family_of_graph_file(file, vocabulary), file, vocabulary

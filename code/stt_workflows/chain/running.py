@@ -22,6 +22,7 @@ from stt_workflows.model.manifest import AppliedPass, Segmentation
 from stt_workflows.records import first_problem
 from stt_workflows.report.records import PassRow
 from stt_workflows.workflow.loading import Step
+from stt_workflows.workflow.model_checks import family_problems
 from stt_workflows.workflow.passes import Pass, PassContext
 
 _SLOW_TO_CHECK_MIB = 500
@@ -50,14 +51,10 @@ class Chain:
     threads: int | None
 
     def run(self, model: Model, steps: Sequence[Step]) -> Iterator[Stage]:
-        for step in steps:
-            if step.action.families is not None and model.manifest.family not in step.action.families:
-                raise InputError(
-                    f"$.passes.{step.name}: {step.type} is for {' and '.join(step.action.families)} models, and "
-                    f"{model.manifest.source.name} is a {model.manifest.family} model. `init` writes a fitting "
-                    "workflow."
-                )
-        content = hash_json(model.manifest.model_dump(mode="json"))
+        manifest, actions = model.manifest, {step.name: step.action for step in steps}
+        for problem in family_problems(actions, manifest.family, manifest.source.name, manifest.graphs):
+            raise InputError(str(problem))
+        content = hash_json(manifest.model_dump(mode="json"))
         for number, step in enumerate(steps, 1):
             log.info("[%d/%d] %s (%s)", number, len(steps), step.name, step.type)
             started = time.perf_counter()

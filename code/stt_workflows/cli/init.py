@@ -1,10 +1,9 @@
-"""Write a starter workflow for a model and a device."""
+"""Look at a model, and write a workflow for it and a device."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from stt_workflows.cli.arguments import DEVICES
-from stt_workflows.errors import InputError
 
 _DEFAULT_MODEL = "openai/whisper-base"
 
@@ -13,15 +12,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", type=Path, default=Path("workflow.json"), help="default: workflow.json")
     parser.add_argument("--model", default=_DEFAULT_MODEL, metavar="NAME_OR_DIR")
     parser.add_argument("--device", type=str.lower, choices=DEVICES, default="npu")
+    about = "whose NPU or GPU; default: Intel's NPU, and for Whisper NVIDIA's GPU"
+    parser.add_argument("--vendor", type=str.lower, choices=("intel", "nvidia", "qualcomm"), help=about)
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.workflow.starter import starter_text
+    from stt_workflows.operations.init import write_starter
 
-    text = starter_text(arguments.model, arguments.device, _DEFAULT_MODEL)
-    try:
-        with arguments.file.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"{arguments.file}: {error.strerror}. Give another name.") from None
+    write_starter(arguments.file, arguments.model, arguments.device, arguments.vendor, _DEFAULT_MODEL)
     print(f"Wrote {arguments.file}. Next: stt-workflows run {arguments.file}")

@@ -15,5 +15,5 @@ def execute(arguments: Namespace) -> int:
 
     report = run_workflow(workflow)
     print_report(report)
-    print(f"The package and the report are in {output_folder(workflow)}")
+    print(f"{'The package and the report are' if workflow.steps else 'The report is'} in {output_folder(workflow)}")
     return report.exit_status

@@ -19,4 +19,4 @@ def execute(arguments: Namespace) -> None:
     if arguments.print:
         print(json.dumps(workflow.document, indent=2, ensure_ascii=False))
     else:
-        print(f"{workflow.name} is valid: {', '.join(step.type for step in workflow.steps)}.")
+        print(f"{workflow.name} is valid: {', '.join(step.type for step in workflow.steps) or 'it only measures'}.")

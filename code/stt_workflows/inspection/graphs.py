@@ -10,6 +10,7 @@ from typing import Any
 from stt_workflows.errors import InputError, one_line
 from stt_workflows.files import MIB
 from stt_workflows.inspection.npu_compiler import NpuCompiler
+from stt_workflows.model.checkpoint import read_config
 from stt_workflows.model.folder import MANIFEST_FILE, Model
 from stt_workflows.model.graph_file import BATCH, describe_graph_file, graph_files_at, openvino_inputs
 from stt_workflows.model.manifest import Graph
@@ -154,15 +155,22 @@ def _example_sizes(graph: Graph, name: str) -> list[int]:
     return [64_000, 128_000, 256_000] if is_audio else [128, 256, 512]
 
 
+def _familys_advice(inspected: _Inspected) -> str | None:
+    """From the family that model.json or config.json names. With neither, from any that knows the shapes."""
+    if inspected.package:
+        return inspected.package.family.pinning_advice(inspected.graphs, True)
+    kind = read_config(inspected.folder / "config.json", optional=True).get("model_type")
+    asked = [family for family in families().values() if kind is None or kind in family.model_types]
+    return next(filter(None, (family.pinning_advice(inspected.graphs, kind is not None) for family in asked)), None)
+
+
 def _fix(inspected: _Inspected, dynamic: list[str]) -> Iterator[str]:
     graph = inspected.graphs[0]
     if graph.file.endswith(".onnx"):
         yield _FOR_QUALCOMM
     passes: dict[str, Any] = {"convert": {"type": "OpenVINOConversion"}} if graph.file.endswith(".onnx") else {}
-    is_package = inspected.package is not None
-    asked = [inspected.package.family] if inspected.package else families().values()
-    if found := next(filter(None, (family.pinning_advice(inspected.graphs, is_package) for family in asked)), None):
-        yield found
+    if advice := _familys_advice(inspected):
+        yield advice
     elif inspected.package and inspected.package.family.bucket_axis:
         yield "Add this to the workflow that made the package:"
         yield json.dumps({"passes": passes | {"pin": _PIN}}, indent=2)

@@ -21,14 +21,17 @@ from stt_workflows.report.writing import write_report
 
 def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path) -> Report:
     package = build_package(job.as_shipped(stages[-1].model), staging / PACKAGE, job.chain.threads)
-    models = _models_to_measure(job, input_model, stages, package)
+    results, goals = measure_and_judge(job, _models_to_measure(job, input_model, stages, package))
+    return publish(job, assemble_report(job, input_model, stages, results, goals), package, staging)
+
+
+def measure_and_judge(job: Job, models: Sequence[ModelOnDevice]) -> tuple[list[Result], list[GoalResult]]:
     metrics = job.workflow.spec.metrics
     results = job.evaluate(models, job.datasets)
     if metrics and not job.datasets:
         results = evaluate_on_random_inputs(models)
         metrics = tuple(metric.changed(data_config=RANDOM_DATA) for metric in metrics)
-    goals = [goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)]
-    return publish(job, assemble_report(job, input_model, stages, results, goals), package, staging)
+    return results, [goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)]
 
 
 def assemble_report(

@@ -37,25 +37,28 @@ class Job:
     measure: Measure
 
     @classmethod
-    def prepare(cls, workflow: Workflow) -> "Job":
+    def prepare(cls, workflow: Workflow, package: Model | None = None) -> "Job":
+        """`package` is the input model, where that is one."""
         spec = workflow.spec
         for metric in spec.metrics:
             if metric.user_config:
                 load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
-        passes = workflow.document["passes"].values()
+        passes = workflow.document.get("passes", {}).values()
         named = [name for entry in passes for name in candidates_of(entry.get("data_config"))]
         calibrations = {
             config.name: Calibration(_load(config, "calibration"), config.pre_process_data_config)
             for config in spec.data_configs
             if config.name in named
         }
-        configs = spec.evaluation_configs() if takes_audio(spec.input_model) else []
-        datasets = [_load(config, "evaluation") for config in configs]
+        is_recogniser = package.family.audio_role is not None if package else takes_audio(spec.input_model)
+        datasets = [_load(config, "evaluation") for config in spec.evaluation_configs() if is_recogniser]
         chain = Chain(Cache(spec.cache_dir), calibrations, spec.system.threads)
         job = cls(workflow, chain, datasets, describe_machine(), [], _measurer(spec.system))
         for notice in workflow.notices:
             job.warn(notice)
         for dataset in datasets:
+            if package:
+                dataset.check_languages(package)
             for warning in dataset.warnings():
                 job.warn(warning)
             for calibration in calibrations.values():

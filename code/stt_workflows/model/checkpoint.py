@@ -1,19 +1,27 @@
 """The files of a checkpoint in transformers' format, from a folder or the Hugging Face Hub."""
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.files import hash_files, read_text
 from stt_workflows.progress import TerminalBar
+from stt_workflows.registry import families
 
 ADAPTER_CONFIG = "adapter_config.json"
 _DESCRIPTION = ["*.json", "merges.txt", "README.md"]
 _WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
+
+
+class NotServedError(InputError):
+    status = 0
+    """Of the Hub's answer; 0 if it gave none."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +67,26 @@ class Checkpoint:
     def weight_files(self) -> list[Path]:
         if files := self.files_of(_WEIGHTS):
             return files
+        raise self._without_weights()
+
+    def check_for_weights(self) -> None:
+        """Without downloading them. Offline, those of a model on the Hub may be missing from the cache alone."""
+        if not self.revision:
+            self.weight_files()
+            return
+        from huggingface_hub import list_repo_files
+
+        with contextlib.suppress(OSError):
+            listed = [Path(name) for name in list_repo_files(self.name, revision=self.revision)]
+            here = [path for path in listed if path.parent == Path(self.subfolder)]
+            if not any(path.match(pattern) for path in here for patterns in _WEIGHTS for pattern in patterns):
+                raise self._without_weights()
+
+    def _without_weights(self) -> InputError:
         lack = "it has no model.safetensors or pytorch_model.bin"
         if self.revision:
-            raise InputError(f"{self.name}, at revision {self.revision}: {lack}. Name another model or revision.")
-        raise InputError(f"{self.folder}: {lack}. Add the weights.")
+            return InputError(f"{self.name}, at revision {self.revision}: {lack}. Name another model or revision.")
+        return InputError(f"{self.folder}: {lack}. Add the weights.")
 
     def weight_sizes(self) -> dict[str, int]:
         return {path.name: path.stat().st_size for path in self.weight_files()}
@@ -77,6 +101,16 @@ class Checkpoint:
 
     def _matching(self, patterns: list[str]) -> list[Path]:
         return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
+
+
+def family_of_checkpoint(folder: Path, name: str) -> str:
+    supported = {kind: family for family, each in reversed(families().items()) for kind in each.model_types}
+    if (kind := str(read_config(folder / "config.json").get("model_type"))) not in supported:
+        raise InputError(
+            f'{name}: its config.json has the model_type "{kind}", which is not supported. '
+            f"Give a model of one of these types: {', '.join(supported)}."
+        )
+    return supported[kind]
 
 
 def read_config(path: Path, optional: bool = False) -> dict[str, Any]:
@@ -99,10 +133,13 @@ def _download(name: str, revision: str | None, patterns: list[str], subfolder: s
         options: dict[str, Any] = {"allow_patterns": [start + each for each in patterns], "tqdm_class": TerminalBar}
         return Path(snapshot_download(name, revision=revision, ignore_patterns=[f"{start}*/*"], **options))
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        status = getattr(getattr(error, "response", None), "status_code", 0)
+        answer = getattr(error, "response", None)
+        status = getattr(getattr(error.__cause__, "response", None) if answer is None else answer, "status_code", 0)
         if status >= 500 or status == 429:
             raise WorkError(f"The Hugging Face Hub failed to serve {name}: {one_line(error)}") from None
-        raise InputError(
+        refusal = NotServedError(
             f'"{name}" is neither a folder here nor a model that the Hugging Face Hub will serve. Check the '
             "spelling (as in openai/whisper-base) and the network; for a private model, set HF_TOKEN."
-        ) from None
+        )
+        refusal.status = HTTPStatus.BAD_REQUEST if isinstance(error, errors.HFValidationError) else status
+        raise refusal from None

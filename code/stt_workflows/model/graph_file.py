@@ -6,6 +6,7 @@ from typing import Any
 
 from stt_workflows.errors import InputError, one_line
 from stt_workflows.model.manifest import Graph, Port
+from stt_workflows.registry import families
 
 BATCH, LENGTH = "batch", "length"
 _SUFFIXES = {"onnx": ".onnx", "openvino": ".xml"}
@@ -25,6 +26,10 @@ def find_graph_file(path: Path, form: str) -> Path:
             "checkpoint as an HfModel."
         )
     return found[0]
+
+
+def family_of_graph_file(file: Path, vocabulary: Path | None) -> str:
+    return next(name for name, each in families().items() if each.takes_graph_file(file, vocabulary))
 
 
 def describe_graph_file(file: Path) -> tuple[Graph, list[Path]]:

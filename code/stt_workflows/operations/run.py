@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stt_workflows.job.delivery import deliver
+from stt_workflows.job.measuring_only import measure_only
 from stt_workflows.job.preparation import Job
 from stt_workflows.packaging.output import staged_output
 from stt_workflows.report.records import Report
@@ -42,7 +43,9 @@ def output_folder(workflow: Workflow) -> Path:
 
 
 def run_workflow(workflow: Workflow) -> Report:
-    with staged_output(output_folder(workflow)) as staging:
+    with staged_output(output_folder(workflow), with_package=bool(workflow.steps)) as staging:
+        if not workflow.steps:
+            return measure_only(workflow, staging)
         job = Job.prepare(workflow)
         if choices_in(workflow.document):
             return run_search(job, staging)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeAlias
 from stt_workflows.data.samples import Samples
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model, Settings
-from stt_workflows.model.manifest import Device, Graph
+from stt_workflows.model.manifest import Graph
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.runtime.backend import Backend
 from stt_workflows.runtime.loaded_model import LoadedModel
@@ -46,8 +46,10 @@ class Family(ABC, Generic[Settings]):
     """The formats that `load_in_library` opens. Any other is graphs for a backend."""
     source_libraries: tuple[str, ...] = ()
     """The distributions that `load_source` runs, the main one first. With none, the input row is our runtime's."""
-    workflows: Mapping[Device, str] = {}
-    """What `init` starts from: a shipped workflow's name, or an absolute path."""
+    dimensions: tuple[str, ...] | None = None
+    """The names that `sizes` may have, besides those of a user's own graph. With None, only pinning checks them."""
+    workflows: Mapping[str, str] = {}
+    """What `init` starts from, by "DEVICE" or "DEVICE.VENDOR": a shipped workflow's name, or an absolute path."""
     usage: str | None = None
     """The "Use" section of a package's README, where that for a recogniser does not fit."""
 
@@ -82,7 +84,10 @@ class Family(ABC, Generic[Settings]):
         return {name: [size] for name, size in pairs if isinstance(name, str)}
 
     def pinning_advice(self, graphs: Sequence[Graph], is_own_package: bool) -> str | None:
-        """For `inspect`, if it knows these dynamic graphs, and pinning them as they are would not do."""
+        """For `inspect`, if it knows these dynamic graphs, and pinning them as they are would not do.
+
+        `is_own_package` says that a model.json or config.json beside them names this family.
+        """
         return None
 
     @abstractmethod

@@ -10,12 +10,13 @@ from stt_workflows.data.datasets.source import HUB_PREFIX, SAMPLE
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.registry import installed
 from stt_workflows.workflow.chain import chain_problems
+from stt_workflows.workflow.model_checks import model_problems
 from stt_workflows.workflow.passes import Pass
 from stt_workflows.workflow.problems import Document, JsonPath, Problem, metrics_in, objects_in
 from stt_workflows.workflow.registry import find_pass, options_of
 from stt_workflows.workflow.schema import frame_schema, pass_schema
 from stt_workflows.workflow.schema_check import schema_problems
-from stt_workflows.workflow.space import candidates_of, first_candidate
+from stt_workflows.workflow.space import candidates_of, choices_in, first_candidate
 from stt_workflows.workflow.spec import FIGURES
 
 
@@ -30,7 +31,9 @@ def find_problems(document: Document) -> list[Problem]:
     for name, entry in objects_in(first_candidate(document).get("passes")):
         passes[name] = _checked_pass(("passes", name), document["passes"][name], entry, problems)
     problems += chain_problems(document, passes)
+    problems += model_problems(document, passes)
     problems += _undefined_names(document)
+    problems += _problems_without_passes(document)
     problems += _metric_problems(document)
     problems += _system_problems(document)
     problems += _missing_paths(document)
@@ -83,6 +86,17 @@ def _undefined(path: JsonPath, name: object, kind: str, defined: Iterable[Any]) 
         yield Problem(path, f'no {kind} is called "{name}". {suggest(name, known)}')
 
 
+def _problems_without_passes(document: Document) -> Iterator[Problem]:
+    if document.get("passes"):
+        return
+    if document.get("evaluator", "") is None:
+        yield Problem(("passes",), "there is nothing to build and nothing to measure. Add passes or an evaluator.")
+    if document.get("emulation") is not None:
+        yield Problem(("emulation",), "only a workflow with passes can emulate. Remove it, or use `verify`.")
+    if choices_in(document):
+        yield Problem(("passes",), "a choice among models needs passes. Or measure each, and use `compare`.")
+
+
 def _system_problems(document: Document) -> Iterator[Problem]:
     for name, system in objects_in(document.get("systems")):
         if (system.get("type") == "DaskSystem") != ("address" in system):
@@ -106,7 +120,9 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
             goal = figure.get("goal")
             is_relative = isinstance(goal, dict) and goal.get("type") != "threshold"
             is_relative |= bool(goal) and figure.get("name") == "disagreement" and "when" not in figure
-            if is_relative and document.get("evaluate_input_model") is False:
+            if is_relative and not document.get("passes"):
+                yield Problem((*place, "goal"), "without passes there is nothing to compare with. Use a threshold.")
+            elif is_relative and document.get("evaluate_input_model") is False:
                 yield Problem(
                     (*place, "goal"), "this goal is relative to the input model. Set evaluate_input_model to true."
                 )
@@ -115,7 +131,8 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
 def _missing_paths(document: Document) -> Iterator[Problem]:
     named: list[tuple[JsonPath, object]] = []
     if isinstance(model := document.get("input_model"), dict):
-        named += [(("input_model", "model_path"), name) for name in candidates_of(model.get("model_path"))]
+        models = candidates_of(model.get("model_path")) if document.get("passes") else []
+        named += [(("input_model", "model_path"), name) for name in models]
         named += [(("input_model", key), model.get(key)) for key in ("vocabulary", "adapter_path")]
     for index, config in objects_in(document.get("data_configs")):
         if isinstance(source := config.get("load_dataset_config"), dict):

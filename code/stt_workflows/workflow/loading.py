@@ -9,6 +9,7 @@ from stt_workflows.errors import InputError
 from stt_workflows.files import hash_file
 from stt_workflows.workflow.checks import find_problems
 from stt_workflows.workflow.defaults import fill_defaults, fill_model_type
+from stt_workflows.workflow.olive.upgrade import upgrade
 from stt_workflows.workflow.overrides import Overrides, StrPath, set_value
 from stt_workflows.workflow.parsing import locate, parse
 from stt_workflows.workflow.passes import Pass
@@ -17,7 +18,6 @@ from stt_workflows.workflow.problems import Document, Problem, json_path
 from stt_workflows.workflow.registry import find_pass, options_of
 from stt_workflows.workflow.space import first_candidate
 from stt_workflows.workflow.spec import WorkflowSpec
-from stt_workflows.workflow.upgrade import upgrade
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def load_workflow(workflow: StrPath, overrides: Overrides | None = None) -> Work
     overrides = overrides or Overrides()
     path = locate(Path(workflow))
     document, problems = parse(path)
-    notices = upgrade(document)
+    notices = upgrade(document, str(workflow))
     resolve_paths(document, path.resolve().parent)
     for key, value in overrides.settings.items():
         set_value(document, key, value)
@@ -73,7 +73,15 @@ def checked_workflow(
         for step in steps
         for option, reason in step.action.ignored_options().items()
     ]
-    return Workflow(Path(name).name, document, spec, steps, (*(notices or []), *ignored))
+    stand_ins = [f"{json_path(('passes', step.name))}: {said}" for step in steps if (said := step.action.stands_in)]
+    return Workflow(Path(name).name, document, spec, steps, (*(notices or []), *stand_ins, *ignored, *_unbuilt(spec)))
+
+
+def _unbuilt(spec: WorkflowSpec) -> list[str]:
+    """A workflow that only measures is often checked before the one that builds its model has run."""
+    path = Path(spec.input_model.model_path)
+    is_missing = not spec.passes and path.is_absolute() and not path.exists()
+    return [f"$.input_model.model_path: {path} does not exist yet. Build it before this runs."] * is_missing
 
 
 def _step(name: str, entry: Document) -> Step:

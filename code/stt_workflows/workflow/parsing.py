@@ -14,7 +14,12 @@ from stt_workflows.workflow.problems import Document, JsonPath, Problem
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 24
-_TOKENS = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|[][{}]', re.DOTALL)
+_TOKENS = re.compile(
+    r"//[^\n]*|/\*.*?(?:\*/|\Z)|[][{}]|(?<![\w$])(?P<key>[\w$]+)\s*:"
+    r"""|(?P<string>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')(?P<colon>\s*:)?""",
+    re.DOTALL,
+)
+_PATH_KEY = re.compile(r"(_path|_dir|_script|_file|data_name|vocabulary|subfolder|schema|python|search)$")
 
 
 class _Pairs(list[tuple[str, Any]]):
@@ -54,17 +59,23 @@ def parse(path: Path) -> tuple[Document, list[Problem]]:
 
 
 def _check_tokens(path: Path, text: str) -> None:
-    depth = 0
+    depth, key = 0, ""
     for token in _TOKENS.finditer(text):
         depth += (token[0] in "[{") - (token[0] in "]}")
         problem = None
         if depth > MAX_DEPTH:
             problem = f"nested deeper than the limit of {MAX_DEPTH} levels. Check the brackets."
         # JSON5 would quietly read "data\clips" as "dataclips", and "C:\temp" with a tab in it.
-        elif token[0][0] in "\"'" and re.search(r"\\(?![\"'/]|u[0-9a-fA-F]{4})", token[0].replace("\\\\", "")):
-            problem = f"a single backslash in {token[0]}. Write / or \\\\ in paths."
+        elif token["string"] and _has_stray_backslash(token["string"], is_path=bool(_PATH_KEY.search(key))):
+            problem = f"a single backslash in {token['string']}. Write / or \\\\ in paths."
+        key = token["key"] or (token["string"][1:-1] if token["colon"] else key)
         if problem:
             raise InputError(f"{path}, line {text.count(chr(10), 0, token.start()) + 1}: {problem}")
+
+
+def _has_stray_backslash(string: str, is_path: bool) -> bool:
+    escapes = "\"'/" if is_path else "\"'/bfnrt"
+    return bool(re.search(rf"\\(?![{escapes}]|u[0-9a-fA-F]{{4}})", string.replace("\\\\", "")))
 
 
 def _plain(value: Any) -> Any:

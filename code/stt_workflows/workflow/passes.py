@@ -81,6 +81,8 @@ class Pass(Record):
     needs: ClassVar[tuple[Trait, ...]] = ()
     refuses: ClassVar[tuple[Trait, ...]] = ()
     adds: ClassVar[tuple[Trait, ...]] = ()
+    stands_in: ClassVar[str | None] = None
+    """A notice for a pass that has the name of one of Olive's, and gives something else."""
     version: ClassVar[int] = 1
     """Raise it whenever the same input and options would give another output."""
     libraries: ClassVar[tuple[str, ...]] = ()
@@ -101,6 +103,10 @@ class Pass(Record):
         """The data config that it calibrates on."""
         name: str | None = getattr(self, "data_config", None)
         return name
+
+    def pinned_dimensions(self) -> tuple[str, ...]:
+        """The dimensions that its `sizes` option names, so that a misspelt one is found before any work."""
+        return ()
 
     def environment(self) -> object:
         """Anything else that the result depends on, as JSON values for the cache key."""

@@ -22,10 +22,13 @@ def resolve_paths(document: Document, base: Path) -> None:
             holder[key] = absolute(holder[key], base)
     if isinstance(model, dict) and "adapter_path" in model:
         model["adapter_path"] = model_location(model["adapter_path"], base)
-    if isinstance(model, dict) and is_searched(model.get("model_path")):
-        model["model_path"][SEARCH_KEY] = [model_location(name, base) for name in model["model_path"][SEARCH_KEY]]
-    elif isinstance(model, dict) and "model_path" in model:
-        model["model_path"] = model_location(model["model_path"], base)
+    if not isinstance(model, dict) or "model_path" not in model:
+        return
+    locate = absolute if model.get("type") in ("ONNXModel", "OpenVINOModel") else model_location
+    if is_searched(model["model_path"]):
+        model["model_path"][SEARCH_KEY] = [locate(name, base) for name in model["model_path"][SEARCH_KEY]]
+    else:
+        model["model_path"] = locate(model["model_path"], base)
 
 
 def absolute(value: Any, base: Path) -> Any:

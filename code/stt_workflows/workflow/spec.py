@@ -135,8 +135,8 @@ class WorkflowSpec(Record):
     systems: dict[str, System] = {}
     data_configs: tuple[DataConfig, ...] = ()
     evaluators: dict[str, Evaluator] = {}
-    passes: dict[str, dict[str, Any]] = Field(min_length=1)
-    """They run in the order written."""
+    passes: dict[str, dict[str, Any]] = {}
+    """They run in the order written. Without any, the input model is only measured: it may then be a package."""
     target: str | None = None
     """A name in `systems`. Default: the only one, or the CPU."""
     evaluator: str | None = None

@@ -27,7 +27,8 @@ class Ctc(Family[CtcSettings]):
     audio_role = "acoustic"
     bucket_axis = LENGTH
     source_libraries = ("transformers", "torch")
-    workflows = {"npu": "wav2vec2_npu.json"}
+    dimensions = ("seconds", LENGTH, "length", "batch")
+    workflows = {"npu.intel": "wav2vec2_npu.json"}
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
     static_graphs = staticmethod(pinning.static_graphs)

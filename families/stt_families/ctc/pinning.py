@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stt_families.ctc.settings import LENGTH, CtcSettings
-from stt_workflows.plugin import RATE, Graph, InputError, Model, PassContext, Sizes, suggest
+from stt_workflows.plugin import RATE, Graph, InputError, Model, PassContext, Sizes
 
 _USUAL_SECONDS = (2, 3, 4, 5, 6, 8, 10, 12, 16)
 
@@ -17,8 +17,6 @@ def static_graphs(model: Model[CtcSettings], sizes: Sizes) -> Iterator[Graph]:
     for name, values in sizes.items():
         if name == "seconds" or name in in_samples:
             lengths += [value * (RATE if name == "seconds" else 1) for value in values]
-        elif name not in (*others, "batch"):
-            raise InputError(f'the model has no dimension "{name}" to pin. {suggest(name, ["seconds", *in_samples])}')
         elif list(values) != [1]:
             raise InputError(f'a recogniser takes one segment at a time, so "{name}" can only be [1].')
     if lengths and max(lengths) < RATE:

@@ -24,6 +24,7 @@ outputs = model.run(array)  # or a dict of arrays by name; any batch size and le
 
 class PlainGraph(Family[GraphSettings]):
     settings = GraphSettings
+    dimensions = (BATCH,)
     usage = _USAGE
 
     def takes_graph_file(self, file: Path, vocabulary: Path | None) -> bool:

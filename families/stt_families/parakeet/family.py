@@ -14,7 +14,8 @@ class Parakeet(Family[ParakeetSettings]):
     audio_role = CONFORMER
     bucket_axis = "frames"
     source_libraries = ("transformers", "torch", "tokenizers")
-    workflows = {"cpu": "parakeet_cpu.json", "npu": "parakeet_npu.json"}
+    dimensions = ("seconds",)
+    workflows = {"cpu": "parakeet_cpu.json", "npu.intel": "parakeet_npu.json"}
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
     static_graphs = staticmethod(pinning.static_graphs)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stt_families.parakeet.settings import CONFORMER, ParakeetSettings
-from stt_workflows.plugin import RATE, Graph, InputError, Model, Sizes, suggest
+from stt_workflows.plugin import RATE, Graph, InputError, Model, Sizes
 
 _USUAL_SECONDS = (10, 30)  # few, since an NPU holds the weights anew for each
 _POSITIONS_STEP = 16  # an NPU works in multiples of this
@@ -11,8 +11,6 @@ _POSITIONS_STEP = 16  # an NPU works in multiples of this
 
 def static_graphs(model: Model[ParakeetSettings], sizes: Sizes) -> Iterator[Graph]:
     settings = model.settings
-    if unknown := [name for name in sizes if name != "seconds"]:
-        raise InputError(f'Parakeet has no dimension "{unknown[0]}" to pin. {suggest(unknown[0], ["seconds"])}')
     for seconds in sorted(set(sizes.get("seconds", _USUAL_SECONDS))):
         positions = -(-seconds * RATE // settings.stride)
         if positions > settings.most_positions:

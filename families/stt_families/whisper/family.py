@@ -16,7 +16,13 @@ class Whisper(Family[WhisperSettings]):
     bucket_axis = "positions"
     library_formats = ("pytorch", "genai")
     source_libraries = ("transformers", "torch")
-    workflows = {"npu": "whisper_npu.json", "cpu": "whisper_cpu.json", "gpu": "whisper_cuda.json"}
+    dimensions = ("positions", "slots", "tokens")
+    workflows = {
+        "cpu": "whisper_cpu.json",
+        "npu.intel": "whisper_npu.json",
+        "npu.qualcomm": "whisper_qnn.json",
+        "gpu.nvidia": "whisper_cuda.json",
+    }
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
     static_graphs = staticmethod(pinning.static_graphs)
@@ -29,8 +35,7 @@ class Whisper(Family[WhisperSettings]):
         return export(model, context, opset)
 
     def pinning_advice(self, graphs: Sequence[Graph], is_own_package: bool) -> str | None:
-        is_export = any({"input_features", "encoder_hidden_states"} & set(graph.inputs) for graph in graphs)
-        return pinning.ADVICE if is_export or is_own_package else None
+        return pinning.ADVICE if is_own_package or any(map(pinning.has_whispers_shapes, graphs)) else None
 
     def load(self, model: Model, backend: Backend) -> Recogniser:
         from stt_families.whisper.in_graph import InGraphWhisper

@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 
 from stt_families.whisper.settings import FRAMES_PER_POSITION, WhisperSettings
-from stt_workflows.plugin import Graph, InputError, Model, Sizes, suggest
+from stt_workflows.plugin import Graph, InputError, Model, Sizes
 
-_DIMENSIONS = ("positions", "slots", "tokens")
 _USUAL_POSITIONS = (256, 384, 512, 768, 1024)
 _SHORTEST_USEFUL = 50  # positions of audio: one second
 _PASSES = {
@@ -21,11 +20,15 @@ ADVICE = (
 ) + json.dumps({"passes": {name: {"type": each} for name, each in _PASSES.items()}}, indent=2)
 
 
+def has_whispers_shapes(graph: Graph) -> bool:
+    """Many models have inputs of these names, but none of the others has Whisper's window."""
+    ports = graph.inputs
+    takes_window = "input_features" in ports and ports["input_features"].shape[1:] in ((80, 3000), (128, 3000))
+    return takes_window or ("encoder_hidden_states" in ports and ports["encoder_hidden_states"].shape[1:2] == (1500,))
+
+
 def static_graphs(model: Model[WhisperSettings], sizes: Sizes) -> Iterator[Graph]:
     settings = model.settings
-    for name in sizes:
-        if name not in _DIMENSIONS:
-            raise InputError(f'Whisper has no dimension "{name}" to pin. {suggest(name, _DIMENSIONS)}')
     lengths = _lengths(settings, sizes.get("positions"))
     slots = sizes.get("slots") or [_usual_slots(settings, length, length == max(lengths)) for length in lengths]
     if len(slots) not in (1, len(lengths)) or min(slots) < 8:

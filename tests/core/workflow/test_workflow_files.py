@@ -76,18 +76,36 @@ def test_a_file_from_notepad_with_comments_reads_like_a_clean_one(tmp_path, enco
     ("text", "cause"),
     [
         ('{"output_dir": "C:\\temp"}', "line 1: a single backslash"),
+        ('{data_name: ["a.csv",\n "new\\tests.csv"]}', "line 2: a single backslash"),
+        ('{"name": "data\\clips"}', "line 1: a single backslash"),
         ("{\n“passes”: {}}", "straight quotation marks"),
         ("[" * 5000, "nested deeper"),
         (" " * 200_000, "over the limit"),
         ("[]", "one JSON object"),
         ("", "w.json"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_unreadable_text_names_its_cause(tmp_path, text, cause):
     (tmp_path / "w.json").write_text(text, "utf-8")
     with pytest.raises(InputError, match=cause):
         load_workflow(tmp_path / "w.json")
+
+
+def test_a_line_break_in_a_text_that_is_no_path_is_kept(tmp_path):
+    path = write_json(tmp_path / "w.json", {"output_dir": "out"} | MINIMAL | {"data_configs": [{"name": "a\nb"}]})
+    assert load_workflow(path).spec.data_configs[0].name == "a\nb"
+
+
+@pytest.mark.parametrize(
+    ("workflow", "name", "meant"),
+    [("whisper_npu", "postions", "positions"), ("wav2vec2_npu", "second", "seconds"), ("whisper_qnn", "seconds", "")],
+)
+def test_a_misspelt_dimension_is_found_without_the_model(cli, workflow, name, meant):
+    outcome = cli("validate", workflow, "--set", f'passes.pin.sizes={{"{name}": [512]}}')
+    assert outcome.status == 2
+    assert f'$.passes.pin.sizes.{name}: the model has no dimension "{name}"' in outcome.err
+    assert meant in outcome.err
 
 
 def test_paths_are_relative_to_the_file_and_overrides_to_the_current_folder(tmp_path, monkeypatch):

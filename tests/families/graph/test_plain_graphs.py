@@ -77,3 +77,26 @@ def test_inspect_ends_with_a_workflow_that_fixes_the_model(cli, tmp_path, normal
     write_json(tmp_path / "fix.json", json.loads(told[told.index("\n{") :]))
     assert cli("run", "fix.json").status == 0
     assert "Every shape is static" in cli("inspect", "out/model", "--device", "cpu").out
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "is_whisper"),
+    [
+        ((80, 3000), None, True),
+        ((7, 160), None, False),
+        ((80, 3000), "speech_to_text", False),
+        ((8, 9), "whisper", True),
+    ],
+)
+def test_inspect_calls_only_a_whisper_a_whisper(cli, tmp_path, shape, kind, is_whisper):
+    options = {"input_names": ["input_features"], "dynamic_axes": {"input_features": {0: "batch"}}, "dynamo": False}
+    torch.onnx.export(torch.nn.ReLU(), torch.zeros(1, *shape), tmp_path / "encoder.onnx", **options)
+    if kind:
+        write_json(tmp_path / "config.json", {"model_type": kind})
+    assert ("This is Whisper" in cli("inspect", "encoder.onnx", "--device", "cpu").out) == is_whisper
+
+
+def test_validate_knows_the_dimensions_of_a_graph_file(cli, tmp_path, normalising):
+    passes = {"convert": {"type": "OpenVINOConversion"}, "pin": pinned(tme=[8])}
+    write_json(tmp_path / "w.json", {"input_model": {"model_path": normalising}, "passes": passes})
+    assert 'no dimension "tme" to pin. Did you mean "time"?' in cli("validate", "w.json").err

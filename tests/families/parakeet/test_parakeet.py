@@ -209,7 +209,8 @@ def test_sizes_that_cannot_be_pinned_are_refused(random_parakeet, tmp_path, size
 @pytest.mark.parametrize(
     ("name", "device", "workflow"), [("tdt-0.6b-v3", "cpu", "for a CPU"), ("ctc-0.6b", "npu", "for an Intel NPU")]
 )
-def test_init_knows_it_by_its_name_on_the_hub(cli, tmp_path, name, device, workflow):
+def test_init_knows_it_by_its_name_on_the_hub(cli, tmp_path, hub_answers, name, device, workflow):
+    hub_answers(None)
     assert cli("init", "--model", f"nvidia/parakeet-{name}", "--device", device).status == 0
     assert f"Parakeet {workflow}" in (tmp_path / "workflow.json").read_text("utf-8")
 

@@ -1,0 +1,56 @@
+"""A workflow without passes: its input model, most often an earlier run's package, is measured as it is."""
+
+from pathlib import Path
+
+from stt_workflows.errors import InputError
+from stt_workflows.evaluation.messages import ModelOnDevice
+from stt_workflows.job.delivery import assemble_report, measure_and_judge
+from stt_workflows.job.preparation import Job
+from stt_workflows.model.folder import MANIFEST_FILE, Model
+from stt_workflows.packaging.output import PACKAGE
+from stt_workflows.report.records import Report
+from stt_workflows.report.writing import write_report
+from stt_workflows.workflow.loading import Workflow
+from stt_workflows.workflow.spec import InputModel, WorkflowSpec
+
+
+def measure_only(workflow: Workflow, staging: Path) -> Report:
+    spec = workflow.spec
+    package = _package_at(spec.input_model)
+    job = Job.prepare(workflow, package)
+    model = _with_given_settings(package or job.open_model(spec.input_model), spec)
+    accelerators = spec.system.accelerators if spec.target else [model.manifest.target]
+    name = "package" if package else "model"
+    rows = [ModelOnDevice(name, model, each, spec.system.threads, delivered=True) for each in accelerators]
+    report = assemble_report(job, model, (), *measure_and_judge(job, rows))
+    write_report(report, staging)
+    return report
+
+
+def _package_at(given: InputModel) -> Model | None:
+    """The model folder itself, or the output folder of the run that made it."""
+    path = Path(given.model_path)
+    if not path.is_absolute():
+        return None
+    if not path.exists():
+        raise InputError(f"{path} does not exist. First run the workflow that builds it, or name another with --model.")
+    for folder in (path, path / PACKAGE):
+        if (folder / MANIFEST_FILE).is_file():
+            if extra := sorted(given.model_fields_set - {"type", "model_path"}):
+                raise InputError(f"$.input_model.{extra[0]}: a package is measured as it was built. Remove this key.")
+            return Model.open(folder)
+    if (path / "genai_config.json").is_file():
+        raise InputError(
+            f"{path}: this model is for onnxruntime-genai, which is not run here. Give the recipe that built it to "
+            "`stt-workflows run`, with another --output-dir, and then that folder to --model."
+        )
+    return None
+
+
+def _with_given_settings(model: Model, spec: WorkflowSpec) -> Model:
+    """A package keeps its own way of cutting and batching, but for what the workflow states."""
+    config, manifest = spec.evaluation_configs()[0], model.manifest
+    return model.changed(
+        segmentation=manifest.segmentation.changed(**config.pre_process_data_config.model_dump(exclude_unset=True)),
+        **config.dataloader_config.model_dump(exclude_unset=True),
+    )

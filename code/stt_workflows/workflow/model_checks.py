@@ -1,0 +1,78 @@
+"""Whether the passes fit the input model, as far as that can be known without a download."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stt_workflows.errors import InputError, suggest
+from stt_workflows.model.checkpoint import family_of_checkpoint
+from stt_workflows.model.graph_file import describe_graph_file, family_of_graph_file, find_graph_file
+from stt_workflows.model.manifest import Graph
+from stt_workflows.registry import families, find_family
+from stt_workflows.workflow.passes import Pass
+from stt_workflows.workflow.problems import Document, Problem
+from stt_workflows.workflow.space import candidates_of
+from stt_workflows.workflow.spec import INPUT_FORMATS
+
+if TYPE_CHECKING:
+    from stt_workflows.runtime.family import Family
+
+
+def model_problems(document: Document, passes: Mapping[str, Pass | None]) -> Iterator[Problem]:
+    model, known = document.get("input_model"), {name: each for name, each in passes.items() if each}
+    if not known or not isinstance(model, dict):
+        return
+    for location in candidates_of(model.get("model_path")):
+        try:
+            yield from _problems_of(model, Path(str(location)), known)
+        except InputError as error:
+            yield Problem(("input_model", "model_path"), str(error))
+
+
+def _problems_of(model: Document, path: Path, passes: Mapping[str, Pass]) -> Iterator[Problem]:
+    form = INPUT_FORMATS.get(str(model.get("type", "HfModel")))
+    is_here, pins = path.is_absolute() and path.exists(), any(each.pinned_dimensions() for each in passes.values())
+    if (
+        form == "pytorch"
+        and is_here
+        and ((folder := path / str(model.get("subfolder") or "")) / "config.json").exists()
+    ):
+        yield from family_problems(passes, family_of_checkpoint(folder, str(path)), path.name)
+    elif form == "pytorch" and pins:
+        yield from _dimension_problems(passes, list(_possible_families(passes)), ())
+    elif form and is_here and pins:
+        file = find_graph_file(path, form)
+        family = family_of_graph_file(file, Path(str(model["vocabulary"])) if model.get("vocabulary") else None)
+        yield from family_problems(passes, family, file.name, [describe_graph_file(file)[0]])
+
+
+def family_problems(
+    passes: Mapping[str, Pass], family: str, model_name: str, graphs: Sequence[Graph] = ()
+) -> Iterator[Problem]:
+    for name, step in passes.items():
+        if step.families is not None and family not in step.families:
+            yield Problem(
+                ("passes", name),
+                f"{type(step).__name__} is for {' and '.join(step.families)} models, and {model_name} is a {family} "
+                "model. `init` writes a fitting workflow.",
+            )
+    yield from _dimension_problems(passes, [find_family(family)], graphs)
+
+
+def _possible_families(passes: Mapping[str, Pass]) -> "Iterator[Family[Any]]":
+    for name, family in families().items():
+        if family.model_types and all(each.families is None or name in each.families for each in passes.values()):
+            yield family
+
+
+def _dimension_problems(
+    passes: Mapping[str, Pass], possible: "Sequence[Family[Any]]", graphs: Sequence[Graph]
+) -> Iterator[Problem]:
+    if not possible or any(family.dimensions is None for family in possible):
+        return
+    known = [name for family in possible for name in family.dimensions or ()]
+    known += [name for graph in graphs for name in graph.dimensions]
+    for name, step in passes.items():
+        for dimension in (each for each in step.pinned_dimensions() if each not in known):
+            message = f'the model has no dimension "{dimension}" to pin. {suggest(dimension, known)}'
+            yield Problem(("passes", name, "sizes", dimension), message)
