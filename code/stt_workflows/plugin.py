@@ -7,16 +7,17 @@ from stt_workflows.lazy import lazy_names
 __all__ = [
     "RATE", "Backend", "Chunk", "Decoder", "Device", "Encoded", "EncoderDecoder", "Family", "Feeds", "Graph",
     "InputError", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement",
-    "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "Segment", "Sequences", "Session", "Sizes",
-    "SourceModel", "Steps", "Tensor", "Word", "WorkError", "find_backend", "language_code", "one_blas_thread",
-    "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
-    "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest",
-    "track", "user_cache_folder", "word_errors",
+    "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "ScoredToken", "Segment", "Sequences",
+    "Session", "Sizes", "SourceModel", "Steps", "Tensor", "Word", "WorkError", "child_environment", "find_backend",
+    "language_code", "one_blas_thread", "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx",
+    "read_openvino", "relative_difference", "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together",
+    "save_openvino", "spectra", "suggest", "track", "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
     from stt_workflows.blas import one_blas_thread
     from stt_workflows.chain.running import run_passes
+    from stt_workflows.children import child_environment
     from stt_workflows.data.chunk import Chunk
     from stt_workflows.data.datasets.recording import Recording
     from stt_workflows.data.languages import language_code
@@ -44,13 +45,14 @@ if TYPE_CHECKING:
     from stt_workflows.runtime.placement import Placement
     from stt_workflows.runtime.recogniser import Decoder, Recogniser
     from stt_workflows.runtime.request import Request
-    from stt_workflows.runtime.transcript import Segment, Word
+    from stt_workflows.runtime.transcript import ScoredToken, Segment, Word
     from stt_workflows.workflow.passes import Pass, PassContext
 else:
     __getattr__ = lazy_names(
         {
             "blas": "one_blas_thread",
             "chain.running": "run_passes",
+            "children": "child_environment",
             "data.samples": "RATE Samples",
             "data.spectra": "spectra",
             "data.datasets.recording": "Recording",
@@ -78,7 +80,7 @@ else:
             "runtime.placement": "Placement",
             "runtime.recogniser": "Decoder Recogniser",
             "runtime.request": "Request",
-            "runtime.transcript": "Segment Word",
+            "runtime.transcript": "ScoredToken Segment Word",
             "workflow.passes": "Pass PassContext",
         }
     )

@@ -43,7 +43,7 @@ class GreedyDecoder(Decoder):
             if text and label == self._last_class and self._tokens:
                 self._tokens[-1] = replace(self._tokens[-1], end=end)
             elif text:
-                self._tokens.append(Token(text, start, end, float(logprobs[frame])))
+                self._tokens.append(Token(text, start, end, float(logprobs[frame]), label))
             self._last_class = label
         is_last = not chunk.of_long_recording
         spaces = [index for index, token in enumerate(self._tokens) if token.text.startswith(" ")]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stt_workflows.plugin import RATE, Segment, Word
+from stt_workflows.plugin import RATE, ScoredToken, Segment, Word
 
 _PAUSE = RATE * 6 // 10  # between two words, this ends a segment
 _SENTENCE_END = re.compile(
@@ -26,6 +26,7 @@ class Token:
     start: int
     end: int
     logprob: float
+    id: int = 0
 
 
 TokenWord: TypeAlias = list[Token]
@@ -65,4 +66,9 @@ def _segment(phrase: list[TokenWord], with_words: bool) -> Segment:
     words = tuple(Word(word[0].start / RATE, word[-1].end / RATE, text_of(word)) for word in phrase)
     text, confidence = " ".join(word.text for word in words), round(confidence_of(phrase), 4)
     flag = "low_confidence" if confidence < _LOW_CONFIDENCE else None
-    return Segment(words[0].start, words[-1].end, text, confidence, words if with_words else (), flag)
+    tokens = tuple(
+        ScoredToken(token.id, tuple((token.text if index else f" {token.text.lstrip()}").encode()), token.logprob)
+        for word in phrase
+        for index, token in enumerate(word)
+    )
+    return Segment(words[0].start, words[-1].end, text, confidence, words if with_words else (), flag, tokens=tokens)

@@ -18,11 +18,12 @@ from stt_backends.native.operations import Floats
 from stt_backends.native.small_graph import SmallGraphSession
 from stt_backends.native.transformer import Encode, NativeTransformer, head_table
 from stt_backends.native.workers import Workers
-from stt_workflows.plugin import Backend, Device, EncoderDecoder, Feeds, Graph, Model, Session, find_backend
+from stt_workflows.plugin import Backend, Device, EncoderDecoder, Feeds, Graph, InputError, Model, Session, find_backend
 
 _UNKNOWN_GRAPH = (UnsupportedError, LookupError, ValueError)  # a missing output, or a node with other inputs
 _TRANSFORMER_ROLES = {"encoder", "decoder", "head"}
 _KNOWN_ROLES = (_TRANSFORMER_ROLES, {"conformer"}, {"conformer", "predictor", "joint"})
+_WITHOUT_KERNELS = 'sys_platform not in "linux win32" or platform_machine not in "x86_64 AMD64 aarch64 ARM64"'
 
 log = logging.getLogger("stt_workflows.runtime")
 
@@ -46,6 +47,9 @@ class NativeBackend(Backend):
     @classmethod
     def requirements(cls, model: Model) -> Sequence[str]:
         return ["openvino"]
+
+    def requirement_markers(self) -> dict[str, str]:
+        return {} if "_openvino" in vars(self) else {"openvino": _WITHOUT_KERNELS}
 
     def obstacle(self, device: Device) -> str | None:
         return None if device == "cpu" else super().obstacle(device)
@@ -122,4 +126,7 @@ class NativeBackend(Backend):
     @functools.cached_property
     def _openvino(self) -> Backend:
         """Importing it takes time and memory, which most models here can do without."""
-        return find_backend("openvino")(self.model, self.placement)
+        try:
+            return find_backend("openvino")(self.model, self.placement)
+        except ModuleNotFoundError:
+            raise InputError("Without the native kernels, this needs OpenVINO: pip install openvino") from None

@@ -36,7 +36,7 @@ class OpenVINOBackend(Backend):
     formats = ("openvino",)
 
     def __init__(self, model: Model, placement: Placement) -> None:
-        self._core = openvino_core()  # now, since threads that compile side by side would each make one
+        self._core = openvino_core()
         self._alike_graphs = functools.cache(functools.partial(alike_graphs, model))
         self._shared: dict[str, Session] = {}
         self._locks = {graph.file: threading.Lock() for graph in model.manifest.graphs}

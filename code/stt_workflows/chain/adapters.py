@@ -12,7 +12,7 @@ from typing import Any
 from stt_workflows.errors import InputError, one_line, suggest
 from stt_workflows.evaluation.machine import library_versions
 from stt_workflows.files import hash_files, hash_json, write_text
-from stt_workflows.model.checkpoint import ADAPTER_CONFIG, Checkpoint, read_config
+from stt_workflows.model.checkpoint import ADAPTER_CONFIG, Checkpoint, licence_files, read_config
 
 _LORA_WEIGHTS = (["adapter_model.safetensors"], ["adapter_model.bin"])
 _TOKENIZER_FILES = {"tokenizer.json", "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json"}
@@ -133,6 +133,9 @@ def _copy_description(base: Checkpoint, lora: Checkpoint | None, language: str |
     for path in [*inherited, *own]:
         if not _NOT_COPIED.fullmatch(path.name):
             shutil.copyfile(path, folder / path.name)
+    for suffix, checkpoint in (("", base), ("-adapter", lora)):
+        for path in licence_files(checkpoint.folder) if checkpoint else ():
+            shutil.copyfile(path, folder / f"{path.stem}{suffix}{path.suffix}")
     if language:
         tokenizer = read_config(folder / "tokenizer_config.json", optional=True) | {"target_lang": language}
         tokenizer.pop("added_tokens_decoder", None)  # its ids are another language's

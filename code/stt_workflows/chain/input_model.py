@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from stt_workflows.chain.adapters import adapted, base_of
 from stt_workflows.chain.cache import Cache
 from stt_workflows.errors import InputError
@@ -10,7 +12,7 @@ from stt_workflows.model.checkpoint import ADAPTER_CONFIG, Checkpoint, family_of
 from stt_workflows.model.folder import Model
 from stt_workflows.model.graph_file import describe_graph_file, family_of_graph_file, find_graph_file
 from stt_workflows.model.manifest import Manifest, Source
-from stt_workflows.records import Record
+from stt_workflows.records import Record, first_problem
 from stt_workflows.registry import find_family
 from stt_workflows.workflow.spec import INPUT_FORMATS, InputModel
 
@@ -61,6 +63,8 @@ def read_settings(checkpoint: Checkpoint, family: str) -> Record:
     except KeyError as error:
         config_file = checkpoint.folder / "config.json"
         raise InputError(f"{config_file}: it has no {error}. Save the model again with `save_pretrained`.") from None
+    except ValidationError as error:
+        raise InputError(f"{checkpoint.name}: its configuration cannot work, {first_problem(error)}.") from None
     return settings
 
 

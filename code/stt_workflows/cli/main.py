@@ -1,13 +1,16 @@
 """Chooses the command, and turns failures into messages and exit statuses."""
 
 import argparse
+import contextlib
 import errno
 import importlib
 import io
 import logging
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 
 from stt_workflows import __version__
 from stt_workflows.errors import InputError, WorkError
@@ -21,6 +24,30 @@ class _Messages(logging.Handler):
 
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+class _Signalled(KeyboardInterrupt):
+    pass
+
+
+@contextlib.contextmanager
+def _signals_as_exceptions() -> Iterator[None]:
+    """So that a command tidies up as it does after Ctrl-C. One that is ignored, as under nohup, stays so."""
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+        raise _Signalled(number)
+
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in known if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in taken:
+            signal.signal(number, stop)
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -45,7 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("stt_workflows")
     log.handlers, log.level, log.propagate = [_Messages()], logging.INFO, False
     try:
-        return int(arguments.execute(arguments) or 0)
+        with _signals_as_exceptions():
+            return int(arguments.execute(arguments) or 0)
     except InputError as error:
         return _fail(str(error), 2)
     except WorkError as error:
@@ -60,10 +88,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         remedy = " Free some space, or use --cache-dir and --output-dir." if error.errno == errno.ENOSPC else ""
         return _fail(f"{error}.{remedy}", 1)
+    except _Signalled as stop:
+        return _fail("Stopped.", 128 + stop.args[0])
     except KeyboardInterrupt:
         return _fail("Interrupted.", 130)
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"error: {message}", file=sys.stderr)
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        print(f"error: {message}", file=sys.stderr)
     return status

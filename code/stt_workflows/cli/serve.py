@@ -24,9 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.runtime.loading import load
+    from stt_workflows.model.folder import Model
+    from stt_workflows.model.integrity import check_files_present
+    from stt_workflows.runtime.loading import accelerator_for, load_model
 
     try:
+        from stt_workflows.serve.health import transcribe_once
         from stt_workflows.serve.server import model_name, serve
         from stt_workflows.serve.service import Limits
     except ModuleNotFoundError as error:
@@ -35,7 +38,9 @@ def execute(arguments: Namespace) -> None:
             "its requirements-serve.txt."
         ) from None
 
-    recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
+    check_files_present(package := Model.open(arguments.package))
+    recogniser = load_model(package, accelerator_for(package, arguments.device), arguments.threads).as_recogniser()
+    transcribe_once(recogniser)
     next_port = arguments.port and arguments.port + 1
     ports = (arguments.port, next_port if arguments.grpc_port is None else arguments.grpc_port)
     limits = Limits(arguments.max_upload_mib, arguments.max_audio_minutes, arguments.max_queue)

@@ -33,7 +33,7 @@ def stream_audio(
         blocks = _blocks_of_file(audio, notices or Notices(file_name(audio)), track, channel, offset_s)
     left = None if duration_s is None else round(duration_s * RATE)
     for block in blocks:
-        yield block[:left]
+        yield block if left is None else block[:left]
         if left is not None and (left := left - len(block)) <= 0:
             return
 

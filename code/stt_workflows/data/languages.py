@@ -24,6 +24,15 @@ tk tuk turkmen; tl tgl fil tagalog filipino; tr tur turkish; tt tat tatar; uk uk
 uz uzb uzn uzbek; vi vie vietnamese; yi yid yiddish; yo yor yoruba; yue cantonese; zh zho chi cmn chinese mandarin
 """
 _CODES = {name: names[0] for names in map(str.split, _LANGUAGES.split(";")) for name in names}
+_NAMES = {
+    code: next((name for name in names if len(name) > 3), names[-1])
+    for code, *names in map(str.split, _LANGUAGES.split(";"))
+}
+
+
+def language_name(code: str) -> str:
+    """In English and lower case, as OpenAI's API gives it. An unknown code stays as it is."""
+    return _NAMES.get(code, code)
 
 
 def is_known(code: str) -> bool:

@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
+from stt_workflows.data.limits import MOST_IN_A_FRAME, check_form
+from stt_workflows.data.samples import RATE
+from stt_workflows.data.stream_ends import lost_its_end, lost_its_start
 from stt_workflows.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,6 +28,8 @@ _SEARCH_BLOCK = 1 << 20
 _UNKNOWN_WAV_SIZE = 0x7F000000  # or more: what a program writes to a pipe, where it cannot come back to the header
 _MOST_WAV_CHUNKS = 64
 _LONGEST_PADDING = 4096
+_LOSSLESS, _CHECKSUMS = ("flac", "tta", "wavpack"), {"err_detect": "crccheck+explode"}
+_DECODER_LIMITS = {"max_samples": str(MOST_IN_A_FRAME), "max_pixels": str(2**22)}  # opening decodes a picture too
 
 
 def file_name(file: object) -> str:
@@ -44,9 +49,14 @@ def spooled(pipe: BinaryIO) -> Iterator[BinaryIO]:
 
 @contextmanager
 def opened(source: File, track: int | None = None) -> Iterator["MediaFile"]:
-    import av
-
     name = file_name(source)
+    try:
+        import av
+    except ModuleNotFoundError:
+        raise InputError(
+            f"{name}: reading a file needs the library av. Install the package's requirements.txt, or pass samples."
+        ) from None
+
     with ExitStack() as stack:
         try:
             # FFmpeg gets an open file, never a name, which it might take for a URL.
@@ -80,7 +90,7 @@ class MediaFile:
     def __init__(self, file: BinaryIO, name: str, track: int | None) -> None:
         """`track` counts the audio tracks from 1. Without it, the one that a player would take."""
         self._file, self.name, self._track = file, name, track
-        self.wav = _wav_header(file)
+        self.wav, self.size = _wav_header(file), file.seek(0, os.SEEK_END)
         self._open(None, {"ignore_length": "1"} if self.wav and self.wav.is_stale else {})
 
     def _open(self, form: str | None, options: dict[str, str]) -> None:
@@ -88,10 +98,13 @@ class MediaFile:
 
         self._file.seek(0)
         # With no protocol allowed, a playlist or concat script cannot open what it names.
-        options = options | {"protocol_whitelist": "none"}
+        options = options | {"protocol_whitelist": "none"} | _DECODER_LIMITS
         self.container: InputContainer = av.open(self._file, "r", form, options=options, metadata_errors="ignore")
         try:
             self.stream = self._chosen_stream()
+            decoder = self.stream.codec_context
+            decoder.options = _DECODER_LIMITS | (_CHECKSUMS if decoder.name in _LOSSLESS else {})
+            check_form(self.name, decoder.sample_rate or RATE, decoder.channels or 1)  # 0: only the frames will tell
         except InputError:
             self.container.close()
             raise
@@ -128,6 +141,11 @@ class MediaFile:
             return stated_s, 0
         is_the_pictures = own_s is None and len(self.container.streams) > 1
         return stated_s, (0.9 if is_the_pictures else 1) * stated_s - 0.5
+
+    def lost_ends(self, first_packet: int, last_packet: int) -> tuple[bool, bool]:
+        """Of the start and the end, once all is read."""
+        form = self.container.format.name
+        return lost_its_start(self._file, form, first_packet), lost_its_end(self._file, form, last_packet)
 
     def packets(self) -> Iterator["Packet[Any] | None"]:
         """None stands where the container itself is damaged."""

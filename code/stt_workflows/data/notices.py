@@ -12,6 +12,7 @@ _MEANINGS = {
     "untranscribed": "speech was detected, but the model gave no text for it",
     "invented": "text was dropped, since the sound there does not seem to be speech",
     "prompt_leak": "the model repeated the prompt, so this was decoded without it",
+    "prompt_unused": "this model takes no prompt; give names and terms as keywords",
 }
 _MOST_WARNINGS = 20  # for one recording; the transcript lists them all
 
@@ -36,6 +37,8 @@ class Notice:
 
     def __str__(self) -> str:
         meaning = _MEANINGS.get(self.kind, f"the text is suspect ({self.kind})")
+        if self.kind == "cut_short" and self.start == self.end:
+            meaning = "the file ends in the middle of a frame, and may be cut short"
         detail = f" ({' '.join(self.detail.split())})" if self.detail else ""
         return f"{self.start:.1f} to {self.end:.1f} s: {meaning}{detail}."
 

@@ -115,7 +115,8 @@ class Segmenter:
 
     def _skip(self, samples: Samples) -> None:
         self._position += len(samples)
-        self._skipped_sound += int((frame_power(samples) > _AUDIBLE_POWER).sum()) * FRAME
+        if samples.any():
+            self._skipped_sound += int((frame_power(samples) > _AUDIBLE_POWER).sum()) * FRAME
 
     def _note_skipped(self) -> None:
         if self._skipped_sound >= _SHORTEST_SOUND:

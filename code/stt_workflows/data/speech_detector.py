@@ -21,6 +21,7 @@ _KNOWN_LEVELS = (0.02, 0.5)  # RMS of the loudest recent frames
 _MOST_GAIN = 300
 _RELEASE = 0.96  # for each frame: 11 dB a second
 _CLICK_FRAMES = 5
+_TO_COME_TO_REST = 10 * RATE
 _MOST_AT_ONCE = 512 * network.FRAME
 
 
@@ -31,7 +32,7 @@ class SpeechDetector:
         self._network = network.Silero()
         self._held = np.zeros(_HUM_PERIOD + network.CONTEXT, np.float32)  # so much of the past, then what is new
         self._levels, self._envelope = np.zeros(_CLICK_FRAMES - 1, np.float32), 0.0
-        self._judged = 0
+        self._judged = self._silent_for = 0
 
     def feed(self, samples: Samples, is_last: bool = False) -> NDArray[np.float32]:
         """The probabilities of the frames that are now complete, which is all of them at the last."""
@@ -42,13 +43,22 @@ class SpeechDetector:
             held = np.pad(held, (0, FRAME + -(received + FRAME) % network.FRAME))
         length = (len(held) - past) // network.FRAME * network.FRAME
         pieces = [
-            self._network.probabilities(self._prepared(held[start : past + min(length, start + _MOST_AT_ONCE)]))
+            self._probabilities(held[start : past + min(length, start + _MOST_AT_ONCE)])
             for start in range(0, length, _MOST_AT_ONCE)
         ]
         self._held, self._judged = held[length:], first + length
         middles = np.arange(first + (FRAME // 2 - first) % FRAME, self._judged, FRAME)
         middles = middles[middles - FRAME // 2 < received]
         return np.concatenate([np.zeros(0, np.float32), *pieces])[(middles - first) // network.FRAME]
+
+    def _probabilities(self, held: Samples) -> NDArray[np.float32]:
+        """In digital silence the network comes to rest, and is then not run. Hours of it fit in a tiny file."""
+        length, is_silent = len(held) - _HUM_PERIOD - network.CONTEXT, not held.any()
+        is_at_rest = is_silent and self._silent_for >= _TO_COME_TO_REST
+        self._silent_for = (self._silent_for + length) * is_silent
+        if is_at_rest:
+            return np.zeros(length // network.FRAME, np.float32)
+        return self._network.probabilities(self._prepared(held))
 
     def _prepared(self, held: Samples) -> Samples:
         """[frames, samples], as the network takes them."""

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import psutil
 
+from stt_workflows.children import child_environment
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.evaluation.machine import OtherLoad
@@ -33,7 +34,9 @@ class ModelProcess:
     def __init__(self, measured: ModelOnDevice) -> None:
         # Not multiprocessing, whose children would import the caller's script again.
         command = [sys.executable, "-P", "-m", "stt_workflows.evaluation.worker"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._watched = contextlib.ExitStack()
+        environment = self._watched.enter_context(child_environment())
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         self._failure: Exception | None = None
         self._to_load: ModelOnDevice | None = replace(measured, known={})
         self._known = measured.known
@@ -70,7 +73,7 @@ class ModelProcess:
 
     def close(self) -> None:
         self._process.kill()
-        with contextlib.suppress(OSError):
+        with self._watched, contextlib.suppress(OSError):
             self._process.communicate()
 
     def _ask(self, request: object) -> Any:

@@ -13,7 +13,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from stt_workflows.children import child_environment
 from stt_workflows.errors import InputError
 
 PYTHON_VARIABLE = "STT_WORKFLOWS_NPU_PYTHON"
@@ -98,9 +100,8 @@ def _find_compiler(other_python: str) -> NpuCompiler | None:
 def _run(python: str, arguments: Sequence[str], limit_s: float) -> str | None:
     """What it printed, or None if it ran out of time."""
     command = [python, str(_SCRIPT), *arguments]
-    with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as process:
+    pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with child_environment() as environment, subprocess.Popen(command, env=environment, **pipes) as process:
         assert process.stdout
         _running.add(process.pid)
         started, timer = time.monotonic(), threading.Timer(limit_s, _kill_tree, [process.pid])

@@ -1,5 +1,6 @@
 """Packages a chain's last model, measures that very package, and writes the report beside it."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,17 +13,28 @@ from stt_workflows.files import write_text
 from stt_workflows.job.emulation import with_emulation
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import Model
-from stt_workflows.packaging.output import PACKAGE
+from stt_workflows.packaging.licences import Terms
 from stt_workflows.packaging.package import build_package, record_files
+from stt_workflows.packaging.requirements import installed_size
+from stt_workflows.packaging.swap import PACKAGE
 from stt_workflows.report.package_readme import package_readme
 from stt_workflows.report.records import Report
 from stt_workflows.report.writing import write_report
 
+log = logging.getLogger(__name__)
+
 
 def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path) -> Report:
-    package = build_package(job.as_shipped(stages[-1].model), staging / PACKAGE, job.chain.threads)
+    package = make_package(job, input_model, job.as_shipped(stages[-1].model), staging)
     results, goals = measure_and_judge(job, _models_to_measure(job, input_model, stages, package))
     return publish(job, assemble_report(job, input_model, stages, results, goals), package, staging)
+
+
+def make_package(job: Job, input_model: Model, shipped: Model, staging: Path) -> Model:
+    terms = Terms.of(input_model, job.workflow.spec.input_model)
+    if terms.warning:
+        log.warning(terms.warning)
+    return build_package(shipped, staging / PACKAGE, job.chain.threads, terms)
 
 
 def measure_and_judge(job: Job, models: Sequence[ModelOnDevice]) -> tuple[list[Result], list[GoalResult]]:
@@ -74,7 +86,7 @@ def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
 
 
 def publish(job: Job, report: Report, package: Model, staging: Path) -> Report:
-    report = with_emulation(job, report, package)
+    report = with_emulation(job, report, package).changed(installed=installed_size(package))
     write_text(package.folder / "README.md", package_readme(package, report))
     record_files(package)
     write_report(report, staging)

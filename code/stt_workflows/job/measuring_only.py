@@ -7,9 +7,10 @@ from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.job.delivery import assemble_report, measure_and_judge
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import MANIFEST_FILE, Model
-from stt_workflows.packaging.output import PACKAGE
+from stt_workflows.packaging.swap import PACKAGE
 from stt_workflows.report.records import Report
 from stt_workflows.report.writing import write_report
+from stt_workflows.runtime.loading import open_package
 from stt_workflows.workflow.loading import Workflow
 from stt_workflows.workflow.spec import InputModel, WorkflowSpec
 
@@ -22,7 +23,10 @@ def measure_only(workflow: Workflow, staging: Path) -> Report:
     accelerators = spec.system.accelerators if spec.target else [model.manifest.target]
     name = "package" if package else "model"
     rows = [ModelOnDevice(name, model, each, spec.system.threads, delivered=True) for each in accelerators]
-    report = assemble_report(job, model, (), *measure_and_judge(job, rows))
+    results, goals = measure_and_judge(job, rows)
+    if all(result.status == "unavailable" for result in results):
+        job.warn("Nothing was measured, since no device that is named is here. --device cpu measures on the CPU.")
+    report = assemble_report(job, model, (), results, goals)
     write_report(report, staging)
     return report
 
@@ -38,12 +42,7 @@ def _package_at(given: InputModel) -> Model | None:
         if (folder / MANIFEST_FILE).is_file():
             if extra := sorted(given.model_fields_set - {"type", "model_path"}):
                 raise InputError(f"$.input_model.{extra[0]}: a package is measured as it was built. Remove this key.")
-            return Model.open(folder)
-    if (path / "genai_config.json").is_file():
-        raise InputError(
-            f"{path}: this model is for onnxruntime-genai, which is not run here. Give the recipe that built it to "
-            "`stt-workflows run`, with another --output-dir, and then that folder to --model."
-        )
+            return open_package(folder)
     return None
 
 

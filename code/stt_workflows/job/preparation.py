@@ -15,6 +15,7 @@ from stt_workflows.evaluation.measuring import Measure, measure
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import Result
 from stt_workflows.evaluation.results import evaluate
+from stt_workflows.files import read_text
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Accelerator
 from stt_workflows.report.records import DataRow
@@ -43,6 +44,8 @@ class Job:
         for metric in spec.metrics:
             if metric.user_config:
                 load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
+        if spec.input_model.licence_file:
+            read_text(Path(spec.input_model.licence_file), limit_mib=1)
         passes = workflow.document.get("passes", {}).values()
         named = [name for entry in passes for name in candidates_of(entry.get("data_config"))]
         calibrations = {

@@ -15,7 +15,8 @@ from stt_workflows.progress import TerminalBar
 from stt_workflows.registry import families
 
 ADAPTER_CONFIG = "adapter_config.json"
-_DESCRIPTION = ["*.json", "merges.txt", "README.md"]
+_LICENCE_FILES = ["LICEN[CS]E*", "NOTICE*"]
+_DESCRIPTION = ["*.json", "merges.txt", "README.md", *_LICENCE_FILES]
 _WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
 
 
@@ -103,6 +104,10 @@ class Checkpoint:
         return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
 
 
+def licence_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in _LICENCE_FILES for path in folder.glob(pattern) if path.is_file())
+
+
 def family_of_checkpoint(folder: Path, name: str) -> str:
     supported = {kind: family for family, each in reversed(families().items()) for kind in each.model_types}
     if (kind := str(read_config(folder / "config.json").get("model_type"))) not in supported:
@@ -120,6 +125,8 @@ def read_config(path: Path, optional: bool = False) -> dict[str, Any]:
         content = json.loads(read_text(path, limit_mib=64))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}. Copy the file again.") from None
+    except RecursionError:
+        content = None
     if not isinstance(content, dict):
         raise InputError(f"{path}: it should hold a JSON object. Copy the file again.")
     return content

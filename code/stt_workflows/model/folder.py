@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 from typing_extensions import TypeVar
 
 from stt_workflows.errors import InputError
-from stt_workflows.files import MIB, hash_file, read_text, write_text
+from stt_workflows.files import MIB, hash_json, read_text, write_text
 from stt_workflows.model.manifest import Graph, Manifest
 from stt_workflows.records import Record, first_problem
 from stt_workflows.registry import find_family
@@ -22,7 +23,13 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=Record, default=Any)
 MANIFEST_FILE = "model.json"
 ASSETS = "assets"
-_REMEDY = "Copy the whole model folder again, or run its workflow again."
+REMEDY = "Copy the whole model folder again, or run its workflow again."
+_SEALED = ("family", "format", "traits", "graphs", "settings")
+
+
+def _seal_of(content: dict[str, Any]) -> str:
+    """Of the values as they are written, so that a later release's new defaults change nothing."""
+    return hash_json([content.get(key) for key in _SEALED])
 
 
 @dataclass(frozen=True)
@@ -40,13 +47,20 @@ class Model(Generic[Settings]):
         try:
             content = json.loads(read_text(path, limit_mib=16))
             if isinstance(content, dict) and content.get("format_version", 1) != 1:
-                version = content["format_version"]
+                version = str(content["format_version"])[:20]
                 raise InputError(f"{path}: format_version {version} needs a newer stt-workflows.")
-            return cls(folder, Manifest.model_validate(content))
+            manifest = Manifest.model_validate(content)
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}: {error.msg}. {_REMEDY}") from None
+            raise InputError(f"{path}, line {error.lineno}: {error.msg}. {REMEDY}") from None
         except ValidationError as error:
-            raise InputError(f"{path}, {first_problem(error)}. {_REMEDY}") from None
+            raise InputError(f"{path}, {first_problem(error)}. {REMEDY}") from None
+        except InputError:
+            raise
+        except (RecursionError, ValueError):
+            raise InputError(f"{path}: damaged, with endless nesting or digits. {REMEDY}") from None
+        if manifest.hashes and manifest.seal not in (None, _seal_of(content)):
+            raise InputError(f"{path}: damaged, since one of {', '.join(_SEALED)} is not what was packaged. {REMEDY}")
+        return cls(folder, manifest)
 
     @property
     def family(self) -> "Family[Settings]":
@@ -57,7 +71,7 @@ class Model(Generic[Settings]):
         try:
             return self.family.settings.model_validate(self.manifest.settings)
         except ValidationError as error:
-            raise InputError(f"{self.folder / MANIFEST_FILE}, {first_problem(error, 'settings')}. {_REMEDY}") from None
+            raise InputError(f"{self.folder / MANIFEST_FILE}, {first_problem(error, 'settings')}. {REMEDY}") from None
 
     @property
     def tolerance(self) -> float:
@@ -65,7 +79,8 @@ class Model(Generic[Settings]):
         return 0.1 if "quantized" in self.manifest.traits else 1e-3
 
     def save_manifest(self) -> None:
-        write_text(self.folder / MANIFEST_FILE, self.manifest.model_dump_json(indent=1) + "\n")
+        seal = _seal_of(json.loads(self.manifest.model_dump_json())) if self.manifest.hashes else None
+        write_text(self.folder / MANIFEST_FILE, self.changed(seal=seal).manifest.model_dump_json(indent=1) + "\n")
 
     def changed(self, **fields: Any) -> "Model[Settings]":
         """With these fields of the manifest replaced. `settings` is the family's record, or its JSON values."""
@@ -79,20 +94,13 @@ class Model(Generic[Settings]):
     def path(self, name: str) -> Path:
         """One of the model's files, checked to be there and whole."""
         path = self.folder / name
-        if not path.is_file():
-            raise InputError(f"{path}: this file of the model is missing. {_REMEDY}")
+        if not os.path.isfile(path):  # noqa: PTH113  (Path's raises for a name that is too long)
+            raise InputError(f"{path}: this file of the model is missing. {REMEDY}")
         expected = self.manifest.files.get(name)
         if expected is not None and path.stat().st_size != expected:
             found = path.stat().st_size
-            raise InputError(f"{path}: damaged, with {found} bytes in place of {expected}. {_REMEDY}")
+            raise InputError(f"{path}: damaged, with {found} bytes in place of {expected}. {REMEDY}")
         return path
-
-    def check_hashes(self) -> None:
-        """Reads every file. A package of the first release lists only their sizes."""
-        for name in {*self.manifest.files, *self.graph_files()}:
-            path = self.path(name)
-            if name in self.manifest.hashes and hash_file(path) != self.manifest.hashes[name]:
-                raise InputError(f"{path}: damaged, since its content is not what was packaged. {_REMEDY}")
 
     def asset(self, name: str) -> Path:
         """A file that is not a graph, such as the tokenizer. Passes hand these on untouched."""

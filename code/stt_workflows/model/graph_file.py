@@ -53,6 +53,8 @@ def describe_graph_file(file: Path) -> tuple[Graph, list[Path]]:
     if not inputs:
         raise InputError(f"{file}: it holds no graph with inputs. Export or copy it again.")
     paths = [file.parent / name for name in weights]
+    if any(".." in Path(name).parts or Path(name).anchor for name in weights):
+        raise InputError(f"{file}: its weights lie outside its folder. Save it again with them beside it.")
     if missing := [path for path in paths if not path.is_file()]:
         raise InputError(f"{missing[0]}: the weights of {file.name} should be here. Copy both files together.")
     return Graph(role="graph", file=file.name, weights=next(iter(weights), None), inputs=inputs), paths

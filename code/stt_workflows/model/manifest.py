@@ -1,35 +1,50 @@
 """What model.json holds."""
 
-from typing import Any, Literal
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from stt_workflows.records import Record
+
+MOST_IN_A_BATCH = 64
 
 Device = Literal["cpu", "gpu", "npu"]
 Trait = Literal["folded", "fused", "quantized", "static", "bf16", "beam_search", "end_to_end"]
 
 
+def _inside_the_folder(name: str) -> str:
+    path = PureWindowsPath(name)  # it knows both separators, and drives
+    if path.anchor or ".." in path.parts or not path.parts or "\0" in name:
+        raise ValueError(f'"{name[:80]}" is not a file inside the model\'s folder')
+    return name
+
+
+FileName = Annotated[str, Field(max_length=1000), AfterValidator(_inside_the_folder)]
+Size = Annotated[int, Field(ge=0, le=2**25)]
+"""Of one dimension. Half an hour of samples fits."""
+
+
 class Port(Record):
     """One input of a graph."""
 
-    dtype: str
-    shape: tuple[int | str, ...]
+    dtype: str = Field(max_length=64)
+    shape: tuple[Size | str, ...] = Field(max_length=32)
     """A name stands for a dimension that varies until it is pinned."""
 
 
 class Graph(Record):
     role: str
     """What the graph does in its family, such as "encoder"."""
-    file: str
-    weights: str | None = None
+    file: FileName
+    weights: FileName | None = None
     """The file that holds its weights, which other graphs may share."""
     inputs: dict[str, Port] = {}
-    sizes: dict[str, int] = {}
+    sizes: dict[str, Size] = {}
     """The size that each named dimension is pinned to."""
-    unpinned: str | None = Field(None, exclude_if=lambda name: name is None)
+    unpinned: FileName | None = Field(None, exclude_if=lambda name: name is None)
     """The graph that this one was pinned from, on the same weights. On a CPU it can serve every bucket."""
-    compiled: dict[str, tuple[str, ...]] = Field({}, exclude_if=lambda chips: not chips)
+    compiled: dict[str, tuple[FileName, ...]] = Field({}, exclude_if=lambda chips: not chips)
     """By chip: the file that holds it compiled, then those which that one refers to."""
 
     @property
@@ -69,7 +84,7 @@ class AppliedPass(Record):
 class Segmentation(Record):
     """How a recording is cut to fit the model."""
 
-    max_segment_s: float | None = Field(None, ge=1)
+    max_segment_s: float | None = Field(None, ge=1, allow_inf_nan=False)
     """The longest piece of a recording that exceeds the model's window. Default: the window."""
     skip_silence: bool = True
     """Leave out stretches without speech."""
@@ -98,18 +113,20 @@ class Manifest(Record):
     format: str
     """"pytorch" for a checkpoint; else what a pass gave, such as "onnx", "openvino" or "genai"."""
     traits: tuple[Trait, ...] = ()
-    graphs: tuple[Graph, ...] = ()
-    companions: tuple[str, ...] = ()
+    graphs: tuple[Graph, ...] = Field((), max_length=4096)
+    companions: tuple[FileName, ...] = ()
     """Files that another runtime expects beside the graphs."""
     settings: dict[str, Any] = {}
     """The family's record, as JSON values. `Model.settings` is the record itself."""
     source: Source
     passes: tuple[AppliedPass, ...] = ()
     segmentation: Segmentation = Segmentation()
-    batch_size: int = 1
+    batch_size: int = Field(1, ge=1, le=MOST_IN_A_BATCH)
     """How many segments of a recording are decoded together, where shapes are not static."""
     target: Accelerator = CPU
-    files: dict[str, int] = {}
+    files: dict[FileName, Annotated[int, Field(ge=0)]] = {}
     """In a delivered package: the size in bytes of every other file."""
-    hashes: dict[str, str] = Field({}, exclude_if=lambda hashes: not hashes)
+    hashes: dict[FileName, str] = Field({}, exclude_if=lambda hashes: not hashes)
     """And the SHA-256 of each."""
+    seal: str | None = Field(None, exclude_if=lambda seal: seal is None)
+    """With those, the SHA-256 of the keys that describe the graphs. Only a pass may change them."""

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 import tempfile
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,10 +18,16 @@ from stt_workflows.model.manifest import Graph
 from stt_workflows.model.weights_file import WEIGHTS_FILE, WeightsFile
 
 _GENERATED_NAME = re.compile(r"^([A-Z][A-Za-z0-9]*)_\d+")
+_FIRST_USE = threading.Lock()
+
+
+def openvino_core() -> Any:
+    with _FIRST_USE:
+        return _core()
 
 
 @functools.cache
-def openvino_core() -> Any:
+def _core() -> Any:
     shared = ov.Core()
     # On a CPU with BF16, the default precision turns a static decoder's output into garbage.
     shared.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})

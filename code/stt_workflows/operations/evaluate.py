@@ -23,7 +23,7 @@ from stt_workflows.model.manifest import CPU, Source
 from stt_workflows.packaging.output import staged_output
 from stt_workflows.report.records import DataRow, Report
 from stt_workflows.report.writing import write_report
-from stt_workflows.runtime.loading import accelerator_for
+from stt_workflows.runtime.loading import accelerator_for, open_package
 from stt_workflows.workflow.goal_options import goal_metrics
 from stt_workflows.workflow.spec import Metric
 
@@ -48,7 +48,7 @@ class Evaluation:
     cache_dir: str | None
 
     def run(self, output_dir: Path | None) -> Report:
-        package = Model.open(self.package)
+        package = open_package(self.package)
         models = [
             ModelOnDevice("package", package, accelerator_for(package, each), self.threads, True, self.options)
             for each in self.devices or [package.manifest.target.device]

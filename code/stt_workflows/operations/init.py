@@ -23,13 +23,21 @@ _SCHEMA = "workflow.schema.json"
 log = logging.getLogger(__name__)
 
 
-def write_starter(file: Path, model: str, device: str, vendor: str | None, usual_model: str) -> None:
+def write_starter(file: Path, model: str, device: str, vendor: str | None, usual_model: str) -> str:
+    """Returns the comment that opens it, which says what it is for."""
+    if not model.strip():
+        raise InputError("--model is empty. Give a name on the Hub, or a checkpoint's folder.")
+    if vendor and device == "cpu":
+        log.warning("--vendor has no effect, since one workflow serves every CPU.")
     if file.exists():
         raise InputError(f"{file}: it exists already. Give another name.")
     location = model_location(model, Path.cwd())
     is_local = Path(location).is_absolute()
     if is_local and not Path(location).is_dir():
-        raise InputError(f"{model}: not a checkpoint's folder. For an .onnx or .xml file, `inspect` gives the pass.")
+        remedy = (
+            "For an .onnx or .xml file, `inspect` gives the pass." if Path(location).exists() else "Check the path."
+        )
+        raise InputError(f"{model}: there is no such checkpoint's folder. {remedy}")
     written = _relative(Path(location), file.resolve().parent) if is_local else location
     text = starter_text(_family_of(location, usual_model), written, device, vendor)
     try:
@@ -39,6 +47,7 @@ def write_starter(file: Path, model: str, device: str, vendor: str | None, usual
         raise InputError(f"{file}: {error.strerror}. Give another name.") from None
     if not file.with_name(_SCHEMA).exists():  # editors look for it beside the workflow
         shutil.copyfile(resource_folder("workflows") / _SCHEMA, file.with_name(_SCHEMA))
+    return text.partition("\n")[0].strip("/ {")
 
 
 def _family_of(location: str, usual_model: str) -> Family[Any]:
@@ -51,7 +60,9 @@ def _family_of(location: str, usual_model: str) -> Family[Any]:
         guess = family_named(location) or (None if error.status else family_named(usual_model))
         if not guess or error.status not in (0, HTTPStatus.FORBIDDEN):
             raise
-        log.warning("The Hub did not serve %s, so it is unchecked, and its family is a guess.", location)
+        log.warning(
+            "The Hub did not serve %s, so it is unchecked, and its family is a guess. Check the spelling.", location
+        )
         return guess
     family = family_of_checkpoint(checkpoint.folder, location)
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from stt_workflows import __version__
 from stt_workflows.errors import InputError, one_line
 from stt_workflows.model.folder import Model
+from stt_workflows.model.integrity import check_every_file
 from stt_workflows.model.manifest import Accelerator, Source
 from stt_workflows.packaging.known_answer import SPOKEN, answer_on_cpu, sample
 from stt_workflows.records import Record
@@ -62,7 +63,7 @@ class Verification(Record):
 
 def verify(package: Model, device: str | None, threads: int | None) -> Verification:
     """Raises InputError for damage. A device that is named gets no fallback."""
-    package.check_hashes()
+    check_every_file(package)
     manifest, accelerator = package.manifest, accelerator_for(package, device)
     result = Verification(
         system=f"{platform.system()} {platform.version()} {platform.machine()}",
@@ -89,7 +90,7 @@ def _tried(result: Verification, package: Model, accelerator: Accelerator, threa
     loaded, backend = load_unchecked(package, placement)
     known = KnownAnswer.read(package)
     has_sample = importlib.util.find_spec("stt_workflows.sample") is not None  # a package's own runtime lacks it
-    if not known and has_sample and placement.target != "cpu" and (known := answer_on_cpu(package, threads)):
+    if not known and has_sample and placement.target != "cpu" and (known := answer_on_cpu(package, threads)[0]):
         result = result.noting("The package carries no known answer, so this machine's CPU has given one.")
     if known:
         result = result.changed(trials=[_trial(loaded, backend, known, bucket) for bucket in sorted(known.answers)])

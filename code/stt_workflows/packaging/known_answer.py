@@ -22,12 +22,18 @@ def sample() -> Samples:
     return read_audio(resource_folder("sample") / _CLIP)
 
 
-def answer_on_cpu(model: Model, threads: int | None) -> KnownAnswer | None:
+def answer_on_cpu(model: Model, threads: int | None) -> tuple[KnownAnswer | None, dict[str, str]]:
+    """With the `requirement_markers` of the backend that gave it."""
     speech = sample()
     try:
-        known = KnownAnswer.of(*load_unchecked(model, Placement(model.folder, CPU, threads)), speech, SPOKEN)
+        found = _ask(model, threads, speech)
     except Exception as error:  # such as a format for another device, or a plain graph that takes no size we guess
         log.warning("The package cannot check its device, since the CPU gave no answer for it: %s", one_line(error))
-        return None
+        return None, {}
     return_freed_memory()
-    return known
+    return found
+
+
+def _ask(model: Model, threads: int | None, speech: Samples) -> tuple[KnownAnswer, dict[str, str]]:
+    loaded, backend = load_unchecked(model, Placement(model.folder, CPU, threads))
+    return KnownAnswer.of(loaded, backend, speech, SPOKEN), backend.requirement_markers() if backend else {}

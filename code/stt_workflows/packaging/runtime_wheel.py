@@ -4,6 +4,7 @@ import base64
 import hashlib
 import importlib
 import zipfile
+from importlib.metadata import distributions
 from pathlib import Path
 
 from stt_workflows import __version__
@@ -11,7 +12,18 @@ from stt_workflows.files import files_under, hash_json
 from stt_workflows.registry import installed, is_built_in
 
 _NAME = "stt_workflows_runtime"
-_LEFT_OUT = {"__pycache__", "sample", "workflows"}
+RUNTIME_FOLDER = "runtime"
+_LEFT_OUT = {"__pycache__", "licence_texts", "sample", "workflows"}
+
+
+def has_runtime_wheel(package: Path) -> bool:
+    return any((package / RUNTIME_FOLDER).glob(f"{_NAME}-*.whl"))
+
+
+def own_licence() -> str:
+    """A clone may have a second distribution on the path: the egg-info of its build, which lacks the text."""
+    texts = (each.read_text("licenses/LICENSE") for each in distributions(name="stt-workflows"))
+    return next(filter(None, texts))
 
 
 def write_runtime_wheel(folder: Path) -> str:
@@ -28,6 +40,7 @@ def write_runtime_wheel(folder: Path) -> str:
         f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {version}\n"
         "Summary: The runtime of an stt-workflows package\nLicense: MIT\nRequires-Python: >=3.11\n"
     ).encode()
+    members[f"{info}/licenses/LICENSE"] = own_licence().encode()
     members[f"{info}/WHEEL"] = (
         b"Wheel-Version: 1.0\nGenerator: stt-workflows\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     )

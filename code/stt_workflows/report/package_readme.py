@@ -23,6 +23,7 @@ model = stt_workflows.load(".")
 print(model.transcribe("speech.mp3").text)
 ```
 
+A program that passes 16 kHz float samples needs only `requirements-samples.txt`, which has no FFmpeg.
 `python -m stt_workflows verify .` checks the files, and that this machine's device gives the right answer.
 
 Over HTTP, with OpenAI's API (KServe v2 is served too, over REST and gRPC):
@@ -46,7 +47,8 @@ def package_readme(package: Model, report: Report) -> str:
     parts = [
         f"# {escape(source.name)} for the {manifest.target.device.upper()}",
         f"Made by stt-workflows with {escape(passes)}. The source model's licence is "
-        f"{escape(source.licence or 'not stated in its model card')}, and it applies to these weights too.",
+        f"{escape(source.licence or 'not stated in its model card')}, and it applies to these weights too. "
+        "When you pass this folder on, keep NOTICE.md and the folder `licences` with it.",
         package.family.usage or _USE,
     ]
     if manifest.format == "openvino":

@@ -112,6 +112,19 @@ class SearchSummary(Record):
     """The best candidate for each device that has one within the goals."""
 
 
+class InstalledSize(Record):
+    """On a system like the one that made the package, without Python itself and compiled bytecode."""
+
+    model_mib: float
+    """Its graphs and weights."""
+    total_mib: float
+    """The package's folder, and the libraries that its requirements.txt installs."""
+    without_file_decoding_mib: float | None = None
+    libraries_mib: dict[str, float]
+    not_counted: list[str] = []
+    """Libraries that are not installed where the package was made."""
+
+
 class Report(Record):
     format_version: Literal[1] = 1
     created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -133,6 +146,7 @@ class Report(Record):
     npu_compilation: list[Compilation] = []
     emulation: list[EmulatedClip] = []
     search: SearchSummary | None = None
+    installed: InstalledSize | None = None
     warnings: list[str] = []
 
     @classmethod

@@ -37,7 +37,7 @@ _STRETCHES_SHOWN = 20
 
 
 def summary_tables(report: Report) -> list[Table]:
-    sections = (_search_table, result_tables, emulation_table, _goal_table, _effect_tables, _stretch_table)
+    sections = (_search_table, result_tables, emulation_table, _goal_table, _size_table, _effect_tables, _stretch_table)
     return [table for section in sections for table in section(report)]
 
 
@@ -108,6 +108,16 @@ def _result_notes(report: Report, results: Sequence[Result], measured: Result) -
         yield "These recordings were kept from the search, to confirm its winner, so their figures differ."
     if measured.normalisers:
         yield f"Case and punctuation do not count (normaliser: {'; '.join(measured.normalisers)})."
+
+
+def _size_table(report: Report) -> Iterator[Table]:
+    if size := report.installed:
+        sizes = (size.model_mib, size.total_mib, size.without_file_decoding_mib)
+        header = ["The model", "Installed, with its libraries", "Installed, without file decoding"]
+        notes = [f"Not counted, since it is not installed here: {', '.join(size.not_counted)}."] * bool(
+            size.not_counted
+        )
+        yield Table("Size, MiB", header, [[number_text(each, ".0f") for each in sizes]], notes).without_empty_columns()
 
 
 def _goal_table(report: Report) -> Iterator[Table]:

@@ -81,6 +81,10 @@ class Backend(ABC):
         """What a package installs. A bare name is kept at the release that is installed now."""
         return ()
 
+    def requirement_markers(self) -> dict[str, str]:
+        """Asked once it has run the model. For a requirement that it did without: pip's marker of who needs it."""
+        return {}
+
     @classmethod
     def int8_sums_saturate(cls) -> bool:
         """Whether the library's own INT8 kernels overflow on this CPU, with weights that use all 8 bits."""

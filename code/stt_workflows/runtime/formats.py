@@ -56,7 +56,8 @@ class Renderer:
 
     def ending(self, transcript: Transcript) -> str:
         if self._form == "json":  # one line, so that several files make JSON Lines
-            return json.dumps({"audio": self._name, **dataclasses.asdict(transcript)}, ensure_ascii=False) + "\n"
+            fields = dataclasses.asdict(transcript, dict_factory=lambda own: {k: v for k, v in own if k != "tokens"})
+            return json.dumps({"audio": self._name, **fields}, ensure_ascii=False) + "\n"
         if self._form == "vtt":
             return self._opening + "".join(
                 f"NOTE {self._escape(str(notice))}\n\n" for notice in transcript.notices if notice.is_warning

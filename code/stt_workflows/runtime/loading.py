@@ -4,21 +4,28 @@ import os
 from pathlib import Path
 from typing import get_args
 
-from stt_workflows.errors import InputError, suggest
-from stt_workflows.model.folder import Model
+from stt_workflows.errors import InputError, WorkError, one_line, suggest
+from stt_workflows.model.folder import MANIFEST_FILE, REMEDY, Model
+from stt_workflows.model.integrity import check_files_in_use
 from stt_workflows.model.manifest import Accelerator, Device
 from stt_workflows.registry import backend_name, find_backend, installed
 from stt_workflows.runtime.backend import Backend
 from stt_workflows.runtime.device_check import DeviceCheck
 from stt_workflows.runtime.known_answer import KnownAnswer
 from stt_workflows.runtime.loaded_model import LoadedModel
-from stt_workflows.runtime.placement import Placement
+from stt_workflows.runtime.placement import DeviceUnavailableError, Placement
 
 
 def load(package: str | os.PathLike[str], device: str | None = None, threads: int | None = None) -> LoadedModel:
     """Open a run's model/ folder. With no `device`, take the workflow's target, then its fallback."""
-    model = Model.open(Path(package))
+    model = open_package(Path(package))
     return load_model(model, accelerator_for(model, device), threads)
+
+
+def open_package(folder: Path) -> Model:
+    package = Model.open(folder)
+    check_files_in_use(package)
+    return package
 
 
 def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> LoadedModel:
@@ -41,7 +48,16 @@ def load_unchecked(model: Model, placement: Placement) -> tuple[LoadedModel, Bac
     backend = chosen(model, placement)
     if (fitting := backend_for(model, accelerator.changed(device=placement.target))) and fitting is not chosen:
         backend = fitting(model, placement)  # the fallback has a backend of its own
-    return model.family.load(model, backend), backend
+    try:
+        return model.family.load(model, backend), backend
+    except (InputError, WorkError):
+        raise
+    except Exception as error:
+        if not model.manifest.files:  # not a package, so the pass that made it is at fault
+            raise
+        raise InputError(
+            f"{model.folder}: damaged, since its files do not fit its {MANIFEST_FILE} ({one_line(error)}). {REMEDY}"
+        ) from error
 
 
 def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:
@@ -49,7 +65,12 @@ def backend_for(model: Model, accelerator: Accelerator) -> type[Backend] | None:
     form = model.manifest.format
     if form in model.family.library_formats and not accelerator.backend:
         return None
-    backend = find_backend(backend_name_for(model, accelerator))
+    try:
+        backend = find_backend(backend_name_for(model, accelerator))
+    except ModuleNotFoundError as error:  # a package installs only what its own target needs
+        raise DeviceUnavailableError(
+            f"On the {accelerator.device.upper()}, this model needs {error.name}: pip install {error.name}"
+        ) from None
     if form not in backend.formats:
         raise InputError(
             f'{backend.name} runs {" and ".join(backend.formats)} models, and this one is {form}. Remove "backend" '

@@ -50,9 +50,10 @@ class Recogniser(LoadedModel):
     """How many samples of each neighbour a chunk should hold."""
     gives_logits = True
     """False where a library does the search, and shows only its result."""
+    takes_prompt = True
     takes_keywords = False
     detects_language = False
-    """Whether it honours a request's `keywords`, and its `languages`. Otherwise they are refused."""
+    """Whether it honours a request's `prompt`, its `keywords`, and its `languages`. Otherwise they are refused."""
 
     def __init__(self, model: Model, placement: Placement) -> None:
         super().__init__(model, placement)

@@ -1,6 +1,6 @@
 """What a recogniser returns. Times are seconds from the start of the recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stt_workflows.data.notices import Notice
 
@@ -12,6 +12,14 @@ class Word:
     start: float
     end: float
     text: str
+
+
+@dataclass(frozen=True)
+class ScoredToken:
+    id: int
+    utf8: tuple[int, ...]
+    """The bytes of its text, which may be part of a character."""
+    logprob: float
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Segment:
     channel: int | None = None
     language: str | None = None
     """The one that is spoken, where it was given or detected."""
+    tokens: tuple[ScoredToken, ...] = field(default=(), repr=False, compare=False)
+    """Empty where a library does the search."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from stt_workflows.data.chunk import Chunk
 from stt_workflows.data.notices import Notice, Notices
-from stt_workflows.data.samples import RATE, Samples
+from stt_workflows.data.samples import RATE, STILL_READING, Samples
+from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcript import Segment, Transcript
 
@@ -69,7 +70,7 @@ class _Progress:
             while len(self._waiting) >= batch_size:
                 yield from chain(self._decode(batch_size), [None])
                 step_start = self.samples_read
-            if self.samples_read - step_start > _MOST_READ_IN_A_STEP:
+            if self.samples_read - step_start > _MOST_READ_IN_A_STEP or block is STILL_READING:
                 yield None
                 step_start = self.samples_read
         self._waiting += segmenter.finish()
@@ -92,6 +93,12 @@ class _Progress:
                     found = next(work)
                 except StopIteration:
                     return
+                except (InputError, WorkError):
+                    raise
+                except Exception as error:  # the libraries have no common base for their exceptions
+                    raise WorkError(
+                        f"The model failed: {one_line(error)}. `verify` tells whether its package is damaged."
+                    ) from error
             if isinstance(found, Notice):
                 self._notices.add(found)
                 continue

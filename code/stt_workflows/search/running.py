@@ -15,11 +15,10 @@ from stt_workflows.evaluation.goals import judge_goals
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import INPUT_MODEL, Result
 from stt_workflows.files import hash_json, write_text
-from stt_workflows.job.delivery import assemble_report, publish
+from stt_workflows.job.delivery import assemble_report, make_package, publish
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.manifest import Accelerator
-from stt_workflows.packaging.output import PACKAGE, winner_file
-from stt_workflows.packaging.package import build_package
+from stt_workflows.packaging.output import winner_file
 from stt_workflows.report.records import CandidateRow, Report, SearchSummary
 from stt_workflows.search.candidates import Candidate, CandidateEvaluator
 from stt_workflows.search.comparing import final_rows, scored_alike, stand_in_for_references
@@ -130,7 +129,7 @@ def _confirm(
     job, spec = evaluator.job, evaluator.job.workflow.spec
     models = [winner.on_device(job, accelerator) for accelerator, winner in winners.items()]
     shipped = job.as_shipped(models[0].model, models[0].accelerator)
-    package = build_package(shipped, staging / PACKAGE, job.chain.threads)
+    package = make_package(job, job.open_model(next(iter(winners.values())).source), shipped, staging)
     models[0] = replace(models[0], model=package, delivered=True)
     by_baseline: dict[InputModel, list[ModelOnDevice]] = {}
     for model, winner in zip(models, winners.values(), strict=True):

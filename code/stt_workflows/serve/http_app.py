@@ -1,7 +1,7 @@
 """The HTTP application, and the gate that a request passes before any of its body is read."""
 
 import asyncio
-import logging
+import time
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -13,39 +13,45 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stt_workflows.errors import one_line
 from stt_workflows.serve import kserve_rest, openai_api
-from stt_workflows.serve.service import CLIENT_LEFT, RefusalError, Service
+from stt_workflows.serve.openai_replies import error_body
+from stt_workflows.serve.service import CLIENT_LEFT, OUR_FAULT, STALLED_S, RefusalError, Service
 
-_OPEN_PATHS = ("/", "/health", "/v2/health/live", "/v2/health/ready")
-_STALLED_UPLOAD_S = 60
-_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
-
-log = logging.getLogger(__name__)
+_OPEN_PATHS = ("/", "/page.js", "/health", "/v2/health/live", "/v2/health/ready")
+_EXPECTED = (RefusalError, HTTPException, ClientDisconnect)
+_SLOWEST_UPLOAD = 1024  # bytes a second
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'"
 
 
 def create_app(service: Service) -> ASGIApp:
     app = FastAPI(title="stt-workflows", openapi_url=None)  # the generated pages would load scripts from the internet
     app.include_router(openai_api.router(service))
     app.include_router(kserve_rest.router(service))
-    page = Path(__file__).with_name("page.html").read_text("utf-8")
+    page, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.html", "page.js"))
 
     @app.get("/")
     async def index() -> Response:
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
+    @app.get("/page.js")
+    async def page_script() -> Response:
+        return Response(script, media_type="text/javascript")
+
     @app.get("/health")
     async def health() -> Response:
-        return JSONResponse({"status": "ok", "device": service.recogniser.device})
+        status, code = ("ok", 200) if service.health.is_good else ("failing", 503)
+        return JSONResponse({"status": status, "device": service.recogniser.device}, code)
 
     @app.get("/metrics")
     async def metrics() -> Response:
         return Response(generate_latest(service.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def on_error(request: Request, error: Exception) -> Response:
+        if not isinstance(error, _EXPECTED):
+            service.health.note_fault(error)
         return error_response(request.url.path, error)
 
-    for kind in (RefusalError, HTTPException, ClientDisconnect, Exception):
+    for kind in (*_EXPECTED, Exception):
         app.add_exception_handler(kind, on_error)
     return _Gate(app, service)
 
@@ -57,9 +63,9 @@ def error_response(path: str, error: Exception) -> Response:
         status, message = error.status_code, error.detail
     else:
         status, message = (
-            (CLIENT_LEFT, "The client has left.") if isinstance(error, ClientDisconnect) else (500, one_line(error))
+            (CLIENT_LEFT, "The client has left.") if isinstance(error, ClientDisconnect) else (500, OUR_FAULT)
         )
-    body = {"error": message} if path.startswith("/v2") else openai_api.error_body(status, message)
+    body = {"error": message} if path.startswith("/v2") else error_body(status, message)
     return JSONResponse(body, status, {429: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status))
 
 
@@ -75,7 +81,11 @@ class _Gate:
         async def counting_send(message: Message) -> None:
             if is_work and message["type"] == "http.response.start":
                 service.requests.labels("http", str(message["status"])).inc()
-            await send(message)
+            try:
+                async with asyncio.timeout(STALLED_S):
+                    await send(message)
+            except TimeoutError:  # a client that reads nothing would keep its place in the queue
+                raise asyncio.CancelledError from None
 
         try:
             if scope["path"] not in _OPEN_PATHS:
@@ -91,13 +101,18 @@ class _Gate:
         """For a body that declares no length, or never arrives."""
         limits, received, is_complete = self._service.limits, 0, False
 
+        started = time.monotonic()
+
         async def limited_receive() -> Message:
             nonlocal received, is_complete
             try:
-                async with asyncio.timeout(None if is_complete else _STALLED_UPLOAD_S):
+                in_hand_s = STALLED_S + received / _SLOWEST_UPLOAD - (time.monotonic() - started)
+                async with asyncio.timeout(None if is_complete else min(STALLED_S, in_hand_s)):
                     message = await receive()
             except TimeoutError:
-                raise RefusalError(408, f"The upload stalled for {_STALLED_UPLOAD_S} s.") from None
+                raise RefusalError(
+                    408, f"The upload stalled for {STALLED_S} s, or came at under 1 KiB a second."
+                ) from None
             received, is_complete = received + len(message.get("body", b"")), not message.get("more_body")
             if received > limits.upload_bytes:
                 raise limits.oversize()

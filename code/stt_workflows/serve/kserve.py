@@ -33,8 +33,12 @@ def model_metadata(service: Service) -> dict[str, Any]:
     }
 
 
+def has_model(service: Service, name: str, version: str) -> bool:
+    return name == service.name and version in ("", VERSION)
+
+
 def check_model(service: Service, name: str, version: str) -> None:
-    if name != service.name or version not in ("", VERSION):
+    if not has_model(service, name, version):
         raise RefusalError(
             404,
             f'There is no model "{name}"{f" in version {version}" * bool(version)}. This server has "{service.name}".',

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 import io
 import json
 from typing import Any
@@ -16,6 +15,7 @@ from stt_workflows.serve import kserve
 from stt_workflows.serve.service import RefusalError, Service
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
+_MOST_VALUES = 50_000
 
 
 class _Tensor(BaseModel):
@@ -39,8 +39,14 @@ def router(service: Service) -> APIRouter:
     async def server_metadata() -> Response:
         return JSONResponse(kserve.SERVER_METADATA)
 
-    async def health() -> Response:
-        return JSONResponse({"live": True, "ready": True})
+    async def live() -> Response:
+        return JSONResponse({"live": True, "ready": service.health.is_good})
+
+    async def ready() -> Response:
+        return readiness({"live": True})
+
+    def readiness(about: dict[str, Any]) -> Response:
+        return JSONResponse(about | {"ready": service.health.is_good}, 200 if service.health.is_good else 503)
 
     async def model_metadata(request: Request) -> Response:
         _check_model(service, request)
@@ -48,21 +54,21 @@ def router(service: Service) -> APIRouter:
 
     async def model_ready(request: Request) -> Response:
         _check_model(service, request)
-        return JSONResponse({"name": service.name, "ready": True})
+        return readiness({"name": service.name})
 
     async def infer(request: Request) -> Response:
         _check_model(service, request)
         if request.headers.get("content-encoding", "identity") != "identity":
             raise RefusalError(415, "A compressed request is not taken. Send a compressed audio format instead.")
-        asked, audio = await asyncio.to_thread(_parse, await request.body(), request.headers.get(_JSON_LENGTH))
+        asked, audio = await asyncio.to_thread(parse, await request.body(), request.headers.get(_JSON_LENGTH))
         transcript = await service.transcribe(
             io.BytesIO(audio), kserve.options_from(asked.parameters), request.is_disconnected
         )
         return _reply(service, asked, transcript)
 
     routes.add_api_route("", server_metadata)
-    for state in ("live", "ready"):
-        routes.add_api_route(f"/health/{state}", health)
+    routes.add_api_route("/health/live", live)
+    routes.add_api_route("/health/ready", ready)
     for model in ("/models/{name}", "/models/{name}/versions/{version}"):
         routes.add_api_route(model, model_metadata)
         routes.add_api_route(f"{model}/ready", model_ready)
@@ -74,10 +80,12 @@ def _check_model(service: Service, request: Request) -> None:
     kserve.check_model(service, request.path_params["name"], request.path_params.get("version", ""))
 
 
-def _parse(body: bytes, json_length: str | None) -> tuple[_InferRequest, bytes]:
+def parse(body: bytes, json_length: str | None) -> tuple[_InferRequest, bytes]:
     if json_length is not None and not (json_length.isdecimal() and len(json_length) < 12):
         raise RefusalError(400, f"{_JSON_LENGTH} should be a number of bytes.")
     end = len(body) if json_length is None else int(json_length)
+    if sum(body.count(mark, 0, end) for mark in b",[{") > _MOST_VALUES:  # each would be an object in memory
+        raise RefusalError(400, f"The JSON has over {_MOST_VALUES:,} values. Give the file as one string, in base64.")
     try:
         asked = _InferRequest.model_validate_json(body[:end])
     except ValidationError as error:
@@ -93,8 +101,10 @@ def _parse(body: bytes, json_length: str | None) -> tuple[_InferRequest, bytes]:
         return asked, kserve.unpack(body[end:])
     try:
         (text,) = asked.inputs[0].data
-        return asked, base64.b64decode("".join(text.split()), validate=True)
-    except (binascii.Error, ValueError, TypeError, AttributeError):
+        while isinstance(text, list):  # the data may be nested as its shape is
+            (text,) = text
+        return asked, base64.b64decode(text.encode().translate(None, b" \t\r\n"), validate=True)
+    except (ValueError, TypeError, AttributeError):
         raise RefusalError(
             400,
             f'In JSON, the data of "{kserve.INPUT}" is a list of one string: the file in base64. Paths and URLs are '

@@ -1,9 +1,8 @@
-"""OpenAI's audio API."""
+"""The routes of OpenAI's audio API, and the fields of its form."""
 
-import dataclasses
 import json
-import math
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -14,21 +13,32 @@ from stt_workflows.runtime.formats import Renderer
 from stt_workflows.runtime.keywords import MOST_KEYWORDS, keywords_in
 from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Transcript
-from stt_workflows.runtime.transcription import Transcription, space_between
-from stt_workflows.serve.service import RefusalError, Service, warnings_in_a_line, warnings_of
+from stt_workflows.runtime.transcription import space_between
+from stt_workflows.serve import openai_replies as replies
+from stt_workflows.serve.service import HasLeft, RefusalError, Service, Work, warnings_in_a_line
 
 _FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
-_ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 
 
-def error_body(status: int, message: str) -> dict[str, Any]:
-    kind = _ERROR_TYPES.get(status, "invalid_request_error")
-    return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+@dataclass(frozen=True)
+class _Extras:
+    """What a reply in JSON holds besides its text."""
+
+    languages: bool
+    logprobs: bool
+    details: bool
+    """For a stream: progress, times and subtitles."""
+
+    def whole(self, transcript: Transcript) -> dict[str, Any]:
+        subtitles = {form: Renderer(form).whole(transcript) for form in ("srt", "vtt") if self.details}
+        return replies.plain(transcript, self.languages or self.details, self.logprobs) | subtitles
 
 
 def router(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/v1")
-    model = {"id": service.name, "object": "model", "created": 0, "owned_by": "stt-workflows"}
+    model: dict[str, Any] = {"id": service.name, "object": "model", "created": 0, "owned_by": "stt-workflows"}
+    model["max_upload_mib"] = service.limits.upload_mib
+    model["languages"] = list(service.recogniser.model.family.languages(service.recogniser.model))
 
     @routes.get("/models")
     async def models() -> Response:
@@ -54,7 +64,10 @@ def router(service: Service) -> APIRouter:
 async def _answer(service: Service, request: Request, task: str) -> Response:
     if not request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise RefusalError(400, 'Send multipart/form-data, with the audio as the field "file".')
-    form = await request.form(max_files=1, max_fields=32 + MOST_KEYWORDS)
+    try:
+        form = await request.form(max_files=1, max_fields=32 + MOST_KEYWORDS)
+    except (ValueError, LookupError):  # a broken boundary, or an unknown charset
+        raise RefusalError(400, "The body is not valid multipart/form-data.") from None
     is_streaming = False
     try:
         if not isinstance(upload := form.get("file"), UploadFile):
@@ -62,28 +75,39 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
                 400, 'Send the audio itself as the multipart field "file". Paths and URLs are not opened.'
             )
         shape = _text(form, "response_format") or "json"
-        options, track = _options(form, shape, task), _track(form)
-        if (_text(form, "stream") or "").lower() in ("true", "1"):
-            if shape not in ("json", "text"):
-                raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
-            events = _events(service, await service.start(upload.file, options, track), form)
-            is_streaming = True
+        options, extras = _options(form, shape, task), _extras(service, form, shape)
+        if _is_on(form, "stream") and shape not in ("json", "text"):
+            raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
+        work = await service.start(upload.file, options, _track(form))
+        if is_streaming := _is_on(form, "stream"):
+            events = _events(service, work, extras, request.is_disconnected, form)
             return StreamingResponse(events, media_type="text/event-stream")
-        transcript = await service.transcribe(upload.file, options, request.is_disconnected, track)
+        async for _ in service.segments(work.transcription, request.is_disconnected):
+            pass
     finally:
         if not is_streaming:
             await form.close()
+    transcript = work.transcription.finish()
     if shape == "verbose_json":
-        return JSONResponse(_verbose(transcript, task, options))
+        return JSONResponse(replies.verbose(transcript, work.transcription.request))
     if shape == "json":
-        return JSONResponse(_plain(transcript))
+        return JSONResponse(extras.whole(transcript))
     headers = {"X-Transcript-Notices": line} if (line := warnings_in_a_line(transcript)) else None
     text = transcript.text + "\n" if shape == "text" else Renderer(shape).whole(transcript)
     return PlainTextResponse(text, headers=headers, media_type="text/vtt" if shape == "vtt" else None)
 
 
-def _plain(transcript: Transcript) -> dict[str, Any]:
-    return {"text": transcript.text} | ({"notices": warnings} if (warnings := warnings_of(transcript)) else {})
+def _is_on(form: FormData, name: str) -> bool:
+    return (_text(form, name) or "").lower() in ("true", "1")
+
+
+def _extras(service: Service, form: FormData, shape: str) -> _Extras:
+    included = set(filter(None, _texts(form, "include")))
+    if included - {"logprobs"} or (included and shape != "json"):
+        raise RefusalError(400, 'include takes "logprobs", and needs the response_format json.')
+    if included and not service.recogniser.gives_logits:
+        raise RefusalError(400, "This package gives no logprobs, since its library does the search.")
+    return _Extras(bool(_texts(form, "languages")), bool(included), _is_on(form, "details"))
 
 
 def _texts(form: FormData, name: str) -> list[str]:
@@ -114,41 +138,30 @@ def _options(form: FormData, shape: str, task: str) -> Options:
         "keywords": keywords_in("\n".join(_texts(form, "keywords"))),
         "prompt": _text(form, "prompt"),
         "task": task,
-        "timestamps": shape not in ("json", "text"),
+        "timestamps": shape not in ("json", "text") or _is_on(form, "details"),
         "word_times": "word" in granularities,
     }
 
 
-def _verbose(transcript: Transcript, task: str, options: Options) -> dict[str, Any]:
-    segments = [
-        {"id": index, "start": each.start, "end": each.end, "text": each.text, "language": each.language}
-        | ({"avg_logprob": round(math.log(each.confidence), 4)} if each.confidence else {})
-        for index, each in enumerate(transcript.segments)
-    ]
-    words = [
-        {"word": word.text, "start": word.start, "end": word.end} for each in transcript.segments for word in each.words
-    ]
-    verbose = dataclasses.asdict(transcript) | {"task": task, "segments": segments, "notices": warnings_of(transcript)}
-    return verbose | {"words": words} if options["word_times"] else verbose
-
-
-async def _events(service: Service, transcription: Transcription, form: FormData) -> AsyncIterator[str]:
+async def _events(
+    service: Service, work: Work, extras: _Extras, has_left: HasLeft, form: FormData
+) -> AsyncIterator[str]:
     def event(content: dict[str, Any]) -> str:
         return f"data: {json.dumps(content)}\n\n"
 
-    last = None
+    transcription, last = work.transcription, None
     try:
-        async for segments in service.segments(transcription):
+        async for segments in service.segments(transcription, has_left):
             for segment in segments:
-                yield event(
-                    {
-                        "type": "transcript.text.delta",
-                        "delta": space_between(last, segment, transcription.request) + segment.text,
-                    }
-                )
+                delta: dict[str, Any] = {"delta": space_between(last, segment, transcription.request) + segment.text}
+                delta |= {"logprobs": replies.logprobs([segment])} if extras.logprobs else {}
+                delta |= {"start": segment.start, "end": segment.end} if extras.details else {}
+                yield event({"type": "transcript.text.delta"} | delta)
                 last = segment
-        yield event({"type": "transcript.text.done"} | _plain(transcription.finish()))
+            if extras.details:
+                yield event({"type": "progress", "read": transcription.seconds_read, "duration": work.declared_s})
+        yield event({"type": "transcript.text.done"} | extras.whole(transcription.finish()))
     except RefusalError as refusal:  # the status has gone out already
-        yield event(error_body(refusal.status, str(refusal)))
+        yield event(replies.error_body(refusal.status, str(refusal)))
     finally:
         await form.close()

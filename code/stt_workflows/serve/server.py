@@ -76,3 +76,4 @@ async def _serve(service: Service, host: str, port: int, grpc_port: int, has_key
     log.info("Finishing the accepted requests.")
     http_server.should_exit = True
     await asyncio.gather(http, grpc_server.stop(_DRAIN_LIMIT_S))
+    await service.turns.drain()

@@ -1,11 +1,10 @@
-"""What both protocols share: the model, the key, the limits, and the taking of turns."""
+"""What all protocols share: the model, the key, the limits, and the taking of turns."""
 
 import asyncio
 import hmac
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, BinaryIO
@@ -13,7 +12,7 @@ from typing import Any, BinaryIO
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from stt_workflows.data.audio import declared_duration_s, stream_audio
-from stt_workflows.data.notices import Notices
+from stt_workflows.data.notices import Notice, Notices
 from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.errors import InputError
 from stt_workflows.files import MIB
@@ -21,9 +20,15 @@ from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.runtime.request import Options
 from stt_workflows.runtime.transcript import Segment, Transcript
 from stt_workflows.runtime.transcription import Transcription
+from stt_workflows.serve.health import Health
+from stt_workflows.serve.turns import Caller, Turns
+
+HasLeft = Callable[[], Awaitable[bool]]
 
 MAX_PROMPT_CHARACTERS = 4000
 CLIENT_LEFT = 499
+STALLED_S = 60
+OUR_FAULT = "The server failed, through no fault of this request. Its log has the cause."
 _MOST_IN_A_HEADER = 50
 
 
@@ -43,6 +48,20 @@ class RefusalError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+@contextmanager
+def clients_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise RefusalError(400, str(error)) from None
+
+
+@dataclass(frozen=True)
+class Work:
+    transcription: Transcription
+    declared_s: float | None
 
 
 @dataclass(frozen=True)
@@ -65,15 +84,15 @@ class Limits:
 class Service:
     def __init__(self, recogniser: Recogniser, name: str, limits: Limits, api_key: str | None) -> None:
         self.recogniser, self.name, self.limits, self._api_key = recogniser, name, limits, api_key
-        # One thread with a first-in, first-out queue. A request queues one step at a time, so all take turns.
-        self._thread = ThreadPoolExecutor(1, "inference")
+        self.turns = Turns()
+        self.health = Health(recogniser, self.turns)
         self._accepted = 0
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
             "stt_requests", "Requests for a transcript", ["protocol", "status"], registry=self.registry
         )
-        self._audio_s = Counter("stt_audio_seconds", "Audio that was transcribed to its end", registry=self.registry)
+        self.audio_s = Counter("stt_audio_seconds", "Audio that was transcribed to its end", registry=self.registry)
         buckets = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
         self._request_s = Histogram(
             "stt_request_seconds", "From acceptance to answer", buckets=buckets, registry=self.registry
@@ -101,47 +120,62 @@ class Service:
             self._accepted -= 1
             self._request_s.observe(time.perf_counter() - started)
 
-    async def start(self, file: BinaryIO, options: Options, track: int | None = None) -> Transcription:
-        """Checks what can be checked at once, without waiting for a turn."""
-        if len(options.get("prompt") or "") > MAX_PROMPT_CHARACTERS:
-            raise RefusalError(400, f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS} characters.")
+    @contextmanager
+    def own_faults(self) -> Iterator[None]:
+        """Whatever is raised here, but for a refusal, is ours. Its message may hold a path, so only the log gets it."""
         try:
-            notices = Notices()
-            transcription = self.recogniser.stream_samples(self._limited(file, track, notices), notices, **options)
+            yield
+        except RefusalError:
+            raise
+        except Exception as error:
+            self.health.note_fault(error)
+            raise RefusalError(500, OUR_FAULT) from None
+
+    async def start(self, file: BinaryIO, options: Options, track: int | None = None) -> Work:
+        """Checks what can be checked at once, without waiting for a turn."""
+        notices = Notices("An upload", is_quiet=True)  # the reply carries them, and a client must not fill the log
+        options = self.accepted(options, notices)
+        with self.own_faults(), clients_mistakes():
+            blocks = self._limited(file, track, notices)
+            transcription = await asyncio.to_thread(self.recogniser.stream_samples, blocks, notices, **options)
             declared_s = await asyncio.to_thread(declared_duration_s, file)
-        except InputError as error:
-            raise RefusalError(400, str(error)) from None
         if (declared_s or 0) > 60 * self.limits.audio_minutes:
             raise self.limits.overlong()
-        return transcription
+        return Work(transcription, declared_s)
 
-    async def segments(self, transcription: Transcription) -> AsyncIterator[list[Segment]]:
-        """Nothing more is done once the caller stops asking."""
-        loop = asyncio.get_running_loop()
-        try:
-            while not transcription.is_finished:
-                yield await loop.run_in_executor(self._thread, transcription.step)
-        except InputError as error:
-            raise RefusalError(400, str(error)) from None
-        self._audio_s.inc(transcription.seconds_read)
+    def accepted(self, options: Options, notices: Notices) -> Options:
+        """Many clients send a prompt with every request, so a model that takes none only says so."""
+        if len(options.get("prompt") or "") > MAX_PROMPT_CHARACTERS:
+            raise RefusalError(400, f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS} characters.")
+        if self.recogniser.takes_prompt or not options.get("prompt"):
+            return options
+        notices.add(Notice(0, 0, "prompt_unused"))
+        return options | {"prompt": None}
 
-    async def transcribe(
-        self,
-        file: BinaryIO,
-        options: Options,
-        has_left: Callable[[], Awaitable[bool]] | None = None,
-        track: int | None = None,
-    ) -> Transcript:
-        transcription = await self.start(file, options, track)
-        async for _ in self.segments(transcription):
+    async def segments(self, transcription: Transcription, has_left: HasLeft | None) -> AsyncIterator[list[Segment]]:
+        """Those of each step. Nothing more is done once the client has left, or the caller stops asking."""
+        caller = Caller()
+        while not transcription.is_finished:
             if has_left and await has_left():
                 raise RefusalError(CLIENT_LEFT, "The client has left.")
-        return transcription.finish()
+            with self.own_faults():
+                found = await self.turns.take(caller, transcription.step)
+            yield found
+        self.audio_s.inc(transcription.seconds_read)
+
+    async def transcribe(
+        self, file: BinaryIO, options: Options, has_left: HasLeft | None = None, track: int | None = None
+    ) -> Transcript:
+        work = await self.start(file, options, track)
+        async for _ in self.segments(work.transcription, has_left):
+            pass
+        return work.transcription.finish()
 
     def _limited(self, file: BinaryIO, track: int | None, notices: Notices) -> Iterator[Samples]:
         """A header may lie about the length, or have none."""
         left = 60 * self.limits.audio_minutes * RATE
-        for block in stream_audio(file, notices, track=track):
-            if (left := left - len(block)) < 0:
-                raise self.limits.overlong()
-            yield block
+        with clients_mistakes():
+            for block in stream_audio(file, notices, track=track):
+                if (left := left - len(block)) < 0:
+                    raise self.limits.overlong()
+                yield block

@@ -133,7 +133,7 @@ def _missing_paths(document: Document) -> Iterator[Problem]:
     if isinstance(model := document.get("input_model"), dict):
         models = candidates_of(model.get("model_path")) if document.get("passes") else []
         named += [(("input_model", "model_path"), name) for name in models]
-        named += [(("input_model", key), model.get(key)) for key in ("vocabulary", "adapter_path")]
+        named += [(("input_model", key), model.get(key)) for key in ("vocabulary", "adapter_path", "licence_file")]
     for index, config in objects_in(document.get("data_configs")):
         if isinstance(source := config.get("load_dataset_config"), dict):
             for key in ("data_name", "user_script"):

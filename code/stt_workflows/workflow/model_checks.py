@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def model_problems(document: Document, passes: Mapping[str, Pass | None]) -> Iterator[Problem]:
     model, known = document.get("input_model"), {name: each for name, each in passes.items() if each}
-    if not known or not isinstance(model, dict):
+    if not isinstance(model, dict):
         return
     for location in candidates_of(model.get("model_path")):
         try:
@@ -32,6 +32,13 @@ def model_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
 def _problems_of(model: Document, path: Path, passes: Mapping[str, Pass]) -> Iterator[Problem]:
     form = INPUT_FORMATS.get(str(model.get("type", "HfModel")))
     is_here, pins = path.is_absolute() and path.exists(), any(each.pinned_dimensions() for each in passes.values())
+    if form == "onnx" and is_here and (path / "genai_config.json").is_file():
+        raise InputError(
+            f"{path} is a model for onnxruntime-genai, which is not run here. Build a package from its checkpoint, as "
+            "with `run whisper_cpu.json --model CHECKPOINT`, and give that folder to --model."
+        )
+    if not passes:
+        return
     if (
         form == "pytorch"
         and is_here

@@ -16,7 +16,7 @@ def resolve_paths(document: Document, base: Path) -> None:
     holders += [(entry, "user_script") for _, entry in objects_in(document.get("passes"))]
     holders += [(metric.get("user_config"), "user_script") for _, metric in metrics_in(document)]  # type: ignore[misc]
     model: Any = document.get("input_model")
-    holders.append((model, "vocabulary"))
+    holders += [(model, "vocabulary"), (model, "licence_file")]
     for holder, key in holders:
         if isinstance(holder, dict) and key in holder:
             holder[key] = absolute(holder[key], base)

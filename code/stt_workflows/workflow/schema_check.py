@@ -41,7 +41,10 @@ def _worded(error: ValidationError, prefix: JsonPath) -> Iterator[Problem]:
     elif error.validator == "type":
         yield Problem(path, f"it is {shown}, and should be {_KINDS[rule]}.")
     elif error.validator in ("enum", "const"):
-        choices = [str(choice) for choice in (rule if error.validator == "enum" else [rule])]
+        choices = [
+            choice if isinstance(choice, str) else json.dumps(choice)
+            for choice in (rule if error.validator == "enum" else [rule])
+        ]
         yield Problem(path, f"{shown} is not allowed here. {suggest(str(found), choices)}")
     else:
         yield Problem(path, f"{error.message}. Change the value.")

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from stt_workflows.data.datasets.source import DataSource
-from stt_workflows.model.manifest import CPU, Accelerator, Segmentation
+from stt_workflows.model.manifest import CPU, MOST_IN_A_BATCH, Accelerator, Segmentation
 from stt_workflows.records import Record
 
 INPUT_FORMATS = {"HfModel": "pytorch", "ONNXModel": "onnx", "OpenVINOModel": "openvino"}
@@ -34,6 +34,12 @@ class InputModel(Record):
     """For MMS: the language whose adapter and vocabulary to take, such as "fra"."""
     vocabulary: str | None = None
     """A vocab.json, or its folder. With one, an ONNX or OpenVINO model is a CTC recogniser; else a plain graph."""
+    licence: str | None = Field(None, max_length=200)
+    """That of a fine-tune, such as "apache-2.0". Default: what its model card states."""
+    licence_file: str | None = None
+    """A file with its text, which goes into the package. The usual open licences need none."""
+    credit: str | None = Field(None, max_length=4000)
+    """A copyright line or other credit, for the package's NOTICE.md."""
 
 
 class System(Record):
@@ -47,7 +53,7 @@ class System(Record):
 
 
 class Batching(Record):
-    batch_size: int = Field(1, ge=1, le=64)
+    batch_size: int = Field(1, ge=1, le=MOST_IN_A_BATCH)
     """How many segments of a recording are decoded together. Static shapes always take one."""
 
 

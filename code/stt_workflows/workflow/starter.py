@@ -14,7 +14,8 @@ def starter_text(family: Family[Any], model: str, device: str, vendor: str | Non
     fitting = shipped_for(family, device, vendor)
     if not (name := fitting or in_openvino(family, device, vendor)):
         target = f"{vendor.title()}'s {device.upper()}" if vendor else f"a {device.upper()}"
-        others = ", ".join(key.replace(".", " from ") for key in family.workflows) or "none"
+        also = [key for key in ("cpu", "gpu.intel") if "npu.intel" in family.workflows]
+        others = ", ".join(key.replace(".", " from ") for key in dict.fromkeys([*family.workflows, *also])) or "none"
         raise InputError(f"{model}: its family has no workflow for {target}. It has these: {others}.")
     text = (resource_folder("workflows") / name).read_text("utf-8")
     text = re.sub(r'(?<="model_path": )"[^"]*"', lambda _: json.dumps(model, ensure_ascii=False), text)

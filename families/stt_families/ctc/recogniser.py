@@ -23,7 +23,7 @@ _DYNAMIC_WINDOW = 20 * RATE  # attention's cost grows with the square, and train
 
 
 class CtcRecogniser(Recogniser):
-    takes_keywords = True
+    takes_prompt, takes_keywords = False, True
 
     def __init__(self, model: Model[CtcSettings], placement: Placement, window: int | None = None) -> None:
         super().__init__(model, placement)

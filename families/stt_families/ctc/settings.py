@@ -1,5 +1,7 @@
 """A CTC model's part of model.json."""
 
+from pydantic import Field
+
 from stt_workflows.plugin import Record
 
 GROUP_NORM_FILE = "group_norm.npz"
@@ -8,13 +10,13 @@ LENGTH = "samples"
 
 
 class CtcSettings(Record):
-    labels: tuple[str, ...]
+    labels: tuple[str, ...] = Field(min_length=1)
     """The text of each class. The blank and other special ones are empty, and the word delimiter is a space."""
     normalise: bool
     """Whether the samples are brought to zero mean and unit variance."""
-    stride: int
+    stride: int = Field(ge=1, le=16_000)
     """Samples from one frame to the next."""
-    receptive_field: int | None = None
+    receptive_field: int | None = Field(None, ge=1, le=16_000)
     """Samples in one frame. Known only for our own export."""
     group_norm: bool = False
     """Whether the graph takes the first layer's normalisation from the host."""

@@ -1,5 +1,7 @@
 """A plain graph's part of model.json: how its outputs follow the batch and the length of its inputs."""
 
+from pydantic import Field
+
 from stt_workflows.plugin import Record
 
 BATCH = "batch"
@@ -10,17 +12,17 @@ VALID_LENGTH = "valid_length"
 class LengthRule(Record):
     """An axis whose size is (length + offset) // stride * factor."""
 
-    axis: int
-    offset: int = 0
-    stride: int = 1
-    factor: int = 1
+    axis: int = Field(ge=0, lt=32)
+    offset: int = Field(0, ge=-(2**25), le=2**25)
+    stride: int = Field(1, ge=1, le=2**25)
+    factor: int = Field(1, ge=1, le=2**25)
 
     def size(self, length: int) -> int:
         return (length + self.offset) // self.stride * self.factor
 
 
 class OutputAxes(Record):
-    batch: int | None = None
+    batch: int | None = Field(None, ge=0, lt=32)
     length: LengthRule | None = None
 
 

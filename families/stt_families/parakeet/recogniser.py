@@ -32,7 +32,7 @@ def long_enough(samples: Samples) -> Samples:
 
 
 class ParakeetRecogniser(Recogniser):
-    takes_keywords = True
+    takes_prompt, takes_keywords = False, True
 
     def __init__(self, model: Model[ParakeetSettings], placement: Placement, window: int | None = None) -> None:
         super().__init__(model, placement)

@@ -1,29 +1,32 @@
 """Parakeet's part of model.json."""
 
-from pydantic import Field, NonNegativeInt
+from typing import Annotated
+
+from pydantic import Field
 
 from stt_workflows.plugin import Record
 
 CONFORMER, PREDICTOR, JOINT = "conformer", "predictor", "joint"
 MEL_FILTERS_FILE = "mel_filters.npy"
+_Token = Annotated[int, Field(ge=0, le=2**20)]
 
 
 class FeatureSettings(Record):
-    mel_bins: int = Field(ge=1)
-    fft_size: int = Field(ge=2)
-    window_size: int = Field(ge=2)
-    hop: int = Field(ge=1)
-    preemphasis: float
+    mel_bins: int = Field(ge=1, le=1024)
+    fft_size: int = Field(ge=2, le=4096)
+    window_size: int = Field(ge=2, le=4096)
+    hop: int = Field(ge=16, le=1024)
+    preemphasis: float = Field(ge=0, le=1)
 
 
 class TransducerSettings(Record):
-    blank: int = Field(ge=0)
-    durations: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    blank: _Token
+    durations: tuple[Annotated[int, Field(ge=0, le=1024)], ...] = Field(min_length=1, max_length=1024)
     """How many positions each of the joint's last outputs moves on."""
-    most_tokens_at_a_position: int = Field(ge=1)
-    state_size: int = Field(ge=1)
+    most_tokens_at_a_position: int = Field(ge=1, le=1024)
+    state_size: int = Field(ge=1, le=2**20)
     """Of the prediction network: each layer's hidden state, and then its cell."""
-    suppressed: tuple[int, ...] = ()
+    suppressed: tuple[_Token, ...] = ()
 
 
 class ParakeetSettings(Record):
@@ -32,9 +35,9 @@ class ParakeetSettings(Record):
     languages: tuple[str, ...] = ()
     """Those that its model card lists."""
     features: FeatureSettings
-    subsampling: int = Field(ge=2)
+    subsampling: int = Field(ge=2, le=64)
     """Frames of features in one of the encoder's positions."""
-    most_positions: int = Field(ge=1)
+    most_positions: int = Field(ge=1, le=2**16)
     """The graph holds the projections of distances up to this."""
     transducer: TransducerSettings | None = None
     """None for a CTC head."""

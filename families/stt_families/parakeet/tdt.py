@@ -29,6 +29,7 @@ class Emission:
     position: int
     duration: int
     logprob: float
+    id: int
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Transducer:
                 duration = max(1, duration)
             if token != self.blank:
                 logprob = -float(np.log(np.exp(np.maximum(row - row[token], -60)).sum()))  # subnormals are slow
-                reading.emissions.append(Emission(self.labels[token], reading.position, duration, logprob))
+                reading.emissions.append(Emission(self.labels[token], reading.position, duration, logprob, token))
             if duration:
                 reading.position, reading.tokens_here = reading.position + duration, 0
         pairs = [pair for pair in zip(readings, tokens, strict=True) if pair[1] != self.blank]

@@ -62,7 +62,7 @@ class TdtDecoder(Decoder):
                 start = end
                 if each.text.startswith(" ") or any(map(str.isalnum, each.text)) or end == chunk.start:
                     start, end = (chunk.start + offset + length * share // len(own) for share in (index, index + 1))
-                yield Token(each.text, start, end, each.logprob)
+                yield Token(each.text, start, end, each.logprob, each.id)
 
 
 def _halves(chunk: Chunk) -> list[Chunk]:

@@ -30,7 +30,7 @@ class BytePairs:
         self._added = {each["id"]: each["content"] for each in content["added_tokens"] if each["id"] in added}
 
     def decode(self, tokens: Iterable[int]) -> str:
-        return b"".join(map(self._bytes, tokens)).decode("utf-8", "replace")
+        return b"".join(map(self.bytes_of, tokens)).decode("utf-8", "replace")
 
     def encode(self, text: str) -> Iterator[int]:
         added = {content: index for index, content in self._added.items()}
@@ -41,7 +41,7 @@ class BytePairs:
                 pieces = (piece for word in _WORDS.findall(part) for piece in self._merged(word))
                 yield from (self._ids[piece] for piece in pieces if piece in self._ids)
 
-    def _bytes(self, token: int) -> bytes:
+    def bytes_of(self, token: int) -> bytes:
         piece = self._added.get(token) or self._pieces.get(token, "")
         if token in self._added or not all(map(_BYTES.__contains__, piece)):
             return str(piece).encode()

@@ -74,7 +74,7 @@ class PassageDecoding:
     def _with_gaps_filled(
         self, passage: Passage, words: Sequence[DecodedWord], flag: str | None, depth: int
     ) -> Iterator[Found]:
-        builder, done, start = SegmentBuilder(passage, self.request, flag), 0, 0
+        builder, done, start = SegmentBuilder(passage, self.request, flag, self.whisper.vocabulary), 0, 0
         for gap in self._gaps(passage, words) if not flag else ():
             found = yield from self._filling(passage, gap, words, depth)
             if found:
@@ -106,7 +106,9 @@ class PassageDecoding:
             if fault_of(self.whisper, part, hypothesis) or (hypothesis.confidence or 1) < _SURE_OF_A_SHORT_GAP:
                 return []
             found = without_echoes(self._words(hypothesis), gap, words, passage)
-            return list(SegmentBuilder(part, self.request, None).build(found, range(len(part))))
+            return list(
+                SegmentBuilder(part, self.request, None, self.whisper.vocabulary).build(found, range(len(part)))
+            )
         segments = []
         for each in plain.judged(part, hypothesis, False, depth + 1):
             if isinstance(each, Segment):

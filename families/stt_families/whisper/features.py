@@ -14,6 +14,8 @@ DYNAMIC_RANGE = 8.0  # in powers of ten
 class Features:
     def __init__(self, settings: WhisperSettings, mel_filters: NDArray[np.float32]) -> None:
         """`mel_filters` is [mel bins, FFT bins]."""
+        if mel_filters.shape != (settings.mel_bins, settings.fft_size // 2 + 1):
+            raise ValueError("the mel filters do not fit mel_bins and fft_size")
         self._settings = settings
         self._window = np.hanning(settings.fft_size + 1)[:-1].astype(np.float32)
         self._mel_filters = mel_filters.astype(np.float32)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stt_families.whisper.passage import Passage
+from stt_families.whisper.vocabulary import Vocabulary
 from stt_families.whisper.words import DecodedWord, Phrase
 from stt_workflows.plugin import Request, Segment, Word
 
@@ -22,6 +23,7 @@ class SegmentBuilder:
     request: Request
     """With the passage's language."""
     flag: str | None
+    vocabulary: Vocabulary
 
     def build(self, words: Sequence[DecodedWord], within: range) -> Iterator[Segment]:
         """A segment ends at a timestamp, and where a pause was left out. None overlaps another."""
@@ -38,9 +40,9 @@ class SegmentBuilder:
             logprobs = [logprob for word in own for logprob in word.logprobs]
             confidence = round(float(np.exp(np.mean(logprobs))), 4) if logprobs else None
             text = "".join(word.text for word in own).strip()
-            yield Segment(
-                *self.passage.seconds(span), text, confidence, tuple(timed), self.flag, language=self.request.language
-            )
+            tokens = tuple(map(self.vocabulary.scored, (token for word in own for token in word.tokens), logprobs))
+            start, end = self.passage.seconds(span)
+            yield Segment(start, end, text, confidence, tuple(timed), self.flag, None, self.request.language, tokens)
 
     def _place(self, word: DecodedWord) -> tuple[Phrase, range]:
         return word.phrase if self.request.timestamps else Phrase(), self.passage.run_of(word.heard.start)

@@ -1,6 +1,8 @@
 """Whisper's part of model.json. Every value is read from the checkpoint or set by a pass."""
 
-from pydantic import Field, field_serializer
+from typing import Annotated, Self
+
+from pydantic import Field, field_serializer, model_validator
 
 from stt_workflows.plugin import Record
 
@@ -9,6 +11,8 @@ MEL_FILTERS_FILE = "mel_filters.npy"
 FRAMES_PER_POSITION = 2  # the stride of the encoder's second convolution
 MAX_BEAMS = 16
 _MOST_ALIGNING_HEADS = 24
+_MOST_POSITIONS, _MOST_STORED_BEAMS = 8192, 64
+_Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class SpecialTokens(Record):
@@ -33,35 +37,35 @@ class SpecialTokens(Record):
 
 
 class Folding(Record):
-    margin: int
-    stand_ins: int
+    margin: int = Field(ge=0, le=_MOST_POSITIONS)
+    stand_ins: int = Field(ge=2, le=_MOST_POSITIONS)
 
 
 class SearchDefaults(Record):
-    beams: int = 1
+    beams: int = Field(1, ge=1, le=_MOST_STORED_BEAMS)
     task: str = "transcribe"
-    max_new_tokens: int | None = Field(None, exclude_if=lambda limit: limit is None)
+    max_new_tokens: int | None = Field(None, ge=1, exclude_if=lambda limit: limit is None)
     timestamps: bool = Field(False, exclude_if=lambda is_on: not is_on)
 
 
 class HardSpeech(Record):
-    segment_confidence: float
-    recording_confidence: float
-    conversation_confidence: float
-    beams: int
-    max_segment_s: float | None
+    segment_confidence: _Probability
+    recording_confidence: _Probability
+    conversation_confidence: _Probability
+    beams: int = Field(ge=1, le=_MOST_STORED_BEAMS)
+    max_segment_s: float | None = Field(ge=1, allow_inf_nan=False)
 
 
 class WhisperSettings(Record):
-    mel_bins: int
-    fft_size: int
-    hop: int
-    encoder_positions: int
-    decoder_positions: int
-    decoder_layers: int
-    heads: int
-    width: int
-    vocabulary_size: int
+    mel_bins: int = Field(ge=1, le=1024)
+    fft_size: int = Field(ge=2, le=4096)
+    hop: int = Field(ge=16, le=1024)
+    encoder_positions: int = Field(ge=1, le=_MOST_POSITIONS)
+    decoder_positions: int = Field(ge=2, le=_MOST_POSITIONS)
+    decoder_layers: int = Field(ge=1, le=256)
+    heads: int = Field(ge=1, le=256)
+    width: int = Field(ge=1, le=16_384)
+    vocabulary_size: int = Field(ge=1, le=2**20)
     tokens: SpecialTokens
     suppressed: tuple[int, ...]
     suppressed_at_start: tuple[int, ...]
@@ -72,6 +76,19 @@ class WhisperSettings(Record):
     folding: Folding | None = None
     search: SearchDefaults = SearchDefaults()
     hard_speech: HardSpeech | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"{self.heads} heads cannot share a width of {self.width}")
+        own = self.tokens
+        named = [own.end, own.start, own.previous or 0, own.no_speech or 0, *own.languages.values()]
+        named += [own.no_timestamps, *own.tasks.values(), *own.added, *self.suppressed, *self.suppressed_at_start]
+        if not 0 <= min(named) <= max(named) < self.vocabulary_size:
+            raise ValueError(f"a token lies outside the vocabulary of {self.vocabulary_size}")
+        if not all(0 <= layer < self.decoder_layers and 0 <= head < self.heads for layer, head in self.alignment_heads):
+            raise ValueError("alignment_heads names a head that the decoder lacks")
+        return self
 
     @property
     def aligning_heads(self) -> tuple[tuple[int, int], ...]:

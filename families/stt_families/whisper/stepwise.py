@@ -18,8 +18,17 @@ from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.logit_filter import LogitFilter
 from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_families.whisper.search import Search, greedy
-from stt_families.whisper.settings import MEL_FILTERS_FILE
+from stt_families.whisper.settings import MEL_FILTERS_FILE, WhisperSettings
 from stt_workflows.plugin import Backend, Chunk, Encoded, Feeds, Model
+
+
+def _check_graphs(model: Model[WhisperSettings]) -> None:
+    settings, roles = model.settings, {graph.role for graph in model.manifest.graphs}
+    if roles != {"encoder", "decoder", "head"}:
+        raise ValueError(f"Whisper's roles are encoder, decoder and head, not {', '.join(sorted(roles))}")
+    caches = [port.shape for name, port in model.graphs("decoder")[0].inputs.items() if name.startswith("past_key")]
+    if caches and (len(caches), *caches[0][1::2]) != (settings.decoder_layers, settings.heads, settings.head_size):
+        raise ValueError("decoder_layers, heads or width is not the decoder's")
 
 
 class StepwiseWhisper(WhisperRecogniser):
@@ -29,6 +38,7 @@ class StepwiseWhisper(WhisperRecogniser):
         super().__init__(model, backend.placement)
         self.features = Features(self.settings, np.load(model.asset(MEL_FILTERS_FILE)))
         self.buckets = Buckets(model, self.settings)
+        _check_graphs(model)
         largest = self.buckets.all[-1]
         self.window, self.max_tokens = self.settings.samples_held(largest.positions), largest.slots
         self._backend = backend

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stt_families.whisper.byte_pairs import BytePairs
 from stt_families.whisper.settings import SpecialTokens
-from stt_workflows.plugin import InputError, Request, one_line
+from stt_workflows.plugin import InputError, Request, ScoredToken, one_line
 
 
 class Vocabulary:
@@ -21,6 +21,9 @@ class Vocabulary:
 
     def text(self, tokens: Sequence[int]) -> str:
         return self._tokenizer.decode(filter(self._special.is_text, tokens))
+
+    def scored(self, token: int, logprob: float) -> ScoredToken:
+        return ScoredToken(token, tuple(self._tokenizer.bytes_of(token)), logprob)
 
     def tokens(self, text: str, lead: str = " ") -> list[int]:
         return list(self._tokenizer.encode(lead + text.strip()))

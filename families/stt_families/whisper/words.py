@@ -31,6 +31,7 @@ class DecodedWord:
     """The positions up to the next word, where the recogniser gives its attention."""
     heard: range = range(0)
     """From the place that its first token attended to most, to its last one's."""
+    tokens: tuple[int, ...] = ()
 
 
 def words_of(hypothesis: Hypothesis, settings: WhisperSettings, text_of: TextOf, spaced: bool) -> list[DecodedWord]:
@@ -43,7 +44,8 @@ def words_of(hypothesis: Hypothesis, settings: WhisperSettings, text_of: TextOf,
         own = [tokens[index] for index in indices]
         for span in _word_spans(own, text_of, spaced):
             text = text_of(own[span.start : span.stop]).replace(_BROKEN, "")  # bytes that make no character
-            word = DecodedWord(text, tuple(logprobs[indices[each]] for each in span) if logprobs else (), phrase)
+            scores = tuple(logprobs[indices[each]] for each in span) if logprobs else ()
+            word = DecodedWord(text, scores, phrase, tokens=tuple(own[span.start : span.stop]))
             if alignment:  # punctuation attends to the pause after it, or to the next word
                 sounded = [done + each for each in span if not _is_punctuation(text_of([own[each]]))]
                 first, last = (sounded[0], sounded[-1]) if sounded else (done + span.start,) * 2

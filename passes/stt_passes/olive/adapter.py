@@ -1,7 +1,6 @@
 """Runs one of Olive's passes on each graph of a model."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -9,17 +8,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, WorkError, suggest
+from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, WorkError, child_environment, suggest
 
 _CALIBRATION_RUNS = 32
 
 
 def call_olive(request: dict[str, Any]) -> Any:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, child_environment() as environment:
         exchange = Path(scratch) / "exchange.json"
         exchange.write_text(json.dumps(request), "utf-8")
         # Only CI=true stops Olive's heartbeat; its own switch alone does not.
-        environment = os.environ | {"CI": "true", "OLIVE_DISABLE_TELEMETRY": "1"}
+        environment |= {"CI": "true", "OLIVE_DISABLE_TELEMETRY": "1"}
         command = [sys.executable, "-P", "-m", "stt_passes.olive.child", str(exchange)]
         done = subprocess.run(
             command, env=environment, cwd=scratch, capture_output=True, encoding="utf-8", errors="replace"

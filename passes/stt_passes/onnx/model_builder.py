@@ -1,7 +1,9 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+
+from pydantic import field_validator
 
 from stt_passes.onnx.conversion import OnnxConversion
 from stt_passes.onnx.transformers_optimization import OrtTransformersOptimization
@@ -20,8 +22,15 @@ class ModelBuilder(Pass):
         "runtime, which onnxruntime-genai cannot load."
     )
 
-    precision: Literal["fp32", "fp16"] = "fp32"
-    """For 8 or 4 bits, add a pass such as OnnxKQuantQuantization after this one."""
+    precision: str = "fp32"
+    """fp32 or fp16. For 8 or 4 bits, add a pass such as OnnxKQuantQuantization after this one."""
+
+    @field_validator("precision")
+    @classmethod
+    def _is_float(cls, precision: str) -> str:
+        if precision not in ("fp32", "fp16"):
+            raise ValueError("give fp32 or fp16. For 8 or 4 bits, add OnnxKQuantQuantization after this pass.")
+        return precision
 
     def added_traits(self) -> Any:
         return self._fusion().added_traits()

@@ -1,51 +1,31 @@
 """The real server on loopback, with the official clients."""
 
 import asyncio
+import base64
 import contextlib
-import http.client
 import json
-import re
+import queue
 import signal
 import socket
-import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 from unittest import mock
 
+import grpc
 import numpy as np
 import openai
 import pytest
 import srt
+import transformers
 import tritonclient.grpc
 import tritonclient.http
 from tritonclient.utils import InferenceServerException
 
 import stt_workflows
-from helpers import RATE, encode, silence, wer, write_wav
+from helpers import RATE, TINY, encode, silence, wer, write_wav
+from serving import HEADERS, KEY, NAME, ask, fetch, infer, metric, serving, wait_for_requests
 from stt_workflows.data.audio import read_audio
 from stt_workflows.serve.service import Limits, Service
-
-NAME, KEY = "whisper-tiny", "secret"
-HEADERS = {"authorization": f"Bearer {KEY}"}
-
-
-@contextlib.contextmanager
-def serving(package, *options):
-    command = [sys.executable, "-m", "stt_workflows", "serve", package, "--port", "0", "--api-key", KEY, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            rest, grpc = re.findall(r"127\.0\.0\.1:\d+", process.stdout.readline())
-            client = openai.OpenAI(
-                base_url=f"http://{rest}/v1",
-                api_key=KEY,
-                max_retries=0,
-                http_client=openai.DefaultHttpxClient(trust_env=False),
-            )
-            yield SimpleNamespace(process=process, rest=rest, grpc=grpc, client=client)
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module")
@@ -57,37 +37,6 @@ def server(cpu_package):
 @pytest.fixture(scope="module")
 def local(cpu_package):
     return stt_workflows.load(cpu_package)
-
-
-def ask(server, audio, **options):
-    return server.client.audio.transcriptions.create(model=NAME, file=("audio", audio), **options)
-
-
-def fetch(server, path, method="GET", body=None, headers=HEADERS):
-    with contextlib.closing(http.client.HTTPConnection(server.rest)) as connection:
-        connection.request(method, path, body, headers)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-
-
-def metric(server, name):
-    return float(re.search(rf"^{name} (\S+)", fetch(server, "/metrics")[1], re.MULTILINE)[1])
-
-
-def wait_for_requests(server, count):
-    for _ in range(1200):
-        if metric(server, "stt_requests_in_progress") == count:
-            return
-        time.sleep(0.05)
-    pytest.fail(f"the server never had {count} requests in work")
-
-
-def infer(server, module, audio, name="audio", headers=HEADERS):
-    tensor = module.InferInput(name, [1], "BYTES")
-    tensor.set_data_from_numpy(np.array([audio], object))
-    with module.InferenceServerClient(server.grpc if module is tritonclient.grpc else server.rest) as client:
-        assert client.is_server_ready()
-        return client.infer(NAME, [tensor], headers=dict(headers)).as_numpy("text")[0].decode()
 
 
 def test_every_client_gets_the_text_of_transcribe(server, local, clips, tmp_path):
@@ -184,13 +133,13 @@ def test_a_short_clip_overtakes_a_long_one_whose_client_may_leave(server, clips,
 
 
 def test_a_short_clip_waits_in_the_queue_only_once(local, clips):
-    async def turns():
+    async def count():
         service = Service(local, NAME, Limits(upload_mib=1, audio_minutes=1, queue=1), api_key=None)
-        with clips[1].audio.open("rb") as file, mock.patch.object(service, "_thread", wraps=service._thread) as thread:
+        with clips[1].audio.open("rb") as file, mock.patch.object(service, "turns", wraps=service.turns) as turns:
             assert (await service.transcribe(file, {})).text == local.transcribe(clips[1].audio).text
-        return thread.submit.call_count
+        return turns.take.call_count
 
-    assert asyncio.run(turns()) == 1
+    assert asyncio.run(count()) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot deliver SIGTERM")
@@ -203,18 +152,6 @@ def test_on_sigterm_accepted_requests_are_finished(cpu_package, clips, tmp_path)
         assert answers[0].result() == answers[1].result()
         assert wer(" ".join(each.reference for each in clips[:8]), answers[0].result()) < 0.15
         assert server.process.wait() == 0
-
-
-def test_the_page_transcribes_a_file_and_shows_an_error(server, browser, local, clips):
-    from playwright.sync_api import expect
-
-    page = browser.new_page()
-    page.goto(f"http://{server.rest}/")
-    page.set_input_files("#file", clips[1].audio)
-    expect(page.locator("#status")).to_contain_text("API key", timeout=60_000)
-    page.fill("#key", KEY)
-    page.set_input_files("#file", clips[1].audio)
-    expect(page.locator("#transcript")).to_have_text(local.transcribe(clips[1].audio).text, timeout=60_000)
 
 
 def test_a_cut_file_is_reported_in_every_kind_of_reply(server, clips, tmp_path):
@@ -245,3 +182,55 @@ def test_keywords_and_languages_reach_the_model(server, clips):
         ask(server, audio, extra_body={"track": 2})
     reply = ask(server, audio, response_format="verbose_json", extra_body={"languages": ["de", "fr"]})
     assert {segment.language for segment in reply.segments} <= {"de", "fr"}
+
+
+def test_replies_are_valid_as_openais_own_types(server, clips, tmp_path):
+    from openai.types import audio as types
+
+    def reply(route, file, **options):
+        return json.loads(route.with_raw_response.create(model=NAME, file=("a", file), **options).text)
+
+    audio, api = clips[1].audio.read_bytes(), server.client.audio
+    verbose = types.TranscriptionVerbose.model_validate(
+        reply(api.transcriptions, audio, response_format="verbose_json")
+    )
+    assert verbose.language == "english"
+    assert "".join(each.text for each in verbose.segments) == f" {verbose.text}"
+    tokenizer = transformers.WhisperTokenizer.from_pretrained(TINY)
+    assert [tokenizer.decode(each.tokens) for each in verbose.segments] == [each.text for each in verbose.segments]
+    types.TranslationVerbose.model_validate(reply(api.translations, audio, response_format="verbose_json"))
+    silent = write_wav(tmp_path / "a.wav", silence(1)).read_bytes()
+    types.TranscriptionVerbose.model_validate(reply(api.transcriptions, silent, response_format="verbose_json"))
+
+    asked = {"include": ["logprobs"], "extra_body": {"languages": ["en", "de"]}}
+    plain = types.Transcription.model_validate(reply(api.transcriptions, audio, **asked))
+    assert "".join(each.token for each in plain.logprobs) == f" {plain.text}"
+    assert all(-5 < each.logprob <= 0 for each in plain.logprobs)
+    assert [each.code for each in plain.languages] == ["en"]
+    delta, done = (each.to_dict() for each in ask(server, audio, stream=True, **asked))
+    assert types.TranscriptionTextDeltaEvent.model_validate(delta).logprobs
+    assert len(types.TranscriptionTextDoneEvent.model_validate(done).logprobs) == len(plain.logprobs)
+    with pytest.raises(openai.BadRequestError, match="include takes"):
+        ask(server, audio, include=["speakers"])
+
+
+def test_kserve_takes_nested_data_and_knows_its_one_version(server, clips):
+    data = [[base64.b64encode(clips[1].audio.read_bytes()).decode()]]
+    body = json.dumps({"inputs": [{"name": "audio", "datatype": "BYTES", "shape": [1, 1], "data": data}]})
+    status, reply = fetch(server, f"/v2/models/{NAME}/infer", "POST", body)
+    assert (status, wer(clips[1].reference, json.loads(reply)["outputs"][0]["data"][0])) == (200, 0)
+    assert "values" in fetch(server, f"/v2/models/{NAME}/infer", "POST", "[" + "0," * 60_000)[1]
+    with tritonclient.grpc.InferenceServerClient(server.grpc) as client:
+        assert [client.is_model_ready(NAME, each, headers=dict(HEADERS)) for each in ("", "1", "2")] == [
+            True,
+            True,
+            False,
+        ]
+
+
+def test_grpc_refuses_a_wrong_key_before_any_message(server):
+    never = queue.Queue()
+    with grpc.insecure_channel(server.grpc) as channel, pytest.raises(grpc.RpcError) as caught:
+        channel.stream_unary("/inference.GRPCInferenceService/ModelInfer")(iter(never.get, None), timeout=30)
+    never.put(None)
+    assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED

@@ -92,7 +92,7 @@ def test_a_file_that_only_measures_is_valid_before_its_model_is_built(cli, tmp_p
     assert "First run the workflow that builds it" in cli("run", path).err
     (tmp_path / "build/mine").mkdir(parents=True)
     (tmp_path / "build/mine/genai_config.json").write_text("{}")
-    assert "is for onnxruntime-genai" in cli("run", path).err
+    assert "for onnxruntime-genai" in cli("validate", path).err
 
 
 def test_without_passes_a_package_is_measured_against_goals_and_left_alone(cli, tmp_path):

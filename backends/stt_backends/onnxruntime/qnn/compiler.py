@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stt_backends.onnxruntime.qnn.provider import DISTRIBUTION
+from stt_workflows.plugin import child_environment
 
 ANSWER = "answer: "
 
@@ -38,7 +39,9 @@ def compile_contexts(
     }
     command = [sys.executable, "-P", "-m", "stt_backends.onnxruntime.qnn.compile_script"]
     try:
-        done = subprocess.run(command, input=json.dumps(job).encode(), cwd=start, capture_output=True, timeout=limit_s)
+        with child_environment() as env:
+            request = json.dumps(job).encode()
+            done = subprocess.run(command, input=request, cwd=start, env=env, capture_output=True, timeout=limit_s)
         output, ending = done.stdout, f"the compiler ended with status {done.returncode}"
     except subprocess.TimeoutExpired as error:
         output, ending = error.stdout or b"", f"the compiler took more than {limit_s:g} s"

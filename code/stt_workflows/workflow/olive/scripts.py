@@ -43,13 +43,15 @@ def _alternative(document: Document) -> str:
         if fitting := shipped_for(family, device, vendor):
             command = f"run {fitting} {option}"
         elif fitting := in_openvino(family, device, vendor):
-            command = f"run {fitting} {option} --device {device}"
+            command = f"init {option} --device {device}" + " --vendor intel" * (device != "cpu")
         else:
             return f"No shipped workflow has its target. These take its model: {', '.join(family.workflows.values())}."
         others = ", ".join(name for name in family.workflows.values() if name != fitting)
         return (
             f"A shipped workflow does its job:\n  stt-workflows {command}\n"
-            "The model must be a checkpoint in transformers' format." + f" For other devices: {others}." * bool(others)
+            "--model takes a checkpoint in transformers' format, and the precision is the workflow's own."
+            + f" For other devices: {others}."
+            * bool(others)
         )
     shipped = filter(None, (shipped_for(each, device, vendor) for each in families().values()))
     return (

@@ -52,6 +52,9 @@ def _model(model: Document, changes: Changes) -> None:
         model["model_path"] = model.get("model_path") or name
     if isinstance(model.get("type"), str):
         model["type"] = _MODEL_TYPES.get(model["type"].lower(), model["type"])
+    for key in ("license", "license_file"):  # the Hub's spelling
+        if key in model and key.replace("se", "ce") not in model:
+            model[key.replace("se", "ce")] = model.pop(key)
     if model.get("task") == "automatic-speech-recognition":
         del model["task"]
     if not model.get("model_loader"):

@@ -18,11 +18,20 @@ node {{
   node_options: {{
     [type.googleapis.com/mediapipe.S2tCalculatorOptions]: {{
       models_path: "./"
-      target_device: "{device}"
+      target_device: "{device}"{options}
     }}
-  }}
+  }}{loop}
 }}
 """
+# The node sends each piece of a stream, and calls itself for the next.
+_LOOP = """
+  input_stream: "LOOPBACK:loopback"
+  output_stream: "LOOPBACK:loopback"
+  input_stream_info: { tag_index: "LOOPBACK:0" back_edge: true }
+  input_stream_handler {
+    input_stream_handler: "SyncSetInputStreamHandler"
+    options { [mediapipe.SyncSetInputStreamHandlerOptions.ext] { sync_set { tag_index: "LOOPBACK:0" } } }
+  }"""
 
 
 class OpenVINOModelServerPackaging(Pass):
@@ -34,12 +43,16 @@ class OpenVINOModelServerPackaging(Pass):
     """What clients send as `model`."""
     target_device: Literal["CPU", "GPU", "NPU"] = "CPU"
     """Where the server runs it."""
+    streaming: bool = False
+    """Lets clients ask for `stream`. Release 2025.4 of the server has neither this nor the next."""
+    word_times: bool = False
+    """Lets clients ask for the times of words."""
 
     def run(self, model: Model, context: PassContext) -> Model:
         model.copy_graphs(context.output)
         config = {"model_config_list": [], "mediapipe_config_list": [{"name": self.model_name, "base_path": "./"}]}
-        (context.output / _GRAPH_FILE).write_bytes(
-            _GRAPH.format(name=self.model_name, device=self.target_device).encode()
-        )
+        extras = {"options": "\n      enable_word_timestamps: true" * self.word_times, "loop": _LOOP * self.streaming}
+        graph = _GRAPH.format(name=self.model_name, device=self.target_device, **extras)
+        (context.output / _GRAPH_FILE).write_bytes(graph.encode())
         (context.output / _CONFIG_FILE).write_bytes(json.dumps(config, indent=2).encode())
         return model.changed(companions=tuple(sorted({*model.manifest.companions, _GRAPH_FILE, _CONFIG_FILE})))

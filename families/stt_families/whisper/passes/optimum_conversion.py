@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import Literal
 
 from stt_families.whisper.settings import TOKENIZER_FILE
-from stt_workflows.plugin import Graph, InputError, Model, Pass, PassContext, Record, WorkError, read_config
+from stt_workflows.plugin import (
+    Graph,
+    InputError,
+    Model,
+    Pass,
+    PassContext,
+    Record,
+    WorkError,
+    child_environment,
+    read_config,
+)
 
 
 @contextlib.contextmanager
@@ -80,7 +90,9 @@ class OpenVINOOptimumConversion(Pass):
         command += ["--model", str(checkpoint)]
         command += ["--task", "automatic-speech-recognition-with-past", "--weight-format", config.weight_format]
         command += ["--sym"] * (config.sym and config.weight_format.startswith("int"))
-        done = subprocess.run([*command, str(output)], capture_output=True, encoding="utf-8", errors="replace")
+        command.append(str(output))
+        with child_environment() as environment:
+            done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode or not (output / "openvino_detokenizer.xml").is_file():
             raise WorkError(f"optimum-intel's export is incomplete: {' '.join(done.stderr.strip().splitlines()[-2:])}")
         for path in output.glob("*.json"):  # it records where the checkpoint lay

@@ -1,0 +1,84 @@
+"""Moves a finished output into its folder. Stopped at any point, it leaves a whole package, and can be resumed.
+
+It imports little, since it also runs in the watcher of a run that was killed.
+"""
+
+import contextlib
+import ctypes
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stt_workflows.files import hash_json
+
+PACKAGE, STAGING = "model", ".stt-workflows-new"
+_READY, _PREVIOUS = ".stt-workflows-ready", ".stt-workflows-old"
+_NEW_MANIFEST = ".model.json"  # tells the new package from the old, once they have changed places
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+def lock_of(folder: Path) -> FileLock:
+    return FileLock(Path(tempfile.gettempdir()) / f"stt-workflows-{hash_json(str(folder.resolve()))[:16]}.lock")
+
+
+def commit(folder: Path) -> None:
+    """The staging folder is complete."""
+    staging = folder / STAGING
+    if (staging / PACKAGE).is_dir():
+        shutil.copyfile(staging / PACKAGE / "model.json", staging / _NEW_MANIFEST)
+    staging.rename(folder / _READY)
+    try:
+        _move_in(folder)
+    except OSError:  # as on Windows, while the old package is in use
+        (folder / _READY).rename(staging)
+        raise
+
+
+def tidy(folder: Path) -> None:
+    """Completes an output that was committed, and removes any other."""
+    if (folder / _READY).is_dir():
+        shutil.rmtree(folder / STAGING, ignore_errors=True)
+        _move_in(folder)
+    if (folder / _PREVIOUS).is_dir() and not (folder / PACKAGE).exists():
+        (folder / _PREVIOUS).rename(folder / PACKAGE)
+    for name in (STAGING, _PREVIOUS):
+        shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def tidy_unless_in_use(folder: str) -> None:
+    with contextlib.suppress(Timeout, OSError), lock_of(Path(folder)).acquire(timeout=1):
+        tidy(Path(folder))
+
+
+def _move_in(folder: Path) -> None:
+    """In an order that never leaves a report beside a model that it does not describe."""
+    ready, package = folder / _READY, folder / PACKAGE
+    files = [path for path in ready.iterdir() if path.is_file() and path.name != _NEW_MANIFEST]
+    files.sort(key=lambda path: path.name != "report.json")  # it marks the others as ours: last to go, first to come
+    new = ready / PACKAGE
+    if new.is_dir() and _content(new / "model.json") == _content(ready / _NEW_MANIFEST):
+        if package.exists() and sys.platform == "win32":
+            package.rename(folder / _PREVIOUS)  # first, since this is the step that fails while the package is in use
+        for path in reversed(files):
+            (folder / path.name).unlink(missing_ok=True)
+        if not (package.exists() and _exchanged(new, package)):
+            if package.exists():
+                package.rename(folder / _PREVIOUS)
+            new.rename(package)
+    for path in files:
+        path.replace(folder / path.name)
+    ready.rename(folder / STAGING)
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _exchanged(one: Path, other: Path) -> bool:
+    """In one step, which only Linux offers, and not on every file system."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return bool(rename and rename(_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other), _RENAME_EXCHANGE) == 0)

@@ -1,0 +1,91 @@
+"""What the server does when the fault is its own, and how its callers share it."""
+
+import asyncio
+import io
+import threading
+import time
+
+import pytest
+from starlette.testclient import TestClient
+
+import stt_workflows
+from helpers import SPOKEN, silence, unzipped, write_wav
+from stt_workflows.serve import health
+from stt_workflows.serve.http_app import create_app
+from stt_workflows.serve.service import Limits, RefusalError, Service
+from stt_workflows.serve.turns import Caller, Turns
+
+
+def service_of(name, folder):
+    return Service(stt_workflows.load(unzipped(name, folder)), "toy", Limits(9, 99, 4), api_key=None)
+
+
+def test_a_package_with_cut_weights_is_not_served(cli, tmp_path):
+    (unzipped("whisper-openvino", tmp_path) / "weights.bin").write_bytes(b"cut")
+    outcome = cli("serve", tmp_path, "--port", 0)
+    assert (outcome.status, "weights.bin: damaged" in outcome.err) == (2, True)
+
+
+def test_a_later_fault_is_a_500_without_a_path_that_is_logged_and_fails_health(tmp_path, caplog):
+    service = service_of("ctc-onnx", package := tmp_path / "private")
+    for path in package.glob("*.onnx"):  # it is compiled when it is first used
+        path.unlink()
+    with TestClient(create_app(service)) as client:
+        assert client.get("/health").status_code == 200
+        reply = client.post("/v1/audio/transcriptions", files={"file": SPOKEN.read_bytes()})
+        assert (reply.status_code, "private" in reply.text) == (500, False)
+        statuses = [client.get(path).status_code for path in ("/health", "/v2/health/ready", "/v2/health/live")]
+    assert statuses == [503, 503, 200]
+    assert "this file of the model is missing" in caplog.text
+
+
+def test_health_comes_back_once_the_model_passes_its_check(tmp_path, monkeypatch):
+    async def states():
+        service = service_of("ctc-onnx", tmp_path)
+        with monkeypatch.context() as patch, pytest.raises(RefusalError) as caught:
+            patch.setattr(service.recogniser, "logits", lambda _: 1 / 0)
+            await service.transcribe(io.BytesIO(SPOKEN.read_bytes()), {})
+        assert (caught.value.status, service.health.is_good) == (500, False)
+        async with asyncio.timeout(30):
+            while not service.health.is_good:
+                await asyncio.sleep(0.01)
+
+    monkeypatch.setattr(health, "RECHECK_S", 0)
+    asyncio.run(states())
+
+
+def test_a_model_without_prompts_answers_and_says_so(tmp_path):
+    async def transcript():
+        return await service_of("ctc-onnx", tmp_path).transcribe(io.BytesIO(SPOKEN.read_bytes()), {"prompt": "Hello."})
+
+    found = asyncio.run(transcript())
+    assert found.text
+    assert "prompt_unused" in [each.kind for each in found.notices]
+
+
+def test_work_on_silence_stops_when_its_client_leaves(tmp_path):
+    async def seconds_read():
+        service, answers = service_of("ctc-onnx", tmp_path), iter([False, True])
+        with write_wav(tmp_path / "a.wav", silence(400)).open("rb") as file, pytest.raises(RefusalError, match="left"):
+            work = await service.start(file, {})
+            async for _ in service.segments(work.transcription, lambda: asyncio.sleep(0, next(answers))):
+                pass
+        return work.transcription.seconds_read
+
+    assert asyncio.run(seconds_read()) < 70
+
+
+def test_a_newcomer_goes_before_those_who_have_had_a_turn():
+    async def order():
+        turns, done, may_go_on = Turns(), [], threading.Event()
+        regulars = [Caller(), Caller()]
+        for caller in regulars:
+            await turns.take(caller, lambda: time.sleep(0.01))
+        steps = [(Caller(), may_go_on.wait), *((each, lambda: done.append("regular")) for each in regulars)]
+        tasks = [asyncio.create_task(turns.take(*step)) for step in [*steps, (Caller(), lambda: done.append("new"))]]
+        await asyncio.sleep(0)
+        may_go_on.set()
+        await asyncio.gather(*tasks)
+        return done
+
+    assert asyncio.run(order()) == ["new", "regular", "regular"]
