@@ -46,18 +46,18 @@ def hours_of_silence(hours):
 
 class Clients:
     def __init__(self, address, good, originals):
-        self.address, self.good, self.originals, self.silence = address, good, originals, hours_of_silence(3)
+        self.address, self.good, self.originals, self.silence = address, good, originals, hours_of_silence(2)
         self.counts, self.waits_s = Counter(), []
 
     async def run(self, seed, until):
         generator, headers = random.Random(seed), {"Authorization": f"Bearer {KEY}"}
         async with httpx.AsyncClient(base_url=f"http://{self.address}", headers=headers, trust_env=False) as http:
             while time.monotonic() < until:
-                kind = generator.choice(["good"] * 4 + ["mutated"] * 3 + ["silence", "left", "half"])
+                kind = generator.choice(["good"] * 12 + ["mutated"] * 12 + ["left", "half"] * 3 + ["silence"])
                 self.counts[kind, await getattr(self, f"_{kind}")(http, generator)] += 1
 
-    async def _post(self, http, content, timeout=600, **fields):
-        return await http.post(ROUTE, files={"file": content}, data=fields, timeout=timeout)
+    async def _post(self, http, content, **fields):
+        return await http.post(ROUTE, files={"file": content}, data=fields, timeout=None)
 
     async def _good(self, http, generator):
         (content, text), started = generator.choice(self.good), time.monotonic()

@@ -24,7 +24,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_FIXTURES = {"npu_run", "cpu_package", "shared", "browser", "transformers_5"}
+SLOW_FIXTURES = {"npu_run", "cpu_package", "shared", "chromium", "transformers_5"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -177,8 +177,13 @@ def cli(capsys, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def browser():
-    """For one test only: while Playwright runs, its event loop keeps this thread from starting another."""
+def browser(chromium):
+    return chromium()
+
+
+@pytest.fixture
+def chromium():
+    """Launches one. For one test only: Playwright's event loop keeps this thread from starting another."""
     from playwright.sync_api import sync_playwright
 
     found = os.environ.get("CHROMIUM") or next(
@@ -188,4 +193,4 @@ def browser():
         pytest.skip("needs Chromium on PATH, or named in CHROMIUM")
     with sync_playwright() as playwright:
         arguments = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=Path(found), args=arguments)
+        yield lambda *more: playwright.chromium.launch(executable_path=Path(found), args=[*arguments, *more])

@@ -13,11 +13,23 @@ from stt_workflows.errors import InputError, WorkError
 from stt_workflows.lazy import lazy_names
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "LoadedModel", "Notice", "Segment", "Transcript", "Word", "WorkError", "load", "run"]
+__all__ = [
+    "Caption",
+    "InputError",
+    "LoadedModel",
+    "Notice",
+    "Segment",
+    "Transcript",
+    "Word",
+    "WorkError",
+    "load",
+    "run",
+]
 
 if TYPE_CHECKING:
     from stt_workflows.data.notices import Notice
     from stt_workflows.operations.run import run
+    from stt_workflows.runtime.listener import Caption
     from stt_workflows.runtime.loaded_model import LoadedModel
     from stt_workflows.runtime.loading import load
     from stt_workflows.runtime.transcript import Segment, Transcript, Word
@@ -26,6 +38,7 @@ else:
         {
             "data.notices": "Notice",
             "operations.run": "run",
+            "runtime.listener": "Caption",
             "runtime.loaded_model": "LoadedModel",
             "runtime.loading": "load",
             "runtime.transcript": "Segment Transcript Word",

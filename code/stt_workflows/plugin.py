@@ -6,12 +6,13 @@ from stt_workflows.lazy import lazy_names
 
 __all__ = [
     "RATE", "Backend", "Chunk", "Decoder", "Device", "Encoded", "EncoderDecoder", "Family", "Feeds", "Graph",
-    "InputError", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs", "Placement",
-    "Port", "Recogniser", "Record", "Recording", "Request", "Samples", "ScoredToken", "Segment", "Sequences",
-    "Session", "Sizes", "SourceModel", "Steps", "Tensor", "Word", "WorkError", "child_environment", "find_backend",
-    "language_code", "one_blas_thread", "one_line", "openvino_core", "random_feeds", "read_config", "read_onnx",
-    "read_openvino", "relative_difference", "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together",
-    "save_openvino", "spectra", "suggest", "track", "user_cache_folder", "word_errors",
+    "InputError", "LiveDecoder", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs",
+    "Placement", "Port", "Reading", "Recogniser", "Record", "Recording", "Request", "Samples", "ScoredToken",
+    "Segment", "Sequences", "Session", "Sizes", "SourceModel", "Steps", "Tensor", "Word", "WorkError",
+    "child_environment", "find_backend", "language_code", "one_blas_thread", "one_line", "openvino_core",
+    "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference", "return_freed_memory",
+    "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest", "track",
+    "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from stt_workflows.runtime.backend import Backend, Session
     from stt_workflows.runtime.encoder_decoder import Encoded, EncoderDecoder, Sequences, Steps
     from stt_workflows.runtime.family import Family, PinGraphs, Sizes, SourceModel
+    from stt_workflows.runtime.live_decoder import LiveDecoder, Reading
     from stt_workflows.runtime.loaded_model import LoadedModel
     from stt_workflows.runtime.placement import Placement
     from stt_workflows.runtime.recogniser import Decoder, Recogniser
@@ -76,6 +78,7 @@ else:
             "runtime.backend": "Backend Session",
             "runtime.encoder_decoder": "Encoded EncoderDecoder Sequences Steps",
             "runtime.family": "Family PinGraphs Sizes SourceModel",
+            "runtime.live_decoder": "LiveDecoder Reading",
             "runtime.loaded_model": "LoadedModel",
             "runtime.placement": "Placement",
             "runtime.recogniser": "Decoder Recogniser",

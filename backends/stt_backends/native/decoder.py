@@ -36,6 +36,8 @@ class Decoder:
 
 
 class NativeSequences(Sequences):
+    can_rewind = True
+
     def __init__(self, decoder: Decoder, audio: Sequence[Encoded]) -> None:
         if not all(isinstance(each.caches, Memory) and each.caches.layout == decoder.layout for each in audio):
             raise ValueError("the audio was encoded for another decoder")
@@ -67,6 +69,9 @@ class NativeSequences(Sequences):
             self._slots[:] = slots
         else:
             self._slots, self._heard, self._call = slots, heard, None
+
+    def rewind(self, count: int) -> None:
+        self._length, self._used = self._length - count, self._used - count
 
     def _empty_cache(self, slots: int) -> NDArray[np.float32]:
         return aligned_empty((self._decoder.layout[0], slots, 3 * self._decoder.width), np.float32)

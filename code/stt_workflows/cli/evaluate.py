@@ -45,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_cache_dir(parser)
     add_decoding(parser)
     add("--timestamps", action="store_true", help="decode with timestamps, as for subtitles")
+    add("--live", action="store_true", help="also measure the delays and the accuracy of live captions")
     add_goals(parser)
 
 
@@ -68,6 +69,7 @@ def execute(arguments: Namespace) -> int:
         arguments.strict,
         arguments.model,
         arguments.cache_dir,
+        arguments.live,
     ).run(arguments.output_dir)
     print_tables(breakdown_tables(report))
     print_report(report)

@@ -15,7 +15,9 @@ from collections.abc import Iterator, Sequence
 from stt_workflows import __version__
 from stt_workflows.errors import InputError, WorkError
 
-COMMANDS = "run transcribe evaluate serve verify validate inspect compare reproduce init passes devices cache".split()
+COMMANDS = (
+    "run transcribe listen evaluate serve verify validate inspect compare reproduce init passes devices cache".split()
+)
 
 
 class _Messages(logging.Handler):

@@ -1,4 +1,4 @@
-"""Serve a package: OpenAI's audio API and KServe v2 over HTTP, and KServe v2 over gRPC."""
+"""Serve a package: OpenAI's audio and Realtime APIs, KServe v2 over HTTP and gRPC, and Wyoming."""
 
 import os
 from argparse import ArgumentParser, Namespace
@@ -15,11 +15,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="default: only this machine")
     add("--port", type=int, default=8000, metavar="N", help="for HTTP; default: 8000; 0 takes a free one")
     add("--grpc-port", type=int, metavar="N", help="default: the next after --port")
-    add("--name", help="the model's name in both protocols; default: the source model's, without its owner")
+    add("--wyoming-port", type=int, metavar="N", help="also speak Wyoming, for Home Assistant, which expects 10300")
+    add(
+        "--wyoming-host", default="127.0.0.1", help="Wyoming has no key; default: only this machine, whatever --host is"
+    )
+    add("--name", help="the model's name in every protocol; default: the source model's, without its owner")
     add("--api-key", metavar="KEY", help=f"require this key; {_KEY_VARIABLE} keeps it out of the process list")
     add("--max-upload-mib", type=positive, default=200, metavar="N", help="default: 200")
     add("--max-audio-minutes", type=positive, default=240, metavar="N", help="default: 240")
     add("--max-queue", type=positive, default=16, metavar="N", help="requests in work at once; default: 16")
+    add("--max-sessions", type=positive, default=4, metavar="N", help="live sessions at once; default: 4")
     add_device(parser)
 
 
@@ -30,7 +35,7 @@ def execute(arguments: Namespace) -> None:
 
     try:
         from stt_workflows.serve.health import transcribe_once
-        from stt_workflows.serve.server import model_name, serve
+        from stt_workflows.serve.server import Addresses, model_name, serve
         from stt_workflows.serve.service import Limits
     except ModuleNotFoundError as error:
         raise InputError(
@@ -42,7 +47,8 @@ def execute(arguments: Namespace) -> None:
     recogniser = load_model(package, accelerator_for(package, arguments.device), arguments.threads).as_recogniser()
     transcribe_once(recogniser)
     next_port = arguments.port and arguments.port + 1
-    ports = (arguments.port, next_port if arguments.grpc_port is None else arguments.grpc_port)
-    limits = Limits(arguments.max_upload_mib, arguments.max_audio_minutes, arguments.max_queue)
+    grpc_port = next_port if arguments.grpc_port is None else arguments.grpc_port
+    addresses = Addresses(arguments.host, arguments.port, grpc_port, arguments.wyoming_host, arguments.wyoming_port)
+    limits = Limits(arguments.max_upload_mib, arguments.max_audio_minutes, arguments.max_queue, arguments.max_sessions)
     key = arguments.api_key or os.environ.get(_KEY_VARIABLE)
-    serve(recogniser, model_name(recogniser, arguments.name), arguments.host, ports, limits, key)
+    serve(recogniser, model_name(recogniser, arguments.name), addresses, limits, key)

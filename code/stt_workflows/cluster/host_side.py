@@ -69,7 +69,15 @@ def _measure_on(
     client: Any, device: str, models: Sequence[ModelOnDevice], recordings: Sequence[Recording]
 ) -> list[Measurement]:
     remotes = [
-        RemoteModel(each.name, each.model.manifest, _hashes(each.model), each.accelerator, each.threads, each.known)
+        RemoteModel(
+            each.name,
+            each.model.manifest,
+            _hashes(each.model),
+            each.accelerator,
+            each.threads,
+            each.known,
+            each.is_replayed,
+        )
         for each in models
     ]
     workers = len(_workers(client, device))

@@ -33,10 +33,13 @@ class RemoteModel:
     accelerator: Accelerator
     threads: int | None
     known: Mapping[tuple[str, str], TimedTranscript]
+    is_replayed: bool
 
     def received(self) -> ModelOnDevice:
         model = Model(self.folder(), self.manifest)
-        return ModelOnDevice(self.name, model, self.accelerator, self.threads, known=self.known)
+        return ModelOnDevice(
+            self.name, model, self.accelerator, self.threads, known=self.known, is_replayed=self.is_replayed
+        )
 
     def folder(self) -> Path:
         return Cache().received_model(hash_json(self.files))

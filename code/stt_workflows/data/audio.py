@@ -1,5 +1,6 @@
 """Anything that FFmpeg's libraries decode, or an array, as a stream of 16 kHz mono samples."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -38,6 +39,16 @@ def stream_audio(
             return
 
 
+def check_kind(audio: object) -> None:
+    if not isinstance(audio, str | os.PathLike | bytes | bytearray | memoryview | np.ndarray) and not hasattr(
+        audio, "read"
+    ):
+        raise InputError(
+            f"The audio is of type {type(audio).__name__}. Give a path, a file or one array of samples. For blocks of "
+            "samples that arrive as someone speaks, use `listen`."
+        )
+
+
 def read_audio(audio: Audio, *, offset_s: float = 0, duration_s: float | None = None) -> Samples:
     blocks = stream_audio(audio, offset_s=offset_s, duration_s=duration_s)
     return np.concatenate([np.zeros(0, np.float32), *blocks])
@@ -59,19 +70,31 @@ def declared_duration_s(audio: Audio) -> float | None:
 
 
 def _blocks_of_array(samples: NDArray[Any], track: int | None, offset_s: float) -> Iterator[Samples]:
+    _check_form(samples)
+    if track not in (None, 1):
+        raise InputError(f"Samples have no audio track {track}. Leave it out, or give the file.")
+    for start in range(round(offset_s * RATE), len(samples), _BLOCK):
+        yield checked_samples(samples[start : start + _BLOCK], start)
+
+
+def checked_samples(block: object, start: int) -> Samples:
+    """`start` is its place among all the samples. A microphone's blocks have a second axis, of one channel."""
+    if not isinstance(block, np.ndarray):
+        raise InputError(f"A block of audio is of type {type(block).__name__}. Give NumPy arrays of floats, at 16 kHz.")
+    _check_form(block := block[:, 0] if block.shape[1:] == (1,) else block)
+    samples = block.astype(np.float32, copy=False)
+    if not np.isfinite(samples).all():
+        index = start + int(np.isfinite(samples).argmin())
+        raise InputError(f"The samples hold NaN or infinity at index {index}. Give finite values.")
+    return samples
+
+
+def _check_form(samples: NDArray[Any]) -> None:
     if samples.ndim != 1 or samples.dtype.kind != "f":
         raise InputError(
             f"The samples are {samples.dtype} with shape {samples.shape}. "
             "Give one channel of floats between -1 and 1, at 16 kHz."
         )
-    if track not in (None, 1):
-        raise InputError(f"Samples have no audio track {track}. Leave it out, or give the file.")
-    for start in range(round(offset_s * RATE), len(samples), _BLOCK):
-        block = samples[start : start + _BLOCK].astype(np.float32, copy=False)
-        if not np.isfinite(block).all():
-            index = start + int(np.isfinite(block).argmin())
-            raise InputError(f"The samples hold NaN or infinity at index {index}. Give finite values.")
-        yield block
 
 
 def _blocks_of_file(

@@ -12,6 +12,7 @@ _MEANINGS = {
     "untranscribed": "speech was detected, but the model gave no text for it",
     "invented": "text was dropped, since the sound there does not seem to be speech",
     "prompt_leak": "the model repeated the prompt, so this was decoded without it",
+    "dropped": "this speech was left out, since the device cannot keep up",
     "prompt_unused": "this model takes no prompt; give names and terms as keywords",
 }
 _MOST_WARNINGS = 20  # for one recording; the transcript lists them all

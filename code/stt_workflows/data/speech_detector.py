@@ -13,8 +13,8 @@ from stt_workflows.data.silero import network
 
 FRAME = 320  # samples: 20 ms, which is also the models' stride
 MAYBE_SPEECH = 0.1  # far below Silero's own 0.5: skipping speech is worse than passing noise
+SURE_SPEECH, BLIP_FRAMES = 0.5, 4
 
-_SURE_SPEECH, _BLIP_FRAMES = 0.5, 4
 _HUM_PERIOD = RATE // 10  # a whole number of cycles of 50 Hz, 60 Hz, their harmonics, and a 1 kHz test tone
 _HUM_REMAINDER = 0.3  # where taking it away leaves less than this share of the level, it was hum
 _KNOWN_LEVELS = (0.02, 0.5)  # RMS of the loudest recent frames
@@ -89,8 +89,8 @@ def detect_speech(samples: Samples) -> NDArray[np.float32]:
 
 def may_be_speech(voice: NDArray[np.float32]) -> NDArray[np.bool_]:
     """The frames to keep. The onset of any sound gives a blip of some probability, which does not count."""
-    lasting = sliding_window_view(np.pad(voice > MAYBE_SPEECH, _BLIP_FRAMES), _BLIP_FRAMES + 1).all(axis=1)
-    return np.asarray(sliding_window_view(lasting, _BLIP_FRAMES + 1).any(axis=1) | (voice > _SURE_SPEECH))
+    lasting = sliding_window_view(np.pad(voice > MAYBE_SPEECH, BLIP_FRAMES), BLIP_FRAMES + 1).all(axis=1)
+    return np.asarray(sliding_window_view(lasting, BLIP_FRAMES + 1).any(axis=1) | (voice > SURE_SPEECH))
 
 
 def _rms(frames: Samples) -> NDArray[np.float32]:

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from stt_workflows.errors import InputError, WorkError, one_line, suggest
+from stt_workflows.evaluation.live import live_interval
 from stt_workflows.evaluation.records import EMULATED_FIGURE, GoalResult, Interval, Result, Utterance, input_row
 from stt_workflows.evaluation.results import timings
 from stt_workflows.evaluation.statistics import clusters, percentile_interval, ratio_interval
 from stt_workflows.user_code import load_attribute
-from stt_workflows.workflow.spec import Goal, Metric, SubType
+from stt_workflows.workflow.spec import FIGURES, Goal, Metric, SubType
 
 _FIGURE_NAMES = {
     EMULATED_FIGURE: "the emulator's words",
@@ -24,6 +25,12 @@ _FIGURE_NAMES = {
     **{f"p{rank}": f"time within which {rank}% of recordings are done, in ms," for rank in (50, 75, 90, 95, 99)},
     "min": "shortest time for a recording, in ms,",
     "max": "longest time for a recording, in ms,",
+    **{f"final_delay_p{rank}_s": f"delay within which {rank}% of final captions come, in s," for rank in (50, 95)},
+    **{f"first_words_p{rank}_s": f"delay within which {rank}% of first words come, in s," for rank in (50, 95)},
+    "taken_back": "number of words that are taken back, for each final one,",
+    "core_share": "share of a core that live captions use",
+    "live_wer": "live word error rate",
+    "live_wer_increase": "live word error rate, less the offline one,",
     "size_mib": "size, in MiB,",
     "peak_rss_mib": "peak memory, in MiB,",
     "difference_from_input": "outputs' difference from the original model's, as a share of their size,",
@@ -74,7 +81,7 @@ def figure_of(result: Result | None, metric: Metric, figure: SubType) -> float |
         return result.custom[figure.name]
     if metric.type == "latency":
         return (result.latency_ms or {})[figure.name]
-    value: float | None = getattr(result, figure.name)
+    value: float | None = getattr(result.live if metric.type == "live" else result, figure.name, None)
     return value
 
 
@@ -121,6 +128,7 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         return "met" if high <= limit else "missed" if low > limit else None
 
     scale, unit = (100, " points" if is_relative else "%") if metric.type == "accuracy" else (1, "")
+    scale, unit = {"live_wer": (100, "%"), "live_wer_increase": (100, " points")}.get(figure.name, (scale, unit))
     form = "+.2f" if is_relative else ".2f"
     finding = f"The {name} {'changed by' if is_relative else 'is'} {scale * (value - origin):{form}}{unit}"
     if (interval := interval_with(1)) and interval[0] != interval[1]:
@@ -130,7 +138,11 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     undecided = undecided.changed(on_track=sign * (value - origin) <= limit)
 
     verdict = verdict_with(1)
-    if verdict == "met" and (metric.is_timed or metric.type == "memory") and result.device != result.device_requested:
+    if (
+        verdict == "met"
+        and (metric.is_timed or metric.type in ("memory", "live"))
+        and result.device != result.device_requested
+    ):
         return undecided.changed(explanation=f"{finding} But that is not on the {result.device_requested.upper()}.")
     if verdict == "missed" and figure.name == "disagreement":
         finding += " Hard speech alone can do that: read the recordings that differ most, or add references."
@@ -138,6 +150,8 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         return undecided.changed(verdict=verdict, explanation=finding)
     if interval is None:
         return undecided.changed(explanation=f"{finding} One recording cannot decide it; give more with --data.")
+    if metric.type == "live":
+        return undecided.changed(explanation=f"{finding} It varies too much; give more recordings.")
     if metric.type != "accuracy":
         return undecided.changed(
             explanation=f"{finding} The times vary too much; give more recordings, on an idle machine."
@@ -160,6 +174,8 @@ def _why_unmeasured(result: Result, baseline: Result | None, figure: str) -> str
             if result.score
             else 'It needs references; without them, use "disagreement".'
         )
+    if result.live and figure in FIGURES["live"]:
+        return "It needs references." if "wer" in figure else "There were no captions."
     if baseline is None or baseline.status != "ok":
         return "The original model " + ("failed." if baseline else "was not run.")
     return "The original model heard no words." if figure == "disagreement" else "It does not apply to this model."
@@ -188,6 +204,8 @@ def _interval(
         return lambda times: (
             (found := ratio_interval(groups, errors, words, times=times)) and (max(lowest, found[0]), found[1])
         )
+    if metric.type == "live":
+        return lambda _: live_interval(utterances, figure.name)
     interval: Interval | None = (value - origin, value - origin)
     if metric.is_timed and baseline and speed:
         power = -1 if metric.type == "latency" else 1

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 from pydantic import Field
 
-from stt_workflows.evaluation.records import INPUT_MODEL
+from stt_workflows.evaluation.records import INPUT_MODEL, Replay
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.records import Record
@@ -26,6 +26,8 @@ class ModelOnDevice:
     """Transcripts that need not be made again, by the recording's place and name."""
     is_emulated: bool = False
     """On the vendor's emulator of the accelerator. Such a transcript has no timing."""
+    is_replayed: bool = False
+    """Each recording is also fed to `listen`."""
 
     @property
     def source_libraries(self) -> tuple[str, ...]:
@@ -45,6 +47,7 @@ class TimedTranscript(Record):
     device: str | None = None
     segments: tuple[tuple[float, float, int], ...] = ()
     """The start, the end and the number of characters of each."""
+    live: Replay | None = None
 
 
 @dataclass(frozen=True)

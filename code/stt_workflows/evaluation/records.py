@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+from pydantic import Field
+
 from stt_workflows.records import Record
 
 Interval: TypeAlias = tuple[float, float]
@@ -26,6 +28,36 @@ class Edits(Record):
         return self.substitutions + self.deletions + self.insertions
 
 
+class Replay(Record):
+    """One recording, fed to `listen` as it was spoken."""
+
+    text: str
+    """The final captions, joined."""
+    edits: Edits | None = None
+    """From the reference."""
+    final_delays_s: tuple[float, ...]
+    first_delays_s: tuple[float, ...]
+    words: int
+    words_taken_back: int
+    duration_s: float
+    cpu_s: float
+    dropped_s: float = 0
+
+
+class LiveFigures(Record):
+    """docs/live.md says how each is measured."""
+
+    final_delay_p50_s: float | None
+    final_delay_p95_s: float | None
+    first_words_p50_s: float | None
+    first_words_p95_s: float | None
+    taken_back: float | None
+    core_share: float
+    live_wer: float | None
+    live_wer_increase: float | None
+    dropped_s: float
+
+
 class Utterance(Edits):
     """One recording, with the edits from its reference."""
 
@@ -46,6 +78,7 @@ class Utterance(Edits):
     character_errors: int = 0
     vs_input: Edits | None = None
     """From the input row's text."""
+    live: Replay | None = Field(None, exclude_if=lambda replay: replay is None)
 
 
 class Score(Edits):
@@ -151,6 +184,7 @@ class Result(Record):
     """Importing the runtime, opening the model and compiling the graphs that were used."""
     peak_rss_mib: float | None = None
     size_mib: float
+    live: LiveFigures | None = Field(None, exclude_if=lambda figures: figures is None)
     custom: dict[str, float] = {}
     utterances: tuple[Utterance, ...] = ()
 

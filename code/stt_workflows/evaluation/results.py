@@ -10,6 +10,7 @@ import numpy as np
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.evaluation.groups import groups_of, members_by
 from stt_workflows.evaluation.input_cache import InputCache
+from stt_workflows.evaluation.live import live_figures, with_live_edits
 from stt_workflows.evaluation.measuring import Measure, groups_that_fit, rounds_of
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
 from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Speedup, Utterance
@@ -26,9 +27,10 @@ def evaluate(
     """The input model, if it is among them, comes first and is compared with each of the others."""
     cache = InputCache(models[0], dataset, cache_file) if models[0].source_libraries else None
     results: list[Result] = []
+    count = len(dataset.recordings)
     for number, group in enumerate(groups_that_fit([cache.with_known(), *models[1:]] if cache else models)):
         names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
-        log.info("Measuring %s on %s: %d recordings", names, dataset.name, len(dataset.recordings))
+        log.info("Measuring %s on %s: %d recording%s", names, dataset.name, count, "s" * (count != 1))
         for measured, measurement in zip(group, measure(group, dataset.recordings, None), strict=True):
             if cache and not results:
                 cache.store(measurement)
@@ -48,6 +50,7 @@ def result_of(
         measurement.transcripts, dataset, first, is_translated=measured.options.get("task") == "translate"
     )
     fields |= timings(utterances) | (accuracy(utterances) if dataset.has_references else {})
+    fields["live"] = live_figures(utterances)
     if measured.name == INPUT_MODEL:
         fields |= {"disagreement": 0, "disagreement_ci95": (0, 0), "groups": groups_of(utterances, None)}
         return Result(**fields, utterances=utterances)
@@ -160,6 +163,7 @@ def _utterances(
             **timed.model_dump(include={"hypothesis", "latency_ms", "flags"}),
             audio=recording.name,
             reference=recording.reference,
+            live=timed.live,
             language=language,
             detected_language=None if recording.language else timed.language,
             speaker=recording.speaker,
@@ -168,7 +172,7 @@ def _utterances(
         )
         for (recording, timed), language in zip(pairs, languages, strict=False)
     )
-    return tuple(map(scored, utterances))
+    return tuple(with_live_edits(scored(each)) for each in utterances)
 
 
 def _scores_by(utterances: Sequence[Utterance], column: str) -> dict[str, Score]:

@@ -19,7 +19,8 @@ from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.evaluation.machine import peak_rss_mib
 from stt_workflows.evaluation.messages import ModelOnDevice, ProcessStats, TimedOutputs, TimedTranscript
-from stt_workflows.evaluation.records import MEASURED_BY_US
+from stt_workflows.evaluation.records import MEASURED_BY_US, Replay
+from stt_workflows.evaluation.replay import replay
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.runtime.family import SourceModel
 from stt_workflows.runtime.loaded_model import LoadedModel
@@ -48,7 +49,7 @@ class TimedModel:
             self._placement, self._implementation = self._model.placement, f"{MEASURED_BY_US} {__version__}"
         self._open_s = time.perf_counter() - started - self._placement.compile_s
         self._decoding_s = 0.0
-        self._is_warm = False
+        self._is_warm, self._is_replayed = False, measured.is_replayed
 
     def measure(self, work: Sequence[Recording | Feeds]) -> list[TimedTranscript | TimedOutputs]:
         timed = self._untimed if self._placement.is_emulated else self._timed
@@ -93,7 +94,18 @@ class TimedModel:
             flags=tuple(sorted({notice.kind for notice in transcript.notices if notice.is_warning})),
             device=self._placement.device,
             segments=tuple((segment.start, segment.end, len(segment.text)) for segment in transcript.segments),
+            live=self._replayed(recording) if self._is_replayed else None,
         )
+
+    def _replayed(self, recording: Recording) -> Replay:
+        """The file is decoded first, which a microphone would not cost. A run that loaded a graph is made again."""
+        options: Any = self._options | {"language": recording.language, "timestamps": False, "word_times": False}
+        blocks, compiled_s = (
+            list(recording.blocks(None, self._track, Notices(is_quiet=True))),
+            self._placement.compile_s,
+        )
+        found = replay(self._model.as_recogniser(), blocks, Request.of(options))
+        return self._replayed(recording) if self._placement.compile_s > compiled_s else found
 
     def _transcribe(self, recording: Recording) -> Transcript:
         options: Any = self._options | {"language": recording.language}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stt_workflows.chain.cache import Cache
@@ -96,9 +96,15 @@ class Job:
     def on_device(self, name: str, model: Model, accelerator: Accelerator = CPU) -> ModelOnDevice:
         return ModelOnDevice(name, self.as_shipped(model), accelerator, self.workflow.spec.system.threads)
 
+    def for_data(self, model: ModelOnDevice, dataset: Dataset) -> ModelOnDevice:
+        return replace(model, is_replayed=self.workflow.spec.is_live(dataset.name))
+
     def evaluate(self, models: Sequence[ModelOnDevice], datasets: Sequence[Dataset]) -> list[Result]:
         cache_file = self.chain.cache.measurement_file
-        results = [result for dataset in datasets for result in evaluate(models, dataset, self.measure, cache_file)]
+        results: list[Result] = []
+        for dataset in datasets:
+            own = [self.for_data(each, dataset) if each.delivered else each for each in models]
+            results += evaluate(own, dataset, self.measure, cache_file)
         return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
 
     def data_rows(self) -> list[DataRow]:

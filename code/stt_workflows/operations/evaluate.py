@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,7 @@ class Evaluation:
     input_model: str | None
     """Where the package's input model is, to measure that too."""
     cache_dir: str | None
+    live: bool = False
 
     def run(self, output_dir: Path | None) -> Report:
         package = open_package(self.package)
@@ -53,6 +54,9 @@ class Evaluation:
             ModelOnDevice("package", package, accelerator_for(package, each), self.threads, True, self.options)
             for each in self.devices or [package.manifest.target.device]
         ]
+        if self.live and self.options.get("split_channels"):
+            raise InputError("Live captions are of one channel. Leave out --live or --split-channels.")
+        models = [replace(each, is_replayed=self.live) for each in models]
         with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as staging:
             machine, dataset = describe_machine(), Dataset.load(_DATA, self.source, "evaluation")
             dataset.check_languages(package)

@@ -32,7 +32,8 @@ _TO_SERVE = (
     "prometheus-client>=0.20,<1",
     "python-multipart>=0.0.18,<1",
     "tritonclient[grpc]>=2.50,<3",
-    "uvicorn>=0.30,<1",
+    "uvicorn>=0.35,<1",
+    "websockets>=13,<18",
 )
 
 

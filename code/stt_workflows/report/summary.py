@@ -9,6 +9,7 @@ from stt_workflows.evaluation.records import INPUT_MODEL, RUNTIME_ROW, Result
 from stt_workflows.evaluation.results import compared, disagreement, speedup_between
 from stt_workflows.evaluation.statistics import paired_change
 from stt_workflows.report.emulation import emulation_table
+from stt_workflows.report.live import live_tables
 from stt_workflows.report.records import CandidateRow, Report
 from stt_workflows.report.wording import (
     CHANGE,
@@ -37,8 +38,9 @@ _STRETCHES_SHOWN = 20
 
 
 def summary_tables(report: Report) -> list[Table]:
-    sections = (_search_table, result_tables, emulation_table, _goal_table, _size_table, _effect_tables, _stretch_table)
-    return [table for section in sections for table in section(report)]
+    sections = (_search_table, result_tables, live_tables, emulation_table, _goal_table)
+    details = (_size_table, _effect_tables, _stretch_table)
+    return [table for section in (*sections, *details) for table in section(report)]
 
 
 def result_tables(report: Report) -> Iterator[Table]:

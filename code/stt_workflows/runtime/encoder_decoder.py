@@ -35,6 +35,8 @@ class Steps:
 class Sequences(ABC):
     """Rows of tokens part-way through the decoder."""
 
+    can_rewind = False
+
     @abstractmethod
     def advance(self, tokens: NDArray[np.int32]) -> Steps:
         """Take [rows, count] more tokens."""
@@ -42,6 +44,10 @@ class Sequences(ABC):
     @abstractmethod
     def keep(self, rows: Sequence[int]) -> None:
         """Go on with these rows, in this order. Those that began as one row may be named more than once, as beams."""
+
+    def rewind(self, count: int) -> None:
+        """Forget the last tokens of its one row, which were a wrong guess. It needs `can_rewind`."""
+        raise NotImplementedError
 
 
 class EncoderDecoder(ABC):

@@ -1,19 +1,23 @@
 """What `load` returns."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 from numpy.typing import NDArray
 
-from stt_workflows.data.audio import Audio, channel_count, stream_audio
+from stt_workflows.data.audio import Audio, channel_count, check_kind, stream_audio
 from stt_workflows.data.media_file import file_name
 from stt_workflows.data.notices import Notices
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model
 from stt_workflows.model.tensors import Feeds
+from stt_workflows.runtime.listener import Caption, Listener
+from stt_workflows.runtime.listening import captions_of
 from stt_workflows.runtime.placement import Placement
-from stt_workflows.runtime.request import Options
+from stt_workflows.runtime.request import Options, Request
 from stt_workflows.runtime.transcript import Transcript
 from stt_workflows.runtime.transcription import Transcription, merged_channels
 
@@ -44,6 +48,7 @@ class LoadedModel(ABC):
         self, audio: Audio, *, track: int | None = None, split_channels: bool = False, **options: Unpack[Options]
     ) -> Transcript:
         """`audio` is a path, a file's bytes, an open binary file, or 16 kHz float samples."""
+        check_kind(audio)
         if not split_channels:
             return self.stream(audio, track=track, **options).finish()
         notices = Notices(file_name(audio))
@@ -53,8 +58,18 @@ class LoadedModel(ABC):
         return merged_channels([self.as_recogniser().stream_samples(each, notices, **options) for each in channels])
 
     def stream(self, audio: Audio, *, track: int | None = None, **options: Unpack[Options]) -> Transcription:
+        check_kind(audio)
         notices = Notices(file_name(audio))
         return self.as_recogniser().stream_samples(stream_audio(audio, notices, track=track), notices, **options)
+
+    def listen(self, blocks: Iterable[NDArray[Any]], **options: Unpack[Options]) -> Iterator[Caption]:
+        """Captions for live audio: 16 kHz float samples, in blocks of any size, as they are recorded."""
+        if isinstance(blocks, str | bytes | os.PathLike) or not isinstance(blocks, Iterable):
+            raise InputError("`listen` takes an iterable of arrays of samples. For a file, use `stream`.")
+        if options.get("timestamps") or options.get("word_times"):
+            raise InputError("A caption has only its own start and end. For timestamps and word times, use `stream`.")
+        listener = Listener(self.as_recogniser(), Request.of(options), Notices("Live audio"))
+        return captions_of(listener, [blocks] if isinstance(blocks, np.ndarray) and blocks.ndim == 1 else blocks)
 
     def run(self, inputs: NDArray[Any] | Mapping[str, NDArray[Any]]) -> Feeds:
         """Takes the one input, or all by name. Returns the outputs by name."""

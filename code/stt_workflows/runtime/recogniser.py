@@ -18,6 +18,7 @@ from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.resources import resource_folder
+from stt_workflows.runtime.live_decoder import LiveDecoder
 from stt_workflows.runtime.loaded_model import LoadedModel
 from stt_workflows.runtime.placement import Placement
 from stt_workflows.runtime.request import Options, Request
@@ -75,6 +76,9 @@ class Recogniser(LoadedModel):
 
     @abstractmethod
     def decoder(self, request: Request) -> Decoder: ...
+
+    def live_decoder(self, request: Request) -> LiveDecoder:
+        return LiveDecoder(self, request)
 
     @abstractmethod
     def logits(self, chunk: Chunk) -> NDArray[Any]:

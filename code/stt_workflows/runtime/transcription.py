@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -88,17 +89,11 @@ class _Progress:
     def _locked(self, work: Iterator["Decoded"]) -> Iterator[Segment | None]:
         """Holds the model while `work` computes, and lets go of it at each yield."""
         while True:
-            with self._recogniser.lock:
+            with self._recogniser.lock, model_failures():
                 try:
                     found = next(work)
                 except StopIteration:
                     return
-                except (InputError, WorkError):
-                    raise
-                except Exception as error:  # the libraries have no common base for their exceptions
-                    raise WorkError(
-                        f"The model failed: {one_line(error)}. `verify` tells whether its package is damaged."
-                    ) from error
             if isinstance(found, Notice):
                 self._notices.add(found)
                 continue
@@ -108,6 +103,21 @@ class _Progress:
                 if found.flag:
                     self._notices.add(Notice(found.start, found.end, found.flag))
             yield found
+
+
+@contextmanager
+def model_failures() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, WorkError):
+        raise
+    except Exception as error:  # the libraries have no common base for their exceptions
+        raise WorkError(f"The model failed: {one_line(error)}. `verify` tells if its package is damaged.") from error
+
+
+def joined_text(segments: Sequence[Segment], request: Request) -> str:
+    pairs = zip([None, *segments], segments, strict=False)
+    return "".join(space_between(before, segment, request) + segment.text for before, segment in pairs)
 
 
 def space_between(before: Segment | None, after: Segment, request: Request) -> str:
@@ -125,10 +135,8 @@ def merged_channels(channels: Sequence[Transcription]) -> Transcript:
 def _transcript(
     segments: Sequence[Segment], request: Request, duration_s: float, notices: tuple[Notice, ...]
 ) -> Transcript:
-    pairs = zip([None, *segments], segments, strict=False)
-    text = "".join(space_between(before, segment, request) + segment.text for before, segment in pairs)
     spoken_s: dict[str | None, float] = defaultdict(float)
     for segment in segments:
         spoken_s[segment.language] += segment.end - segment.start
     language = max(spoken_s, key=spoken_s.__getitem__, default=request.language)
-    return Transcript(text, language, tuple(segments), duration_s, notices)
+    return Transcript(joined_text(segments, request), language, tuple(segments), duration_s, notices)

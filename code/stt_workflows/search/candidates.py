@@ -92,7 +92,7 @@ class CandidateEvaluator:
             )
         rows, baseline = [], self.baseline(workflow.spec.input_model)
         for accelerator in accelerators:
-            measured = self.job.on_device(name, stages[-1].model, accelerator)
+            measured = self.job.for_data(self.job.on_device(name, stages[-1].model, accelerator), self.dataset)
             result = self._measure(measured, stages[-1].row.sha256, baseline)
             is_cut_short = result.status == "ok" and len(result.utterances) < len(self.dataset.recordings)
             status: Any = "stopped early" if is_cut_short else result.status

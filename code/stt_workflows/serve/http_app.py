@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import nullcontext
 from pathlib import Path
+from urllib.parse import unquote
 
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
@@ -13,29 +14,34 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stt_workflows.serve import kserve_rest, openai_api
+from stt_workflows.serve import kserve_rest, openai_api, realtime
 from stt_workflows.serve.openai_replies import error_body
 from stt_workflows.serve.service import CLIENT_LEFT, OUR_FAULT, STALLED_S, RefusalError, Service
 
-_OPEN_PATHS = ("/", "/page.js", "/health", "/v2/health/live", "/v2/health/ready")
 _EXPECTED = (RefusalError, HTTPException, ClientDisconnect)
 _SLOWEST_UPLOAD = 1024  # bytes a second
+_KEY_PROTOCOL = "openai-insecure-api-key."
+_SCRIPTS = ("page.js", "microphone.js", "recorder.js")
+_OPEN_PATHS = ("/", *(f"/{name}" for name in _SCRIPTS), "/health", "/v2/health/live", "/v2/health/ready")
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'"
 
 
 def create_app(service: Service) -> ASGIApp:
     app = FastAPI(title="stt-workflows", openapi_url=None)  # the generated pages would load scripts from the internet
     app.include_router(openai_api.router(service))
+    app.include_router(realtime.router(service))
     app.include_router(kserve_rest.router(service))
-    page, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.html", "page.js"))
+    files = {name: Path(__file__).with_name(name).read_text("utf-8") for name in ("page.html", *_SCRIPTS)}
 
     @app.get("/")
     async def index() -> Response:
-        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+        return HTMLResponse(files["page.html"], headers={"Content-Security-Policy": _PAGE_POLICY})
 
-    @app.get("/page.js")
-    async def page_script() -> Response:
-        return Response(script, media_type="text/javascript")
+    async def script(request: Request) -> Response:
+        return Response(files[request.url.path.rpartition("/")[2]], media_type="text/javascript")
+
+    for name in _SCRIPTS:
+        app.add_api_route(f"/{name}", script)
 
     @app.get("/health")
     async def health() -> Response:
@@ -74,6 +80,8 @@ class _Gate:
         self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            return await self._websocket(scope, receive, send)
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         service, headers, is_work = self._service, Headers(scope=scope), scope["method"] == "POST"
@@ -96,6 +104,18 @@ class _Gate:
                 return await self._app(scope, self._limited(receive), counting_send)
         except RefusalError as refusal:
             return await error_response(scope["path"], refusal)(scope, receive, counting_send)
+
+    async def _websocket(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A browser can set no header, so OpenAI's clients there name the key as a subprotocol."""
+        named = [each.removeprefix(_KEY_PROTOCOL) for each in scope["subprotocols"] if each.startswith(_KEY_PROTOCOL)]
+        try:
+            self._service.check_key(
+                f"Bearer {unquote(named[0])}" if named else Headers(scope=scope).get("authorization")
+            )
+            with self._service.live_session():
+                await self._app(scope, receive, send)
+        except RefusalError as refusal:
+            await error_response(scope["path"], refusal)(scope, receive, send)
 
     def _limited(self, receive: Receive) -> Receive:
         """For a body that declares no length, or never arrives."""

@@ -12,10 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from stt_workflows.runtime.transcript import Transcript
 from stt_workflows.serve import kserve
-from stt_workflows.serve.service import RefusalError, Service
+from stt_workflows.serve.service import RefusalError, Service, check_json_size
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
-_MOST_VALUES = 50_000
 
 
 class _Tensor(BaseModel):
@@ -84,8 +83,7 @@ def parse(body: bytes, json_length: str | None) -> tuple[_InferRequest, bytes]:
     if json_length is not None and not (json_length.isdecimal() and len(json_length) < 12):
         raise RefusalError(400, f"{_JSON_LENGTH} should be a number of bytes.")
     end = len(body) if json_length is None else int(json_length)
-    if sum(body.count(mark, 0, end) for mark in b",[{") > _MOST_VALUES:  # each would be an object in memory
-        raise RefusalError(400, f"The JSON has over {_MOST_VALUES:,} values. Give the file as one string, in base64.")
+    check_json_size(body, end)
     try:
         asked = _InferRequest.model_validate_json(body[:end])
     except ValidationError as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from stt_workflows.data.languages import language_name
+from stt_workflows.runtime.listener import Caption
 from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcript import Segment, Transcript
 from stt_workflows.serve.service import warnings_of
@@ -28,7 +29,7 @@ def plain(transcript: Transcript, with_languages: bool, with_logprobs: bool) -> 
     return body | ({"notices": warnings} if (warnings := warnings_of(transcript)) else {})
 
 
-def logprobs(segments: Iterable[Segment]) -> list[dict[str, Any]]:
+def logprobs(segments: Iterable[Segment | Caption]) -> list[dict[str, Any]]:
     return [
         {"token": bytes(token.utf8).decode("utf-8", "replace"), "bytes": token.utf8, "logprob": token.logprob}
         for segment in segments

@@ -1,4 +1,6 @@
 // The upload page. Files are sent one after another, so that one person does not fill the server's queue.
+import {record} from "./microphone.js";
+
 const element = id => document.getElementById(id);
 const UNREACHABLE = "The server cannot be reached. Check that it is running, and your connection.";
 const IN_PLAIN_WORDS = {
@@ -182,6 +184,46 @@ class Upload extends Card {
   }
 }
 
+class Dictation extends Card {
+  finals = [];
+
+  constructor() {
+    super(`Microphone, ${new Date().toTimeString().slice(0, 5).replace(":", "h")}`);
+    this.part("progress").hidden = this.part(".cancel").hidden = true;
+  }
+
+  async start() {
+    const button = element("microphone");
+    const onEnd = trouble => {
+      [button.textContent, button.disabled, button.onclick] = ["Use the microphone", false, dictate];
+      this.part(".provisional").textContent = "";
+      const text = this.finals.map(each => `${each.text}\n`).join("");
+      this.end(trouble ?? (text ? "Done." : "No speech was found."), Boolean(trouble), text ? {txt: text} : {});
+    };
+    const onWarning = text => this.part(".notices").appendChild(document.createElement("li")).append(text);
+    button.disabled = true;
+    try {
+      const stop = await record({key, language: element("language").value, onCaption: each => this.show(each), onWarning, onEnd});
+      [button.textContent, button.disabled, button.onclick] = ["Stop", false, () => { button.disabled = true; stop(); }];
+      say(this.part(".state"), "Listening");
+    } catch (error) {
+      onEnd(error.message);
+    }
+  }
+
+  show(caption) {
+    this.part(".provisional").textContent = caption.final ? "" : caption.text;
+    if (!caption.final || !caption.text) return;
+    this.finals.push(caption);
+    this.addLine(caption.start, caption.text);
+    this.part(".lines").scrollTop = this.part(".lines").scrollHeight;
+  }
+}
+
+function dictate() {
+  new Dictation().start();
+}
+
 function messageIn(body) {
   try {
     return JSON.parse(body).error.message;
@@ -206,6 +248,7 @@ element("unlock").addEventListener("submit", event => {
   key = element("key").value.trim();
   connect();
 });
+element("microphone").onclick = dictate;
 element("file").addEventListener("change", event => {
   add([...event.target.files]);
   event.target.value = "";

@@ -1,4 +1,4 @@
-"""Starts both servers, and on a signal lets them finish what they have accepted."""
+"""Starts the servers, and on a signal lets them finish what they have accepted."""
 
 import asyncio
 import contextlib
@@ -8,6 +8,8 @@ import re
 import signal
 import socket
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import uvicorn
 
@@ -15,7 +17,9 @@ from stt_workflows.errors import InputError
 from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.serve.http_app import create_app
 from stt_workflows.serve.kserve_grpc import create_server
+from stt_workflows.serve.live import MOST_MESSAGE_BYTES
 from stt_workflows.serve.service import Limits, Service
+from stt_workflows.serve.wyoming import WyomingServer
 
 _DRAIN_LIMIT_S = 3600
 
@@ -34,30 +38,52 @@ def model_name(recogniser: Recogniser, given: str | None) -> str:
     return given or re.sub(r"[^\w.-]+", "-", recogniser.model.manifest.source.name.rpartition("/")[2])
 
 
-def serve(
-    recogniser: Recogniser, name: str, host: str, ports: tuple[int, int], limits: Limits, api_key: str | None
-) -> None:
-    """`ports` are HTTP's and gRPC's; 0 takes a free one."""
-    asyncio.run(_serve(Service(recogniser, name, limits, api_key), host, *ports, has_key=bool(api_key)))
+@dataclass(frozen=True)
+class Addresses:
+    """A port of 0 takes a free one."""
+
+    host: str
+    port: int
+    grpc_port: int
+    wyoming_host: str
+    wyoming_port: int | None
 
 
-async def _serve(service: Service, host: str, port: int, grpc_port: int, has_key: bool) -> None:
+def serve(recogniser: Recogniser, name: str, addresses: Addresses, limits: Limits, api_key: str | None) -> None:
+    asyncio.run(_serve(Service(recogniser, name, limits, api_key), addresses, has_key=bool(api_key)))
+
+
+def _bound(host: str, port: int, option: str, unguarded: str | None) -> tuple[socket.socket, str, int]:
+    """With its address, as a URL has it, and its port. `unguarded` is the advice, if it has no key."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error}. Choose another with --host or --port."
+            f"Cannot listen on {host}, port {port}: {error}. Choose another with --{option}host or --{option}port."
         ) from None
     address, port = listener.getsockname()[:2]
-    if not has_key and not ipaddress.ip_address(address).is_loopback:
-        log.warning("Anyone who can reach %s can use this server. Set an API key.", host)
-    address = f"[{address}]" if ":" in address else address
+    if unguarded and not ipaddress.ip_address(address).is_loopback:
+        log.warning("Anyone who can reach %s can use this server. %s", host, unguarded)
+    return listener, f"[{address}]" if ":" in address else address, port
+
+
+async def _serve(service: Service, addresses: Addresses, has_key: bool) -> None:
+    host, grpc_port = addresses.host, addresses.grpc_port
+    listener, address, port = _bound(host, addresses.port, "", None if has_key else "Set an API key.")
     grpc_server = create_server(service)
     try:
         grpc_port = grpc_server.add_insecure_port(f"{address}:{grpc_port}")
     except RuntimeError:
         raise InputError(f"Cannot listen on {host}, port {grpc_port}. Choose another with --grpc-port.") from None
-    http_server = _HttpServer(uvicorn.Config(create_app(service), log_level="warning", lifespan="off", ws="none"))
+    # No time-out on pings: the answers of a client that sends quickly wait behind its audio.
+    sockets: Any = {"ws_max_size": MOST_MESSAGE_BYTES, "ws_ping_timeout": None, "ws_per_message_deflate": False}
+    http_server = _HttpServer(uvicorn.Config(create_app(service), log_level="warning", lifespan="off", **sockets))
+    where = f"http://{address}:{port} and gRPC {address}:{grpc_port}"
+    wyoming, wyoming_server = WyomingServer(service), None
+    if addresses.wyoming_port is not None:
+        own = _bound(addresses.wyoming_host, addresses.wyoming_port, "wyoming-", "Wyoming has no key.")
+        wyoming_server = await asyncio.start_server(wyoming.serve, sock=own[0])
+        where += f" and Wyoming tcp://{own[1]}:{own[2]}"
 
     stopping, loop = asyncio.Event(), asyncio.get_running_loop()
 
@@ -70,10 +96,11 @@ async def _serve(service: Service, host: str, port: int, grpc_port: int, has_key
             signal.signal(getattr(signal, name), on_signal)
     await grpc_server.start()
     http = asyncio.create_task(http_server.serve([listener]))
-    where = f"http://{address}:{port} and gRPC {address}:{grpc_port}"
     print(f'Serving "{service.name}" on the {service.recogniser.device.upper()}: {where}', flush=True)
     await stopping.wait()
     log.info("Finishing the accepted requests.")
     http_server.should_exit = True
-    await asyncio.gather(http, grpc_server.stop(_DRAIN_LIMIT_S))
+    if wyoming_server:
+        wyoming_server.close()
+    await asyncio.gather(http, grpc_server.stop(_DRAIN_LIMIT_S), wyoming.finish())
     await service.turns.drain()

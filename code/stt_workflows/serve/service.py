@@ -30,6 +30,7 @@ CLIENT_LEFT = 499
 STALLED_S = 60
 OUR_FAULT = "The server failed, through no fault of this request. Its log has the cause."
 _MOST_IN_A_HEADER = 50
+_MOST_VALUES = 50_000
 
 
 def warnings_of(transcript: Transcript) -> list[dict[str, Any]]:
@@ -45,9 +46,15 @@ def warnings_in_a_line(transcript: Transcript) -> str:
 class RefusalError(Exception):
     """A request that is not served, with the HTTP status that says why."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.code = status, code
+
+
+def check_json_size(content: bytes, end: int | None = None) -> None:
+    """Each value would be an object in memory, many times the size of its text."""
+    if sum(content.count(mark, 0, end) for mark in b",[{") > _MOST_VALUES:
+        raise RefusalError(400, f"The JSON has over {_MOST_VALUES:,} values. Give audio as one string, in base64.")
 
 
 @contextmanager
@@ -69,6 +76,7 @@ class Limits:
     upload_mib: int
     audio_minutes: int
     queue: int
+    sessions: int = 4
 
     @property
     def upload_bytes(self) -> int:
@@ -86,7 +94,7 @@ class Service:
         self.recogniser, self.name, self.limits, self._api_key = recogniser, name, limits, api_key
         self.turns = Turns()
         self.health = Health(recogniser, self.turns)
-        self._accepted = 0
+        self._accepted = self._sessions = 0
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
@@ -100,6 +108,20 @@ class Service:
         Gauge("stt_requests_in_progress", "Accepted and not yet answered", registry=self.registry).set_function(
             lambda: self._accepted
         )
+
+        Gauge("stt_live_sessions", "Live sessions that are open", registry=self.registry).set_function(
+            lambda: self._sessions
+        )
+
+    @contextmanager
+    def live_session(self) -> Iterator[None]:
+        if self._sessions >= self.limits.sessions:
+            raise RefusalError(429, f"The server already has {self.limits.sessions} live sessions. Try again later.")
+        self._sessions += 1
+        try:
+            yield
+        finally:
+            self._sessions -= 1
 
     def check_key(self, authorization: str | None) -> None:
         scheme, _, key = (authorization or "").partition(" ")

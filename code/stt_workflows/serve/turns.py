@@ -20,7 +20,7 @@ class Caller:
 
 
 class Turns:
-    """Start-time fair queueing: a newcomer goes first, and whoever has just had a long turn goes last."""
+    """Fair queueing: a newcomer goes first, and whoever has just had a long turn goes last."""
 
     def __init__(self) -> None:
         self._waiting: queue.PriorityQueue[tuple[float, int, Caller, Callable[[], Any], Future[Any]]]
@@ -35,7 +35,7 @@ class Turns:
 
     async def drain(self) -> None:
         """A step may still run for a caller that has left, and the process must not end under it."""
-        await self.take(Caller(served_s=float("inf")), lambda: None)
+        await self.take(Caller(), lambda: None)
 
     def _work(self) -> None:
         while True:
@@ -44,12 +44,15 @@ class Turns:
     def _run(self, start_s: float, _: int, caller: Caller, step: Callable[[], Any], outcome: Future[Any]) -> None:
         if not outcome.set_running_or_notify_cancel():
             return
-        self._clock_s, started = start_s, time.perf_counter()
+        started = time.perf_counter()
         try:
             try:
                 result = step()
             finally:
-                caller.served_s = start_s + time.perf_counter() - started
+                taken_s = time.perf_counter() - started
+                caller.served_s = start_s + taken_s
+                # It moves on with every turn, or a stream of newcomers would keep the others waiting for ever.
+                self._clock_s = max(self._clock_s, start_s) + taken_s / (2 + self._waiting.qsize())
         except Exception as error:
             outcome.set_exception(error)
         else:

@@ -120,7 +120,9 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
             goal = figure.get("goal")
             is_relative = isinstance(goal, dict) and goal.get("type") != "threshold"
             is_relative |= bool(goal) and figure.get("name") == "disagreement" and "when" not in figure
-            if is_relative and not document.get("passes"):
+            if is_relative and kind == "live":
+                yield Problem((*place, "goal"), 'the input model gives no live captions. Use the type "threshold".')
+            elif is_relative and not document.get("passes"):
                 yield Problem((*place, "goal"), "without passes there is nothing to compare with. Use a threshold.")
             elif is_relative and document.get("evaluate_input_model") is False:
                 yield Problem(

@@ -14,6 +14,10 @@ FIGURES = {
     "accuracy": ("wer", "cer", "disagreement"),
     "latency": ("avg", "p50", "p75", "p90", "p95", "p99", "min", "max"),
     "throughput": ("rtfx",),
+    "live": (
+        *(f"{kind}_p{rank}_s" for kind in ("final_delay", "first_words") for rank in (50, 95)),
+        *("taken_back", "core_share", "live_wer", "live_wer_increase"),
+    ),
     "size": ("size_mib",),
     "memory": ("peak_rss_mib",),
     "agreement": ("difference_from_input",),
@@ -93,7 +97,7 @@ class MetricScript(Record):
 
 class Metric(Record):
     name: str
-    type: Literal["accuracy", "latency", "throughput", "size", "memory", "agreement", "custom"]
+    type: Literal["accuracy", "latency", "throughput", "live", "size", "memory", "agreement", "custom"]
     data_config: str | None = None
     """Default: another metric's, else the first that no pass calibrates on, else the embedded sample."""
     sub_types: tuple[SubType, ...] = ()
@@ -166,6 +170,9 @@ class WorkflowSpec(Record):
     @property
     def metrics(self) -> tuple[Metric, ...]:
         return self.evaluators[self.evaluator].metrics if self.evaluator else ()
+
+    def is_live(self, data_config: str) -> bool:
+        return any(metric.type == "live" and metric.data_config == data_config for metric in self.metrics)
 
     def data_config(self, name: str) -> DataConfig:
         return next(config for config in self.data_configs if config.name == name)

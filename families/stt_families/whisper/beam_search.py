@@ -59,6 +59,8 @@ class BeamSearch:
             beams = [beam for beam in beams if beam not in looping]
             if len(finished) >= width or len(looping) >= width or not beams:
                 break
+        if self._is_pruned:
+            finished = [beam for beam in finished if not any(_says_again(beam, other) for other in finished)]
         best = max(finished or looping or beams, key=self._rank, default=_Beam())
         return search.hypothesis(0, best.tokens, best.logprobs, best.queries)
 
@@ -80,6 +82,13 @@ class BeamSearch:
                     match, bonus = trie.step(beam.keyword, token, logprob)
                 scores = (*beam.scores, beam.score + logprob + bonus)
                 yield _Beam((*beam.tokens, token), (*beam.logprobs, logprob), scores, queries, row, match)
+
+
+def _says_again(beam: _Beam, shorter: _Beam) -> bool:
+    """A copy of what was just written costs next to nothing, so it would win by its mean over a likelier end."""
+    text, more = shorter.tokens[:-1], beam.tokens[len(shorter.tokens) - 1 : -1]
+    is_copy = any(text[start : start + len(more)] == more for start in range(len(text)))
+    return len(more) > _SAME_ENDING and beam.tokens[: len(text)] == text and is_copy and beam.score < shorter.score
 
 
 def _likeliest(logits: NDArray[np.float32], count: int) -> list[int]:

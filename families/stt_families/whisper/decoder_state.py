@@ -95,12 +95,17 @@ class DecoderState(Sequences):
 class Beams(Sequences):
     """Rows that began as one. Each has its own cache, and they take turns in a batch of one, as static graphs need."""
 
+    can_rewind = True
+
     def __init__(self, state: DecoderState) -> None:
         self._states = [state]
 
     def advance(self, tokens: NDArray[np.int32]) -> Steps:
         steps = [state.advance(row[None]) for state, row in zip(self._states, tokens, strict=True)]
         return Steps(np.concatenate([each.hidden for each in steps]), np.concatenate([each.queries for each in steps]))
+
+    def rewind(self, count: int) -> None:
+        self._states[0].length -= count  # the mask hides the slots after it
 
     def keep(self, rows: Sequence[int]) -> None:
         """A cache is copied only where a beam forks."""

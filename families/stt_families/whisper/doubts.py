@@ -14,7 +14,7 @@ from stt_workflows.plugin import RATE
 if TYPE_CHECKING:
     from stt_families.whisper.recogniser import WhisperRecogniser
 
-GUESSED, _UNSURE = 0.27, 0.6
+GUESSED, UNSURE = 0.27, 0.6
 _LEAST_NO_SPEECH = 0.25  # speech under babble as loud as itself gets up to this
 _LOOP_CONFIDENCE = 0.45  # a loop is always sure of itself, so its own figure says nothing
 _SURE_VOICE, _A_WORD_S = 0.9, 0.3
@@ -35,7 +35,7 @@ def fault_of(whisper: "WhisperRecogniser", passage: Passage, hypothesis: Hypothe
 def is_invented(whisper: "WhisperRecogniser", passage: Passage, hypothesis: Hypothesis, fault: str | None) -> bool:
     """Whether the model believes less in its text than in there being no speech. Clear speech is never given up."""
     no_speech, confidence = whisper.settings.tokens.no_speech, _LOOP_CONFIDENCE if fault else hypothesis.confidence
-    if no_speech is None or confidence is None or not hypothesis.logprobs or confidence > _UNSURE:
+    if no_speech is None or confidence is None or not hypothesis.logprobs or confidence > UNSURE:
         return False
     sure_s = sum(map(len, passage.speech_runs(range(len(passage)), _SURE_VOICE))) * POSITION / RATE
     if sure_s >= _CLEAR_SPEECH_S and _range_of_levels_db(passage) >= _CLEAR_SPEECH_DB:

@@ -19,6 +19,10 @@ class DecodingOptions:
     is_pruned: bool = False
     """Whether beams are followed only while the model is torn between them."""
     keywords: "KeywordTrie | None" = None
+    goes_on: bool = False
+    """Whether the prompt ends in text, after which there may be nothing more to say."""
+    draft: tuple[int, ...] = ()
+    """A guess at the tokens. It changes only how long a greedy search takes."""
 
 
 @dataclass(frozen=True)

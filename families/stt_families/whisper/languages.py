@@ -44,7 +44,11 @@ class LanguageTracker:
             if probabilities.max() > _SURE:
                 break
         self._scores = np.maximum(np.log(votes / votes.max()), -_STRANGER)
-        self._change_costs[votes.argmax()] = _CHANGE
+        self._note_heard([int(votes.argmax())])
+
+    def _note_heard(self, languages: list[int]) -> None:
+        self._change_costs = self._change_costs.copy()  # a shallow copy of the tracker goes its own way
+        self._change_costs[languages] = _CHANGE
 
     def parts(self, passage: Passage) -> list[tuple[Passage, str]]:
         """The passage in one part for each language that it goes through."""
@@ -88,7 +92,8 @@ class LanguageTracker:
         path = [int(scores.argmax())]
         for origin in reversed(origins[1:]):
             path.insert(0, int(origin[path[0]]))
-        self._scores, self._change_costs[path] = scores - scores.max(), _CHANGE
+        self._scores = scores - scores.max()
+        self._note_heard(path)
         return path
 
 

@@ -11,10 +11,10 @@ MAX_FIRST_TIMESTAMP = 50  # positions: Whisper is trained to open a window withi
 
 
 class LogitFilter:
-    def __init__(self, settings: WhisperSettings, timestamps: bool) -> None:
+    def __init__(self, settings: WhisperSettings, timestamps: bool, goes_on: bool = False) -> None:
         self._settings, self._timestamps = settings, timestamps
         self._suppressed = np.array(settings.suppressed, np.intp)
-        self._suppressed_at_start = np.array(settings.suppressed_at_start, np.intp)
+        self._suppressed_at_start = np.array(() if goes_on else settings.suppressed_at_start, np.intp)
         self._stamps = settings.timestamps
         self.summed = np.array(self._stamps, np.intp)[: None if timestamps else 0]
         """The tokens whose logits `prefer_timestamp` adds up."""

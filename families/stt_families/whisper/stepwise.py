@@ -12,14 +12,16 @@ from stt_families.whisper.alignment import softmax
 from stt_families.whisper.beam_search import BeamSearch
 from stt_families.whisper.buckets import Bucket, Buckets
 from stt_families.whisper.decoder_state import MASKED
+from stt_families.whisper.drafted import greedy_with_draft
 from stt_families.whisper.features import Features
 from stt_families.whisper.graph_runner import GraphRunner
 from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
+from stt_families.whisper.live import LiveWhisper
 from stt_families.whisper.logit_filter import LogitFilter
 from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_families.whisper.search import Search, greedy
 from stt_families.whisper.settings import MEL_FILTERS_FILE, WhisperSettings
-from stt_workflows.plugin import Backend, Chunk, Encoded, Feeds, Model
+from stt_workflows.plugin import Backend, Chunk, Encoded, Feeds, LiveDecoder, Model, Request
 
 
 def _check_graphs(model: Model[WhisperSettings]) -> None:
@@ -52,6 +54,9 @@ class StepwiseWhisper(WhisperRecogniser):
             buckets = [self.buckets.candidates(chunk, len(options.prompt))[0] for chunk in chunks]
             return iter(self._search(chunks, buckets, options))
         return (self._decode_one(chunk, options) for chunk in chunks)
+
+    def live_decoder(self, request: Request) -> LiveDecoder:
+        return LiveWhisper(self, request)
 
     def expect(self, chunk: Chunk) -> None:
         bucket = self.buckets.candidates(chunk, 1)[0]
@@ -121,9 +126,11 @@ class StepwiseWhisper(WhisperRecogniser):
         state = self.network.start(audio)
         del audio  # a batch may have its own copy of the caches
         prompt = state.advance(np.array([options.prompt] * len(chunks), np.int32))
-        logit_filter = LogitFilter(self.settings, options.timestamps)
+        logit_filter = LogitFilter(self.settings, options.timestamps, options.goes_on)
         limit = min(options.max_new_tokens, buckets[0].slots - len(options.prompt))
         search = Search(self.network, state, prompt, keys, logit_filter, self.settings.tokens.end, limit)
+        if options.draft and options.beams == len(chunks) == 1 and state.can_rewind:
+            return [greedy_with_draft(search, options.draft)]
         return greedy(search) if options.beams == 1 else [BeamSearch(search, options).best()]
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> Encoded:

@@ -159,3 +159,11 @@ def test_each_segment_has_its_own_language(model, clips, shared, pause_s):
     transcript = model.transcribe(np.concatenate([np.pad(part, (0, round(pause_s * RATE))) for part in parts]))
     heard = {(int(starts.searchsorted((each.start + each.end) / 2)), each.language) for each in transcript.segments}
     assert heard == {(1, "en"), (2, "de"), (3, "en"), (4, "de")}
+
+
+def test_a_pruned_search_does_not_say_a_sentence_twice(cpu_package, clips):
+    samples = np.pad(read_audio(clips[2].audio), (0, RATE))
+    text = " ".join(
+        each.text for each in stt_workflows.load(cpu_package).listen([samples], language="en") if each.final
+    )
+    assert text.count("post office") == clips[2].reference.count("post office") == 1

@@ -1,0 +1,67 @@
+"""What both live protocols share: a listener whose steps take their turns with all other requests."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from stt_workflows.data.notices import Notices
+from stt_workflows.data.raw_audio import RawAudio
+from stt_workflows.data.samples import RATE
+from stt_workflows.runtime.listener import Caption, Listener
+from stt_workflows.runtime.request import Options, Request
+from stt_workflows.serve.service import Service, clients_mistakes
+from stt_workflows.serve.turns import Caller
+
+IDLE_S = 120
+MOST_MESSAGE_BYTES = 16 * 2**20
+_DECODED_AT_ONCE = 32_768  # bytes
+
+
+class LiveAudio:
+    """The next message is read only when this one is done with, so a quick sender waits, and nothing piles up."""
+
+    def __init__(self, service: Service, updates: bool) -> None:
+        self._service, self._caller = service, Caller()
+        self.listener = Listener(service.recogniser, Request(), Notices(is_quiet=True), updates)
+        self._idle_since = time.perf_counter()
+
+    async def use(self, options: Options) -> None:
+        with clients_mistakes():
+            await asyncio.to_thread(
+                self.listener.use, Request.of(self._service.accepted(options, Notices(is_quiet=True)))
+            )
+
+    async def take(self, audio: RawAudio, content: bytes) -> AsyncIterator[list[Caption]]:
+        """The captions after each tenth of a second."""
+        waited_s = time.perf_counter() - self._idle_since
+        for start in range(0, len(content), _DECODED_AT_ONCE):
+            samples = audio.decode(content[start : start + _DECODED_AT_ONCE])
+            self._service.audio_s.inc(len(samples) / RATE)
+            for _ in self.listener.take(samples, waited_s if len(content) <= _DECODED_AT_ONCE else 0):
+                yield await self._due()
+        self._idle_since = time.perf_counter()
+
+    async def flush(self) -> list[Caption]:
+        self.listener.flush()
+        return await self._due()
+
+    def joined(self, finals: list[Caption]) -> str:
+        return "".join(self.space_before(index, finals) + each.text for index, each in enumerate(finals))
+
+    def space_before(self, index: int, finals: list[Caption]) -> str:
+        request = self.listener.request
+        return (
+            ""
+            if not index
+            else request.separator(finals[index - 1].language) or request.separator(finals[index].language)
+        )
+
+    async def _due(self) -> list[Caption]:
+        await asyncio.sleep(0)  # a long message of silence has no step that would let others in
+        captions: list[Caption] = []
+        while self.listener.has_work:
+            started = time.perf_counter()
+            with self._service.own_faults():
+                captions += filter(None, [await self._service.turns.take(self._caller, self.listener.step)])
+            self.listener.charge(time.perf_counter() - started)
+        return captions

@@ -1,0 +1,208 @@
+"""OpenAI's Realtime API, for transcription. A turn is an item, and each final caption in it one delta."""
+
+import asyncio
+import base64
+import contextlib
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from pydantic import BaseModel, ValidationError
+
+from stt_workflows.data.samples import RATE
+from stt_workflows.data.speech_detector import SURE_SPEECH
+from stt_workflows.records import first_problem
+from stt_workflows.runtime.listener import Caption
+from stt_workflows.serve import openai_replies as replies
+from stt_workflows.serve.live import IDLE_S, LiveAudio
+from stt_workflows.serve.realtime_settings import Settings
+from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
+
+_TRANSCRIPTION = "conversation.item.input_audio_transcription"
+_SHORTEST_COMMIT = RATE // 10
+_POLICY_VIOLATION, _INTERNAL_ERROR = 1008, 1011
+
+
+def router(service: Service) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.websocket("/v1/realtime")
+    async def realtime(socket: WebSocket) -> None:
+        await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
+        with contextlib.suppress(WebSocketDisconnect, TimeoutError):
+            await _Session(service, socket).run()
+
+    return routes
+
+
+def _new_id(kind: str) -> str:
+    return f"{kind}_{uuid.uuid4().hex[:24]}"
+
+
+class _Event(BaseModel):
+    type: str
+    event_id: str | None = None
+    audio: str | None = None
+    session: Any = None
+
+
+@dataclass
+class _Item:
+    start: int
+    """In samples, from the session's first."""
+    id: str = field(default_factory=lambda: _new_id("item"))
+    finals: list[Caption] = field(default_factory=list)
+    sent: int = 0
+
+
+class _Session:
+    def __init__(self, service: Service, socket: WebSocket) -> None:
+        self._service, self._socket, self._id = service, socket, _new_id("sess")
+        self._wants_captions = socket.query_params.get("captions") in ("1", "true")
+        self._live, self._settings = LiveAudio(service, self._wants_captions), Settings()
+        self._audio, self._endpointer = self._settings.raw_audio(), self._live.listener.endpointer
+        self._item: _Item | None = None
+        self._last_item: str | None = None
+        self._buffer_from = 0
+
+    async def run(self) -> None:
+        await self._send_settings("session.created")
+        while True:
+            event = None
+            try:
+                event = await self._receive()
+                await self._handle(event)
+            except RefusalError as refusal:
+                error = replies.error_body(refusal.status, str(refusal))["error"]
+                await self._send("error", error=error | {"code": refusal.code, "event_id": event and event.event_id})
+                if refusal.status != 400:
+                    return await self._socket.close(_INTERNAL_ERROR if refusal.status == 500 else _POLICY_VIOLATION)
+
+    async def _receive(self) -> _Event:
+        try:
+            async with asyncio.timeout(IDLE_S):
+                message = await self._socket.receive()
+        except TimeoutError:
+            raise RefusalError(408, f"Nothing came for {IDLE_S} s, so the session ends.", "session_expired") from None
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        check_json_size(content := message.get("bytes") or (message.get("text") or "").encode())
+        try:
+            return _Event.model_validate_json(content)
+        except ValidationError as error:
+            raise RefusalError(400, f"Not an event in JSON, {first_problem(error)}.", "invalid_event") from None
+
+    async def _handle(self, event: _Event) -> None:
+        match event.type:
+            case "session.update":
+                await self._update(event.session)
+            case "input_audio_buffer.append":
+                await self._append(event.audio)
+            case "input_audio_buffer.commit":
+                await self._commit()
+            case "input_audio_buffer.clear":
+                self._live.listener.discard()
+                self._item, self._buffer_from = None, self._endpointer.received
+                await self._send("input_audio_buffer.cleared")
+            case other:
+                known = "session.update, and input_audio_buffer.append, .commit and .clear"
+                raise RefusalError(400, f'This server only transcribes. It takes {known}, not "{other[:80]}".')
+
+    async def _update(self, change: object) -> None:
+        try:
+            settings = self._settings.updated(change)
+        except ValidationError as error:
+            raise RefusalError(400, f"The session is unchanged: {first_problem(error, 'session')}.") from None
+        with clients_mistakes():
+            audio = settings.raw_audio()
+        await self._live.use(settings.options)
+        self._settings, self._audio = settings, self._audio if audio.form == self._audio.form else audio
+        self._endpointer.shorten_pause(settings.pause_s)
+        await self._send_settings("session.updated")
+
+    async def _append(self, encoded: str | None) -> None:
+        try:
+            content = base64.b64decode(encoded, validate=True)  # type: ignore[arg-type]
+        except (ValueError, TypeError):
+            raise RefusalError(400, '"audio" should hold the samples in base64.') from None
+        async for captions in self._live.take(self._audio, content):
+            await self._gather(captions)
+            pause_s, item = self._settings.pause_s, self._item
+            if item and self._endpointer.received - item.start > 60 * RATE * self._service.limits.audio_minutes:
+                raise self._service.limits.overlong()
+            if item and pause_s and self._endpointer.quiet_s >= pause_s:
+                await self._close(item)
+            elif item and pause_s:
+                await self._send_deltas(item)
+
+    async def _commit(self) -> None:
+        if not self._item and self._endpointer.received - self._buffer_from < _SHORTEST_COMMIT:
+            raise RefusalError(400, "The buffer holds under 100 ms of audio.", "input_audio_buffer_commit_empty")
+        await self._gather(await self._live.flush())
+        await self._close(self._item or _Item(self._buffer_from), is_detected=False)
+
+    async def _gather(self, captions: list[Caption]) -> None:
+        """A turn begins with speech that the detector is sure of."""
+        speech = self._endpointer.speech
+        if not self._item and (captions or (speech and self._endpointer.open_chunk().voice.max() > SURE_SPEECH)):
+            start = round(captions[0].start * RATE) if captions else speech.start if speech else 0
+            self._item = _Item(start if self._settings.pause_s else self._buffer_from)
+            if self._settings.pause_s:
+                times = {"audio_start_ms": max(0, 1000 * start // RATE - 300)}
+                await self._send("input_audio_buffer.speech_started", item_id=self._item.id, **times)
+        for caption in captions:
+            assert self._item is not None
+            self._item.finals += [caption] * bool(caption.final and caption.text)
+            if self._wants_captions:
+                await self._send(
+                    "caption", text=caption.text, start=caption.start, end=caption.end, final=caption.final
+                )
+            if caption.flag == "dropped":
+                lost = (
+                    f"The speech from {caption.start:.1f} to {caption.end:.1f} s was left out: the server is too busy."
+                )
+                await self._send("error", error={"type": "server_error", "code": "audio_dropped", "message": lost})
+
+    async def _close(self, item: _Item, is_detected: bool = True) -> None:
+        end, before = self._endpointer.received, self._last_item
+        self._item, self._last_item, self._buffer_from = None, item.id, end
+        if is_detected:
+            await self._send("input_audio_buffer.speech_stopped", item_id=item.id, audio_end_ms=1000 * end // RATE)
+        await self._send("input_audio_buffer.committed", item_id=item.id, previous_item_id=before)
+        message = {"id": item.id, "object": "realtime.item", "type": "message", "role": "user", "status": "completed"}
+        await self._send("conversation.item.added", previous_item_id=before, item=message | _content(None))
+        await self._send_deltas(item)
+        text, spoken = self._live.joined(item.finals), dict.fromkeys(each.language for each in item.finals)
+        await self._send(
+            f"{_TRANSCRIPTION}.completed",
+            item_id=item.id,
+            content_index=0,
+            transcript=text,
+            languages=[{"code": code} for code in spoken if code],
+            usage={"type": "duration", "seconds": (end - item.start) / RATE},
+            **self._logprobs(item.finals),
+        )
+        await self._send("conversation.item.done", previous_item_id=before, item=message | _content(text))
+
+    async def _send_deltas(self, item: _Item) -> None:
+        for index in range(item.sent, len(item.finals)):
+            delta = self._live.space_before(index, item.finals) + item.finals[index].text
+            more = self._logprobs([item.finals[index]])
+            await self._send(f"{_TRANSCRIPTION}.delta", item_id=item.id, content_index=0, delta=delta, **more)
+        item.sent = len(item.finals)
+
+    def _logprobs(self, finals: list[Caption]) -> dict[str, Any]:
+        return {"logprobs": replies.logprobs(finals)} if self._settings.include else {}
+
+    async def _send_settings(self, kind: str) -> None:
+        names = {"id": self._id, "object": "realtime.transcription_session"}
+        await self._send(kind, session=names | self._settings.in_effect(self._service.name))
+
+    async def _send(self, kind: str, **fields: Any) -> None:
+        async with asyncio.timeout(STALLED_S):
+            await self._socket.send_json({"type": kind, "event_id": _new_id("event"), **fields})
+
+
+def _content(transcript: str | None) -> dict[str, Any]:
+    return {"content": [{"type": "input_audio", "transcript": transcript}]}

@@ -1,0 +1,154 @@
+"""The Wyoming protocol, for Home Assistant. An event is a line of JSON, then perhaps more JSON, then a payload."""
+
+import asyncio
+import contextlib
+import json
+from typing import Any
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from stt_workflows import __version__
+from stt_workflows.data.languages import known_codes
+from stt_workflows.data.raw_audio import RawAudio
+from stt_workflows.data.samples import RATE
+from stt_workflows.records import first_problem
+from stt_workflows.runtime.listener import Caption
+from stt_workflows.serve.live import IDLE_S, MOST_MESSAGE_BYTES, LiveAudio
+from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
+
+_MOST_DATA_BYTES = 2**20
+_MOST_CONNECTIONS = 64
+_CODECS = {1: "pcm_u8", 2: "pcm_s16le", 3: "pcm_s24le", 4: "pcm_s32le"}
+_DATA = TypeAdapter(dict[str, Any])
+
+
+class _Header(BaseModel):
+    type: str
+    data: dict[str, Any] | None = None
+    data_length: int | None = Field(None, ge=0, le=_MOST_DATA_BYTES)
+    payload_length: int | None = Field(None, ge=0, le=MOST_MESSAGE_BYTES)
+
+
+class _Transcribe(BaseModel):
+    language: str | None = None
+    transcript_names: list[str] | None = None
+    transcript_terms: list[str] | None = None
+
+
+class _Format(BaseModel):
+    rate: int
+    width: int = Field(ge=1, le=4)
+    channels: int
+
+
+class WyomingServer:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._connections: dict[asyncio.Task[Any], _Connection] = {}
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, asyncio.CancelledError):
+            if len(self._connections) < _MOST_CONNECTIONS:
+                self._connections[task] = connection = _Connection(self._service, reader, writer)
+                task.add_done_callback(self._connections.pop)
+                await connection.run()
+
+    async def finish(self) -> None:
+        """Whoever is speaking gets some time to end."""
+        for _ in range(10 * STALLED_S):
+            if not any(each.is_hearing for each in self._connections.values()):
+                break
+            await asyncio.sleep(0.1)
+        for task in list(self._connections):
+            task.cancel()
+
+
+class _Connection:
+    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._service, self._reader, self._writer = service, reader, writer
+        self.is_hearing = False
+
+    async def run(self) -> None:
+        asked = _Transcribe()
+        try:
+            while True:
+                kind, data, payload = await self._read()
+                if kind == "describe":
+                    await self._write("info", _info(self._service))
+                elif kind == "ping":
+                    await self._write("pong", {"text": data.get("text")})
+                elif kind == "transcribe":
+                    asked = _Transcribe.model_validate(data)
+                elif kind in ("audio-start", "audio-chunk", "audio-stop"):
+                    with self._service.live_session():
+                        self.is_hearing = True
+                        await self._write("transcript", await self._transcript(asked, kind, data, payload))
+                    asked, self.is_hearing = _Transcribe(), False
+        except ValidationError as error:
+            await self._write("error", {"text": f"Not a Wyoming event, {first_problem(error)}.", "code": "400"})
+        except RefusalError as refusal:
+            await self._write("error", {"text": str(refusal), "code": str(refusal.status)})
+        with contextlib.suppress(
+            TimeoutError
+        ):  # closing on unread audio would reset the connection, and lose the error
+            async with asyncio.timeout(10):
+                while await self._reader.read(2**16):
+                    pass
+
+    async def _transcript(self, asked: _Transcribe, kind: str, data: dict[str, Any], payload: bytes) -> dict[str, Any]:
+        """The audio is read as it comes, so little is left to do when it stops."""
+        live, audio, captions = LiveAudio(self._service, updates=False), RawAudio(), list[Caption]()
+        terms = [*(asked.transcript_names or ()), *(asked.transcript_terms or ())]
+        await live.use({"language": asked.language, "keywords": terms * self._service.recogniser.takes_keywords})
+        while kind != "audio-stop":
+            if kind == "audio-chunk":
+                given = _Format.model_validate(data)
+                with clients_mistakes():
+                    form = (_CODECS[given.width], given.rate, given.channels)
+                    audio = audio if audio.form == form else RawAudio(*form)
+                async for found in live.take(audio, payload):
+                    captions += found
+                if live.listener.endpointer.received > 60 * RATE * self._service.limits.audio_minutes:
+                    raise self._service.limits.overlong()
+            kind, data, payload = await self._read()
+        captions += await live.flush()
+        if any(each.flag == "dropped" for each in captions):
+            raise RefusalError(429, "Some of the speech was left out, since the server is too busy. Try again.")
+        finals = [each for each in captions if each.text]
+        return {"text": live.joined(finals)} | (
+            {"language": finals[0].language} if finals and finals[0].language else {}
+        )
+
+    async def _read(self) -> tuple[str, dict[str, Any], bytes]:
+        try:
+            async with asyncio.timeout(IDLE_S):
+                header = _Header.model_validate_json(await self._reader.readuntil())
+                check_json_size(more := await self._reader.readexactly(header.data_length or 0))
+                payload = await self._reader.readexactly(header.payload_length or 0)
+        except TimeoutError:
+            raise RefusalError(408, f"Nothing came for {IDLE_S} s, so the connection ends.") from None
+        except asyncio.LimitOverrunError:
+            raise RefusalError(400, "An event's first line is over the limit of 64 KiB.") from None
+        return header.type, (header.data or {}) | _DATA.validate_json(more or b"{}"), payload
+
+    async def _write(self, kind: str, data: dict[str, Any]) -> None:
+        content = json.dumps(data).encode()
+        self._writer.write(json.dumps({"type": kind, "data_length": len(content)}).encode() + b"\n" + content)
+        async with asyncio.timeout(STALLED_S):
+            await self._writer.drain()
+
+
+def _info(service: Service) -> dict[str, Any]:
+    model = service.recogniser.model
+    source = model.manifest.source
+
+    def artifact(name: str, by: str, url: str, version: str | None) -> dict[str, Any]:
+        about = {"name": name, "description": name, "installed": True, "version": version}
+        return about | {"attribution": {"name": by, "url": url}}
+
+    link = f"https://huggingface.co/{source.name}" if source.revision else ""
+    languages = list(model.family.languages(model) or known_codes())
+    served = artifact(service.name, source.name, link, source.revision) | {"languages": languages}
+    return {"asr": [artifact("stt-workflows", "stt-workflows", "", __version__) | {"models": [served]}]}
