@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.data.live_sources import Microphone, piped
+    from stt_workflows.data.live_sources import PIPE_FORM, Microphone, piped
     from stt_workflows.data.notices import Notices
     from stt_workflows.runtime.caption_display import CaptionDisplay
     from stt_workflows.runtime.keywords import read_keywords
@@ -36,6 +36,8 @@ def execute(arguments: Namespace) -> None:
 
     if arguments.source not in (None, "-") or (arguments.source and arguments.microphone):
         raise InputError("`listen` takes the microphone, or - for standard input. For a file, use `transcribe`.")
+    if arguments.source and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("Nothing is piped to standard input. Pipe samples in, or leave out - for the microphone.")
     pipe: Any = sys.stdin and sys.stdin.buffer
     source = piped(pipe) if arguments.source else Microphone(arguments.microphone)
     keywords = read_keywords(arguments.keywords) if arguments.keywords else None
@@ -45,6 +47,8 @@ def execute(arguments: Namespace) -> None:
     listener = Listener(recogniser, request, Notices("Live audio"), display.shows_updates)
     for caption in captions_of(listener, _until_interrupted(source)):
         display.show(caption)
+    if arguments.source and not display.has_shown:
+        print(f"warning: No speech was heard. {PIPE_FORM}", file=sys.stderr)
 
 
 def _until_interrupted(blocks: Iterable[Any]) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Serve a package: OpenAI's audio and Realtime APIs, KServe v2 over HTTP and gRPC, and Wyoming."""
 
+import logging
 import os
 from argparse import ArgumentParser, Namespace
 
@@ -7,6 +8,19 @@ from stt_workflows.cli.arguments import add_device, add_package, positive
 from stt_workflows.errors import InputError
 
 _KEY_VARIABLE = "STT_WORKFLOWS_API_KEY"
+
+
+class _Once(logging.Filter):
+    """Each kind of warning about a request's options, so that no client can fill the log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[tuple[str, int]] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = (place := (record.pathname, record.lineno)) not in self._seen
+        self._seen.add(place)
+        return is_new
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,6 +60,7 @@ def execute(arguments: Namespace) -> None:
     check_files_present(package := Model.open(arguments.package))
     recogniser = load_model(package, accelerator_for(package, arguments.device), arguments.threads).as_recogniser()
     transcribe_once(recogniser)
+    logging.getLogger("stt_workflows.runtime").addFilter(_Once())
     next_port = arguments.port and arguments.port + 1
     grpc_port = next_port if arguments.grpc_port is None else arguments.grpc_port
     addresses = Addresses(arguments.host, arguments.port, grpc_port, arguments.wyoming_host, arguments.wyoming_port)

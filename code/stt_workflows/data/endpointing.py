@@ -66,12 +66,13 @@ class Endpointer:
         return [ended for probability in voice.tolist() if (ended := self._judge(probability))]
 
     def flush(self) -> list[Chunk]:
-        """Ends the open utterance here, with the few samples that the detector has yet to judge. More may follow."""
-        if not self._speech:
-            return []
-        chunk = self._chunk(self._speech, min(self.received // FRAME, self._speech.stop + _TAIL))
-        self._start, self._speech = min(chunk.kept.stop // FRAME, self._judged), None
-        return [chunk]
+        """Ends the open utterance here. Any audio that follows is heard afresh, from the next whole frame."""
+        end = -(-self.received // FRAME)
+        ended = [self._chunk(self._speech, min(end, self._speech.stop + _TAIL))] if self._speech else []
+        self._detector, self._speech, self._run = SpeechDetector(), None, 0
+        self._held, self._voice = self._held[:0], self._voice[:0]
+        self._held_from = self._judged = self._start = end
+        return ended
 
     def _judge(self, probability: float) -> Chunk | None:
         self._judged += 1

@@ -14,7 +14,7 @@ from stt_workflows.errors import InputError, WorkError, one_line
 _BLOCKS_PER_S = 20
 _MOST_WAITING_S, _LONGEST_WITHOUT_A_BLOCK_S = 60, 5
 _CODED_FILES = (b"OggS", b"fLaC", b"ID3\x02", b"ID3\x03", b"ID3\x04", b"\x1aE\xdf\xa3")
-_PIPE_FORM = "Give 16 kHz 16-bit mono samples, as from `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`."
+PIPE_FORM = "Give 16 kHz 16-bit mono samples, as from `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`."
 
 log = logging.getLogger("stt_workflows.runtime")
 
@@ -22,14 +22,14 @@ log = logging.getLogger("stt_workflows.runtime")
 def piped(pipe: io.BufferedReader) -> Iterator[Samples]:
     """A WAV header, as arecord writes one, is checked and passed over."""
     if (start := pipe.peek(8))[:4] in _CODED_FILES or start[4:8] == b"ftyp":
-        raise InputError(f"Standard input holds a coded file. {_PIPE_FORM}")
+        raise InputError(f"Standard input holds a coded file. {PIPE_FORM}")
     if start.startswith(b"RIFF"):
         try:
             form = wave.open(_Unseekable(pipe)).getparams()[:3]  # type: ignore[call-overload]  # noqa: SIM115
         except (wave.Error, EOFError):
             form = None
         if form != (1, 2, RATE):
-            raise InputError(f"Standard input holds a WAV file of another kind. {_PIPE_FORM}")
+            raise InputError(f"Standard input holds a WAV file of another kind. {PIPE_FORM}")
     audio = RawAudio()
     while piece := pipe.read1(2 * RATE):
         yield audio.decode(piece)

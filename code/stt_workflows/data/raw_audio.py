@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from stt_workflows.data.limits import check_form
+from stt_workflows.data.limits import MOST_CHANNELS, SAMPLE_RATES
 from stt_workflows.data.samples import RATE, Samples
+from stt_workflows.errors import InputError
 
 BYTES_IN_A_SAMPLE = {"pcm_u8": 1, "pcm_s16le": 2, "pcm_s24le": 3, "pcm_s32le": 4, "pcm_mulaw": 1, "pcm_alaw": 1}
 
@@ -14,7 +15,11 @@ class RawAudio:
     """Follows one stream, whose pieces may end in the middle of a sample. The codecs have FFmpeg's names."""
 
     def __init__(self, codec: str = "pcm_s16le", rate: int = RATE, channels: int = 1) -> None:
-        check_form("The audio", rate, channels)
+        if rate not in SAMPLE_RATES or not 1 <= channels <= MOST_CHANNELS:
+            raise InputError(
+                f"The audio is said to have {rate:,} Hz and {channels:,} channels. Send {SAMPLE_RATES[0]:,} to "
+                f"{SAMPLE_RATES[-1]:,} Hz, in 1 to {MOST_CHANNELS} channels."
+            )
         self.form, self._step, self._rest = (codec, rate, channels), BYTES_IN_A_SAMPLE[codec] * channels, b""
         self._decoder: Any = None
         if self.form != ("pcm_s16le", RATE, 1):  # that one needs no FFmpeg
@@ -23,6 +28,9 @@ class RawAudio:
             self._decoder = av.CodecContext.create(codec, "r")
             self._decoder.sample_rate, self._decoder.layout = rate, f"{channels} channels"
             self._resampler = av.AudioResampler("flt", self._decoder.layout, RATE)
+
+    def seconds_in(self, piece: bytes) -> float:
+        return len(piece) / self._step / self.form[1]
 
     def decode(self, piece: bytes) -> Samples:
         content = self._rest + piece

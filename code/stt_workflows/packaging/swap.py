@@ -18,6 +18,7 @@ from stt_workflows.files import hash_json
 PACKAGE, STAGING = "model", ".stt-workflows-new"
 _READY, _PREVIOUS = ".stt-workflows-ready", ".stt-workflows-old"
 _NEW_MANIFEST = ".model.json"  # tells the new package from the old, once they have changed places
+_OLD_REPORTS = "old-reports"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -34,7 +35,10 @@ def commit(folder: Path) -> None:
     try:
         _move_in(folder)
     except OSError:  # as on Windows, while the old package is in use
-        (folder / _READY).rename(staging)
+        if _awaits_its_move(folder / _READY):
+            for path in (folder / _READY / _OLD_REPORTS).glob("*"):
+                path.replace(folder / path.name)
+            (folder / _READY).rename(staging)
         raise
 
 
@@ -60,11 +64,10 @@ def _move_in(folder: Path) -> None:
     files = [path for path in ready.iterdir() if path.is_file() and path.name != _NEW_MANIFEST]
     files.sort(key=lambda path: path.name != "report.json")  # it marks the others as ours: last to go, first to come
     new = ready / PACKAGE
-    if new.is_dir() and _content(new / "model.json") == _content(ready / _NEW_MANIFEST):
-        if package.exists() and sys.platform == "win32":
-            package.rename(folder / _PREVIOUS)  # first, since this is the step that fails while the package is in use
-        for path in reversed(files):
-            (folder / path.name).unlink(missing_ok=True)
+    if _awaits_its_move(ready):
+        (ready / _OLD_REPORTS).mkdir(exist_ok=True)
+        for old in (folder / path.name for path in reversed(files) if (folder / path.name).exists()):
+            old.replace(ready / _OLD_REPORTS / old.name)
         if not (package.exists() and _exchanged(new, package)):
             if package.exists():
                 package.rename(folder / _PREVIOUS)
@@ -74,8 +77,9 @@ def _move_in(folder: Path) -> None:
     ready.rename(folder / STAGING)
 
 
-def _content(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+def _awaits_its_move(ready: Path) -> bool:
+    manifest = ready / PACKAGE / "model.json"
+    return manifest.is_file() and manifest.read_bytes() == (ready / _NEW_MANIFEST).read_bytes()
 
 
 def _exchanged(one: Path, other: Path) -> bool:

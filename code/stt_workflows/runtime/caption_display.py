@@ -15,12 +15,14 @@ class CaptionDisplay:
 
     def __init__(self, form: str) -> None:
         self._is_json, self._is_terminal, self._columns_used = form == "json", sys.stdout.isatty(), 0
+        self.has_shown = False
 
     @property
     def shows_updates(self) -> bool:
         return self._is_json or self._is_terminal
 
     def show(self, caption: Caption) -> None:
+        self.has_shown = True
         if self._is_json:
             print(json.dumps({name: getattr(caption, name) for name in _SHOWN}, ensure_ascii=False), flush=True)
             return

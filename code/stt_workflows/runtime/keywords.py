@@ -9,7 +9,7 @@ from stt_workflows.errors import InputError
 from stt_workflows.files import read_text
 
 MOST_KEYWORDS = 5000
-_LONGEST = 100
+LONGEST_KEYWORD = 100
 _LIMIT_MIB = 1
 _SEPARATOR = re.compile(r"[;\t\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]|(?<!\d),|,(?!\d{3})")
 _BULLET = re.compile(r"^[-*\N{BULLET}]\s+")
@@ -25,9 +25,10 @@ def checked_keywords(keywords: Iterable[str] | None) -> tuple[str, ...]:
     if len(found) > MOST_KEYWORDS:
         raise InputError(f"There are {len(found)} keywords, and the limit is {MOST_KEYWORDS}. Keep the likeliest.")
     for keyword in found:
-        if len(keyword) > _LONGEST:
+        if len(keyword) > LONGEST_KEYWORD:
             raise InputError(
-                f'The keyword "{keyword[:30]}..." is over the limit of {_LONGEST} characters. Give a word or a phrase.'
+                f'The keyword "{keyword[:30]}..." is over the limit of {LONGEST_KEYWORD} characters. '
+                "Give a word or a phrase."
             )
     return found
 

@@ -25,7 +25,7 @@ _FIRST_AFTER_S, _UNTIL_WORDS_S, _UPDATE_EVERY_S = 0.5, 0.2, 0.6
 _MOST_BUSY = 0.4  # the share of the time that updates may take
 _IN_A_HURRY_S = 3
 _LONGEST_PART = RATE // 10
-_WAITS_OF_A_LIVE_SOURCE = 2
+_WAITS_OF_A_LIVE_SOURCE, _LONGEST_LIVE_BLOCK_S = 2, 1.5
 _CLEAR_SPEECH, _A_WORD_FRAMES = 0.8, 6
 
 
@@ -66,9 +66,13 @@ class Listener:
         tone = (np.sin(np.arange(len(span)) / 10) / 10).astype(np.float32)
         self._read(Chunk(tone, 0, span, span, detected=np.ones(len(span) // FRAME, np.float32)), may_be_final=False)
 
-    def take(self, samples: Samples, waited_s: float) -> Iterator[None]:
-        """Yields after each small part, when steps may be due. `waited_s` is how long the caller waited for these."""
-        self._waits += 0 < len(samples) < 4 * waited_s * RATE
+    def note_wait(self, waited_s: float, for_s: float) -> None:
+        """The caller was idle so long before it got so many seconds of audio."""
+        self._waits += 0 < for_s < min(4 * waited_s, _LONGEST_LIVE_BLOCK_S)
+        self._behind_s = max(0, self._behind_s - waited_s)
+
+    def take(self, samples: Samples) -> Iterator[None]:
+        """Yields after each small part, when steps may be due."""
         for start in range(0, len(samples), _LONGEST_PART):
             self.ended += self.endpointer.feed(part := samples[start : start + _LONGEST_PART])
             self._behind_s = max(0, self._behind_s - len(part) / RATE)

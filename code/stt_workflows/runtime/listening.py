@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from stt_workflows.data.audio import checked_samples
+from stt_workflows.data.samples import RATE
 from stt_workflows.runtime.listener import Caption, Listener
 
 
@@ -16,7 +17,9 @@ def captions_of(
     listener.warm_up()
     asked = clock()
     for block in blocks:
-        for _ in listener.take(checked_samples(block, listener.endpointer.received), clock() - asked):
+        samples = checked_samples(block, listener.endpointer.received)
+        listener.note_wait(clock() - asked, len(samples) / RATE)
+        for _ in listener.take(samples):
             yield from _due(listener, clock)
         asked = clock()
     listener.flush()

@@ -33,17 +33,19 @@ class LiveAudio:
 
     async def take(self, audio: RawAudio, content: bytes) -> AsyncIterator[list[Caption]]:
         """The captions after each tenth of a second."""
-        waited_s = time.perf_counter() - self._idle_since
+        self.listener.note_wait(time.perf_counter() - self._idle_since, audio.seconds_in(content))
         for start in range(0, len(content), _DECODED_AT_ONCE):
             samples = audio.decode(content[start : start + _DECODED_AT_ONCE])
             self._service.audio_s.inc(len(samples) / RATE)
-            for _ in self.listener.take(samples, waited_s if len(content) <= _DECODED_AT_ONCE else 0):
+            for _ in self.listener.take(samples):
                 yield await self._due()
         self._idle_since = time.perf_counter()
 
     async def flush(self) -> list[Caption]:
         self.listener.flush()
-        return await self._due()
+        captions = await self._due()
+        self._idle_since = time.perf_counter()
+        return captions
 
     def joined(self, finals: list[Caption]) -> str:
         return "".join(self.space_before(index, finals) + each.text for index, each in enumerate(finals))

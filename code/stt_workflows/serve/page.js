@@ -176,7 +176,7 @@ class Upload extends Card {
   finish({text, srt, vtt, languages, notices = []}) {
     for (const {start, end, message} of notices) {
       const words = message.slice(message.indexOf(": ") + 2);
-      this.part(".notices").appendChild(document.createElement("li")).append(`${clock(start)} to ${clock(end)}: ${words}`);
+      this.part(".notices").appendChild(document.createElement("li")).append(`${[...new Set([start, end].map(clock))].join(" to ")}: ${words}`);
     }
     const spoken = languages.map(({code}) => languageName(code)).join(", ");
     const outcome = !text ? "No speech was found" : notices.length ? "Transcribed, with warnings" : "Done";

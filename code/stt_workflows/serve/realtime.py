@@ -21,7 +21,7 @@ from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_
 
 _TRANSCRIPTION = "conversation.item.input_audio_transcription"
 _SHORTEST_COMMIT = RATE // 10
-_POLICY_VIOLATION, _INTERNAL_ERROR = 1008, 1011
+_POLICY_VIOLATION, _INTERNAL_ERROR, _SERVICE_RESTART = 1008, 1011, 1012
 
 
 def router(service: Service) -> APIRouter:
@@ -71,7 +71,8 @@ class _Session:
         while True:
             event = None
             try:
-                event = await self._receive()
+                if not (event := await self._receive()):
+                    return await self._end()
                 await self._handle(event)
             except RefusalError as refusal:
                 error = replies.error_body(refusal.status, str(refusal))["error"]
@@ -79,19 +80,38 @@ class _Session:
                 if refusal.status != 400:
                     return await self._socket.close(_INTERNAL_ERROR if refusal.status == 500 else _POLICY_VIOLATION)
 
-    async def _receive(self) -> _Event:
+    async def _end(self) -> None:
+        """The server is stopping, and what has been said still gets its text."""
+        if self._item:
+            await self._commit()
+        await self._socket.close(_SERVICE_RESTART)
+
+    async def _receive(self) -> _Event | None:
+        """None once the server is stopping, and no message waits."""
+        waits: list[asyncio.Task[Any]] = [
+            asyncio.create_task(self._socket.receive()),
+            asyncio.create_task(self._stop()),
+        ]
         try:
-            async with asyncio.timeout(IDLE_S):
-                message = await self._socket.receive()
-        except TimeoutError:
-            raise RefusalError(408, f"Nothing came for {IDLE_S} s, so the session ends.", "session_expired") from None
-        if message["type"] == "websocket.disconnect":
+            done, _ = await asyncio.wait(waits, timeout=IDLE_S, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for each in waits:
+                each.cancel()
+        if not done:
+            raise RefusalError(408, f"Nothing came for {IDLE_S} s, so the session ends.", "session_expired")
+        if waits[0] not in done:
+            return None
+        if (message := waits[0].result())["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
         check_json_size(content := message.get("bytes") or (message.get("text") or "").encode())
         try:
             return _Event.model_validate_json(content)
         except ValidationError as error:
             raise RefusalError(400, f"Not an event in JSON, {first_problem(error)}.", "invalid_event") from None
+
+    async def _stop(self) -> None:
+        await self._service.stopping.wait()
+        await asyncio.sleep(0.01)  # for a message that is on its way from the socket
 
     async def _handle(self, event: _Event) -> None:
         match event.type:

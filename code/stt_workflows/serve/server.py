@@ -67,6 +67,19 @@ def _bound(host: str, port: int, option: str, unguarded: str | None) -> tuple[so
     return listener, f"[{address}]" if ":" in address else address, port
 
 
+def _on_a_signal(stopping: asyncio.Event) -> None:
+    loop = asyncio.get_running_loop()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+
+    def handle(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+        loop.call_soon_threadsafe(stopping.set)
+
+    for number in numbers:
+        signal.signal(number, handle)
+
+
 async def _serve(service: Service, addresses: Addresses, has_key: bool) -> None:
     host, grpc_port = addresses.host, addresses.grpc_port
     listener, address, port = _bound(host, addresses.port, "", None if has_key else "Set an API key.")
@@ -85,22 +98,16 @@ async def _serve(service: Service, addresses: Addresses, has_key: bool) -> None:
         wyoming_server = await asyncio.start_server(wyoming.serve, sock=own[0])
         where += f" and Wyoming tcp://{own[1]}:{own[2]}"
 
-    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
-
-    def on_signal(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
-        loop.call_soon_threadsafe(stopping.set)
-
-    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), on_signal)
+    _on_a_signal(service.stopping)
     await grpc_server.start()
     http = asyncio.create_task(http_server.serve([listener]))
     print(f'Serving "{service.name}" on the {service.recogniser.device.upper()}: {where}', flush=True)
-    await stopping.wait()
+    await service.stopping.wait()
     log.info("Finishing the accepted requests.")
-    http_server.should_exit = True
     if wyoming_server:
         wyoming_server.close()
-    await asyncio.gather(http, grpc_server.stop(_DRAIN_LIMIT_S), wyoming.finish())
+    await service.end_of_sessions()  # first, since uvicorn would cut them off
+    wyoming.hang_up()
+    http_server.should_exit = True
+    await asyncio.gather(http, grpc_server.stop(_DRAIN_LIMIT_S))
     await service.turns.drain()

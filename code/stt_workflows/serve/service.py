@@ -92,7 +92,7 @@ class Limits:
 class Service:
     def __init__(self, recogniser: Recogniser, name: str, limits: Limits, api_key: str | None) -> None:
         self.recogniser, self.name, self.limits, self._api_key = recogniser, name, limits, api_key
-        self.turns = Turns()
+        self.turns, self.stopping = Turns(), asyncio.Event()
         self.health = Health(recogniser, self.turns)
         self._accepted = self._sessions = 0
         self.registry = CollectorRegistry()
@@ -113,8 +113,17 @@ class Service:
             lambda: self._sessions
         )
 
+    async def end_of_sessions(self) -> None:
+        """They get some time to end, once `stopping` is set."""
+        for _ in range(10 * STALLED_S):
+            if not self._sessions:
+                return
+            await asyncio.sleep(0.1)
+
     @contextmanager
     def live_session(self) -> Iterator[None]:
+        if self.stopping.is_set():
+            raise RefusalError(503, "The server is stopping.")
         if self._sessions >= self.limits.sessions:
             raise RefusalError(429, f"The server already has {self.limits.sessions} live sessions. Try again later.")
         self._sessions += 1

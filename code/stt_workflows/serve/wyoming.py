@@ -12,6 +12,7 @@ from stt_workflows.data.languages import known_codes
 from stt_workflows.data.raw_audio import RawAudio
 from stt_workflows.data.samples import RATE
 from stt_workflows.records import first_problem
+from stt_workflows.runtime.keywords import LONGEST_KEYWORD, MOST_KEYWORDS
 from stt_workflows.runtime.listener import Caption
 from stt_workflows.serve.live import IDLE_S, MOST_MESSAGE_BYTES, LiveAudio
 from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
@@ -44,23 +45,18 @@ class _Format(BaseModel):
 class WyomingServer:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._connections: dict[asyncio.Task[Any], _Connection] = {}
+        self._connections: set[asyncio.Task[Any]] = set()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.current_task()
         assert task is not None
         with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, asyncio.CancelledError):
             if len(self._connections) < _MOST_CONNECTIONS:
-                self._connections[task] = connection = _Connection(self._service, reader, writer)
-                task.add_done_callback(self._connections.pop)
-                await connection.run()
+                self._connections.add(task)
+                task.add_done_callback(self._connections.remove)
+                await _Connection(self._service, reader, writer).run()
 
-    async def finish(self) -> None:
-        """Whoever is speaking gets some time to end."""
-        for _ in range(10 * STALLED_S):
-            if not any(each.is_hearing for each in self._connections.values()):
-                break
-            await asyncio.sleep(0.1)
+    def hang_up(self) -> None:
         for task in list(self._connections):
             task.cancel()
 
@@ -68,24 +64,18 @@ class WyomingServer:
 class _Connection:
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service, self._reader, self._writer = service, reader, writer
-        self.is_hearing = False
 
     async def run(self) -> None:
         asked = _Transcribe()
         try:
             while True:
                 kind, data, payload = await self._read()
-                if kind == "describe":
-                    await self._write("info", _info(self._service))
-                elif kind == "ping":
-                    await self._write("pong", {"text": data.get("text")})
-                elif kind == "transcribe":
+                if kind == "transcribe":
                     asked = _Transcribe.model_validate(data)
                 elif kind in ("audio-start", "audio-chunk", "audio-stop"):
                     with self._service.live_session():
-                        self.is_hearing = True
                         await self._write("transcript", await self._transcript(asked, kind, data, payload))
-                    asked, self.is_hearing = _Transcribe(), False
+                    asked = _Transcribe()
         except ValidationError as error:
             await self._write("error", {"text": f"Not a Wyoming event, {first_problem(error)}.", "code": "400"})
         except RefusalError as refusal:
@@ -100,7 +90,8 @@ class _Connection:
     async def _transcript(self, asked: _Transcribe, kind: str, data: dict[str, Any], payload: bytes) -> dict[str, Any]:
         """The audio is read as it comes, so little is left to do when it stops."""
         live, audio, captions = LiveAudio(self._service, updates=False), RawAudio(), list[Caption]()
-        terms = [*(asked.transcript_names or ()), *(asked.transcript_terms or ())]
+        hints = [*(asked.transcript_names or ()), *(asked.transcript_terms or ())]
+        terms = [each for each in hints if len(each) <= LONGEST_KEYWORD][:MOST_KEYWORDS]  # no hint may cost the command
         await live.use({"language": asked.language, "keywords": terms * self._service.recogniser.takes_keywords})
         while kind != "audio-stop":
             if kind == "audio-chunk":
@@ -122,6 +113,15 @@ class _Connection:
         )
 
     async def _read(self) -> tuple[str, dict[str, Any], bytes]:
+        """A question is answered whenever it comes."""
+        kind, data, payload = await self._next_event()
+        if kind == "describe":
+            await self._write("info", _info(self._service))
+        elif kind == "ping":
+            await self._write("pong", {"text": data.get("text")})
+        return kind, data, payload
+
+    async def _next_event(self) -> tuple[str, dict[str, Any], bytes]:
         try:
             async with asyncio.timeout(IDLE_S):
                 header = _Header.model_validate_json(await self._reader.readuntil())

@@ -51,3 +51,9 @@ def test_raw_audio_may_be_cut_anywhere(rate, channels):
     content, audio = (tone * 32768).astype("<i2").tobytes(), RawAudio("pcm_s16le", rate, channels)
     found = np.concatenate([audio.decode(content[start : start + 999]) for start in range(0, len(content), 999)])
     assert found[100:15_000] == pytest.approx(np.sin(2 * np.pi * 440 * np.arange(100, 15_000) / RATE) / 2, abs=0.01)
+
+
+def test_speech_before_a_flush_opens_nothing_after_it():
+    endpointer = Endpointer(30 * RATE)
+    assert len(endpointer.feed(WORD[: len(WORD) * 2 // 3 + 7]) + endpointer.flush()) == 1
+    assert endpointer.feed(silence(1)) + endpointer.flush() == []

@@ -118,3 +118,18 @@ def test_a_killed_run_leaves_the_old_package_and_no_process(tmp_path):
     assert len(children) >= 3
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "report.json", "report.md"]
     assert (tmp_path / "model/weights").read_text() == "old"
+
+
+def test_a_package_that_is_in_use_keeps_its_report(tmp_path, monkeypatch):
+    def rename(path, target, real=Path.rename):
+        if path == tmp_path / "model":
+            raise PermissionError(errno.EACCES, "In use")
+        return real(path, target)
+
+    deliver(tmp_path, "old")
+    monkeypatch.setattr(swap, "_exchanged", lambda *_: False)
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(PermissionError):
+        deliver(tmp_path, "new")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "report.json", "report.md"]
+    assert (tmp_path / "report.md").read_text() == (tmp_path / "model/weights").read_text() == "old"

@@ -155,3 +155,12 @@ def test_a_microphone_that_refuses_16_khz_is_resampled_and_its_losses_are_told(m
     monkeypatch.setitem(sys.modules, "sounddevice", library)
     assert sum(map(len, itertools.islice(Microphone(None), 20))) == pytest.approx(RATE, abs=50)
     assert "audio was lost" in caplog.text
+
+
+def test_time_spent_waiting_for_audio_pays_off_a_delay(tmp_path):
+    listener = Listener(stt_workflows.load(unzipped("ctc-onnx", tmp_path)), Request(), Notices(), updates=False)
+    listener.charge(3 * MOST_BEHIND_S)
+    for _ in range(3):
+        listener.note_wait(600, 0.1)
+    list(listener.take(np.concatenate([read_audio(SPOKEN), silence(1)])))
+    assert listener.step().flag != "dropped"

@@ -5,6 +5,7 @@ import base64
 import contextlib
 import json
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import av
@@ -84,8 +85,9 @@ def test_two_sessions_beside_a_long_upload_each_get_their_own_turns(server, clip
             for turn in turns:
                 of_it = [each for each in events if getattr(each, "item_id", None) == turn.item_id]
                 assert "".join(getattr(each, "delta", "") for each in of_it) == turn.transcript
-                order = list(dict.fromkeys(each.type.rpartition(".")[2] for each in of_it))
-                assert order == ["speech_started", "speech_stopped", "committed", "delta", "completed"]
+                order = [each.type.rpartition(".")[2] for each in of_it if not each.type.endswith("delta")]
+                assert order == ["speech_started", "speech_stopped", "committed", "completed"]
+                assert of_it[-1] is turn
         assert wer(clips[-1].reference, upload.result().text) < 0.2
 
 
@@ -107,7 +109,7 @@ def test_bad_events_get_an_error_and_the_session_goes_on(server):
     events = [klingon, one_hertz, {"type": "input_audio_buffer.append", "audio": "*"}, {"type": "response.create"}, []]
     with websockets.sync.client.connect(f"ws://{server.rest}/v1/realtime", additional_headers=HEADERS) as connection:
         connection.recv()
-        for event, cause in zip(events, ("klingon", "1 Hz", "base64", "only transcribes", "JSON"), strict=True):
+        for event, cause in zip(events, ("klingon", "1 Hz and", "base64", "only transcribes", "JSON"), strict=True):
             connection.send(json.dumps(event))
             assert cause in json.loads(connection.recv())["error"]["message"]
 
@@ -164,3 +166,13 @@ def test_the_pages_microphone_gives_captions(server, chromium, clips, tmp_path):
     page.click("#microphone")
     expect(page.locator(".state")).to_have_text("Done.", timeout=60_000)
     assert wer(clips[1].reference, " ".join(page.locator(".lines span").all_inner_texts())) < 0.5
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot deliver SIGTERM")
+def test_on_sigterm_an_open_turn_gets_its_text(cpu_package, clips):
+    with serving(cpu_package) as own, session(own, transcription={"language": "en"}) as connection:
+        say(connection, raw(read_audio(clips[1].audio)[: -RATE // 10]))
+        until(connection, "input_audio_buffer.speech_started")
+        own.process.terminate()
+        assert wer(clips[1].reference, until(connection, f"{TRANSCRIPTION}.completed")[-1].transcript) < 0.3
+        assert own.process.wait() == 0
