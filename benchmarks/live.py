@@ -50,7 +50,8 @@ def material(arguments, name):
     if name == "beds":
         return [(read_audio(path), path.stem, None) for path in sorted((wild / "beds").iterdir())]
     rows = map(json.loads, (wild / "manifest.jsonl").read_text("utf-8").splitlines())
-    return [(read_audio(wild / row["audio_filepath"]), row["text"], None) for row in rows if row["condition"] == name]
+    rows = [row for row in rows if row["condition"] == name][: arguments.limit]
+    return [(read_audio(wild / row["audio_filepath"]), row["text"], None) for row in rows]
 
 
 def detected_spans(samples):
@@ -89,21 +90,34 @@ def measure(arguments, name, live, offline):
             continue
         own = delays_against(spans or detected_spans(samples), timed)
         first, final = first + own[0], final + own[1]
-        errors = [*word_errors(reference, text, "en"), word_errors(reference, offline(samples), "en")[0]]
-        sums += [*errors, words_taken_back(captions), cpu_s, feeder.fed_s]
+        sums += [*counts(reference, captions, offline(samples)), cpu_s, feeder.fed_s]
     if name != "beds":
-        live_errors, words, offline_errors, taken_back, cpu_s, fed_s = sums
-        print(
-            f"{name}: {len(final)} ends, {words:.0f} words; final {quantiles(final)}; first words {quantiles(first)}; "
-            f"WER {live_errors / words:.1%} live, {offline_errors / words:.1%} offline; "
-            f"taken back {taken_back / words:.0%}; {cpu_s / fed_s:.0%} of a core",
-            flush=True,
-        )
+        print(summary(name, first, final, sums), flush=True)
 
 
-def an_hour(arguments, live):
-    samples, _, _ = joined(recordings_of(arguments.bench_dir, "short"))
-    seconds = itertools.cycle(np.split(samples[: len(samples) // RATE * RATE], len(samples) // RATE))
+def counts(reference, captions, offline_text):
+    text = " ".join(each.text for each in captions if each.final)
+    return (
+        *word_errors(reference, text, "en"),
+        word_errors(reference, offline_text, "en")[0],
+        words_taken_back(captions),
+    )
+
+
+def summary(name, first, final, sums):
+    live_errors, words, offline_errors, taken_back, cpu_s, fed_s = sums
+    return (
+        f"{name}: {len(final)} ends, {words:.0f} words; final {quantiles(final)}; first words {quantiles(first)}; "
+        f"WER {live_errors / words:.1%} live, {offline_errors / words:.1%} offline; "
+        f"taken back {taken_back / words:.0%}; {cpu_s / fed_s:.0%} of a core"
+    )
+
+
+def an_hour(arguments, live, offline):
+    """All the read speech, again and again. Its first round gives the other figures too."""
+    samples, reference, spans = joined(recordings_of(arguments.bench_dir, "short"))
+    samples = np.pad(samples, (0, -len(samples) % RATE))
+    seconds = itertools.cycle(np.split(samples, len(samples) // RATE))
     memory = []
 
     def blocks():
@@ -112,18 +126,22 @@ def an_hour(arguments, live):
                 memory.append(psutil.Process().memory_info().rss >> 20)
             yield next(seconds)
 
-    timed = live(Feeder(blocks(), skips=not arguments.real_time))
+    timed, cpu_s = live(feeder := Feeder(blocks(), skips=not arguments.real_time)), feeder.cpu_s
     for part, mib in enumerate(memory):
         final = delays([pair for pair in timed if pair[1].start // 600 == part])[1]
         print(f"To minute {10 * part + 10}: final {quantiles(final)}; {mib} MiB")
     print(f"{sum(each.flag == 'dropped' for _, each in timed)} utterances were dropped")
+    once = [pair for pair in timed if pair[1].end < len(samples) / RATE]
+    captions = [each for _, each in once]
+    sums = [*counts(reference, captions, offline(samples)), cpu_s, feeder.fed_s]
+    print(summary("read", *delays_against(spans, once), sums))
 
 
 def main():
     parser = parser_for(__doc__)
     parser.add_argument("package", type=Path)
     parser.add_argument("--sets", nargs="*", default=[], choices=("read", "phone", "meeting", "consultation", "beds"))
-    parser.add_argument("--limit", type=int, default=40, help="clips of read speech")
+    parser.add_argument("--limit", type=int, default=40, help="recordings of each set")
     parser.add_argument("--real-time", action="store_true", help="wait for each block, where the clock would jump")
     parser.add_argument("--hour", action="store_true")
     parser.add_argument(
@@ -146,7 +164,7 @@ def main():
     for name in arguments.sets:
         measure(arguments, name, live, offline)
     if arguments.hour:
-        an_hour(arguments, live)
+        an_hour(arguments, live, offline)
 
 
 if __name__ == "__main__":

@@ -28,19 +28,23 @@ class Feeder:
     """Gives each block when its last sample has been spoken. Where it `skips`, the clock jumps in place of waiting."""
 
     def __init__(self, blocks: Iterable[Samples], skips: bool) -> None:
-        self._blocks, self._skips, self._origin_s = blocks, skips, 0.0
+        self._blocks, self._skips, self._origin_s = blocks, skips, time.perf_counter()
+        self._started_s = 0.0
         self.fed_s = self._cpu_before_s = 0.0
+
+    def clock_s(self) -> float:
+        return time.perf_counter() - self._origin_s
 
     def now_s(self) -> float:
         """From the recording's start."""
-        return time.perf_counter() - self._origin_s
+        return self.clock_s() - self._started_s
 
     @property
     def cpu_s(self) -> float:
         return time.process_time() - self._cpu_before_s
 
     def __iter__(self) -> Iterator[Samples]:
-        self._origin_s, self._cpu_before_s = time.perf_counter(), time.process_time()
+        self._started_s, self._cpu_before_s = self.clock_s(), time.process_time()
         for block in self._even_blocks():
             self.fed_s += len(block) / RATE
             early_s = max(0, self.fed_s - self.now_s())
@@ -61,7 +65,7 @@ class Feeder:
 
 def timed_captions(recogniser: Recogniser, feeder: Feeder, request: Request) -> list[tuple[float, Caption]]:
     listener = Listener(recogniser, request, Notices(is_quiet=True))
-    return [(feeder.now_s(), caption) for caption in captions_of(listener, feeder, feeder.now_s)]
+    return [(feeder.now_s(), caption) for caption in captions_of(listener, feeder, feeder.clock_s)]
 
 
 def replay(recogniser: Recogniser, blocks: Iterable[Samples], request: Request) -> Replay:

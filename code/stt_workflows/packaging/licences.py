@@ -49,7 +49,7 @@ class Terms:
             texts["stated.txt"] = read_text(Path(stated.licence_file), limit_mib=1)
         names = dict.fromkeys(filter(None, (stated.licence, source.manifest.source.licence)))
         standard = {path.stem: path for path in _STANDARD_TEXTS.glob("*.txt")}
-        for name in (each.lower() for each in names if each.lower() in standard):
+        for name in filter(standard.__contains__, (each.strip().lower() for each in names)):
             holder = f"the authors of {source.manifest.source.name}"
             texts[f"{name}.txt"] = standard[name].read_text("utf-8").replace("<year> <copyright holders>", holder)
         return cls(next(iter(names), None), source.manifest.source.licence, stated.credit, texts)

@@ -73,9 +73,9 @@ class LiveDecoder:
         """The next utterance is heard alone."""
         self._said = []
 
-    def context(self, chunk: Chunk) -> list[Reading]:
+    def context(self, chunk: Chunk, most: int | None = None) -> list[Reading]:
         """The last utterances that fit before this one."""
-        room, later = min(self.most_with_context, self._recogniser.window) - len(chunk.samples), chunk
+        room, later = min(most or self.most_with_context, self._recogniser.window) - len(chunk.samples), chunk
         fitting: list[Reading] = []
         for each in reversed(self._said):
             if (room := room - len(each.chunk.samples)) < 0 or later.start - each.chunk.kept.stop > _LONGEST_BREAK:

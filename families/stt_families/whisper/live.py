@@ -15,6 +15,7 @@ from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_workflows.plugin import RATE, Chunk, LiveDecoder, Notice, Reading, Request, Segment
 
 _TOKENS_PER_S, _SPARE_TOKENS = 16, 12  # far above any speech, so that a loop costs little
+_MOST_IN_AN_UPDATE = 4 * RATE  # with its context
 _AN_ECHO = 4  # tokens in a row
 _CLEAR_VOICE, _A_WORD = 0.8, 8  # fewer frames of it may be a breath or a knock
 
@@ -46,7 +47,7 @@ class LiveWhisper(LiveDecoder):
         self._draft: tuple[int, ...] = ()
 
     def read(self, chunk: Chunk, may_be_final: bool) -> Reading:
-        context, alone = self.context(chunk), Passage.of([chunk])
+        context, alone = self.context(chunk, None if may_be_final else _MOST_IN_AN_UPDATE), Passage.of([chunk])
         passage = Passage.of([*(each.chunk for each in context), chunk])
         language = self.request.language or self._language_of(passage)
         options = self._options_in(language)
@@ -56,7 +57,9 @@ class LiveWhisper(LiveDecoder):
             passage, said = alone, []
         decoding = PassageDecoding(self._whisper, replace(self.request, language=language), options, 0)
         if not may_be_final:
-            hypothesis = self._after(said, passage, alone, replace(options, beams=1, keywords=None))
+            hypothesis = self._after(said, passage, alone, quick := replace(options, beams=1, keywords=None))
+            if said and not hypothesis.tokens:
+                hypothesis = self._after([], alone, alone, quick)
             return Reading(chunk, self._provisional(alone, hypothesis, language))
         hypothesis = self._after(said, passage, alone, options)
         hard = self._whisper.settings.hard_speech
