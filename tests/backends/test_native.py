@@ -124,7 +124,7 @@ def test_openvino_runs_the_same_package_where_the_kernels_do_not_load(odd, on, s
 def test_a_graph_that_differs_in_one_node_is_left_to_openvino(odd, on, tmp_path, graph, old, new, runtime):
     package = shutil.copytree(odd / "out/model", tmp_path / "model")
     manifest = stt_workflows.load(package).model
-    manifest.changed(files={}).save_manifest()
+    manifest.changed(files={}, hashes={}).save_manifest()
     path = package / f"{graph}.xml"
     path.write_text(path.read_text("utf-8").replace(old, new, 1), "utf-8")
     assert on(package).placement.runtime.partition(",")[0] == runtime
@@ -133,6 +133,7 @@ def test_a_graph_that_differs_in_one_node_is_left_to_openvino(odd, on, tmp_path,
 def test_weights_that_give_nan_fail_and_give_no_text(odd, on, speech, tmp_path):
     package = shutil.copytree(odd / "out/model", tmp_path / "model")
     norm = structure.decoder_of(outputs_of(on(package).model, "decoder")).norm
+    on(package).model.changed(hashes={}).save_manifest()  # as in the first release
     with (package / "weights.bin").open("r+b") as file:
         file.seek(int(norm.gain.attributes["offset"]))
         file.write(b"\xff" * 4)

@@ -77,7 +77,7 @@ def test_buckets_share_one_compiled_graph_unless_their_nodes_differ(tmp_path, cl
     reference = save_ctc(tmp_path / "checkpoint", "wav2vec2", False)
     passes = ("OnnxConversion", "OpenVINOConversion", pinned(seconds=[1, 2, 3]))
     package = shutil.copytree(build(tmp_path, tmp_path / "checkpoint", *passes)[1], tmp_path / "edited")
-    stt_workflows.load(package).model.changed(files={}).save_manifest()
+    stt_workflows.load(package).model.changed(files={}, hashes={}).save_manifest()
     last = package / "acoustic_48000.xml"
     last.write_text(last.read_text("utf-8").replace('type="Multiply"', 'type="Add"', 1), "utf-8")
     model, speech = stt_workflows.load(package), read_audio(clips[0].audio)

@@ -88,6 +88,7 @@ def test_the_emulator_runs_the_packages_own_contexts(random_whisper, tmp_path, p
     assert [each.platform for each in report.npu_compilation if each.ok] == ["X2 Elite"] * 3 + ["X Elite"] * 3
     for graph in Model.open(package).manifest.graphs:  # so that only a context can have run
         (package / graph.file).write_bytes(bytes((package / graph.file).stat().st_size))
+    Model.open(package).changed(hashes={}).save_manifest()
     model = emulated(package)
     assert 0 < relative_difference(stt_workflows.load(package, "cpu").probe(), model.probe()) < 0.05
     assert (model.device, model.placement.runtime) == ("cpu", "ONNX Runtime, Qualcomm's emulator")

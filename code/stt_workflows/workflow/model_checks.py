@@ -22,9 +22,10 @@ def model_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
     model, known = document.get("input_model"), {name: each for name, each in passes.items() if each}
     if not isinstance(model, dict):
         return
-    for location in candidates_of(model.get("model_path")):
-        try:
-            yield from _problems_of(model, Path(str(location)), known)
+    locations = candidates_of(model.get("model_path"))
+    for location in locations:
+        try:  # where there are several, each goes without the passes that are for the others
+            yield from _problems_of(model, Path(str(location)), known if len(locations) == 1 else {})
         except InputError as error:
             yield Problem(("input_model", "model_path"), str(error))
 

@@ -19,6 +19,7 @@ _LEAST_NO_SPEECH = 0.25  # speech under babble as loud as itself gets up to this
 _LOOP_CONFIDENCE = 0.45  # a loop is always sure of itself, so its own figure says nothing
 _SURE_VOICE, _A_WORD_S = 0.9, 0.3
 _CLEAR_SPEECH_S, _CLEAR_SPEECH_DB = 1.5, 20  # one voice falls so far between words, and a crowd by 7 to 14 dB
+_CROWD_DB = 15
 
 _ECHOED_WORDS = 3
 _SAME_SPEECH = 0.7
@@ -46,10 +47,16 @@ def is_invented(whisper: "WhisperRecogniser", passage: Passage, hypothesis: Hypo
     return bool(whisper.first_token_probabilities(passage.audio, [no_speech])[0] > least)
 
 
+def may_be_a_crowd(passage: Passage) -> bool:
+    return _range_of_levels_db(passage) < _CROWD_DB
+
+
 def _range_of_levels_db(passage: Passage) -> float:
     """Over the speech, in steps of 60 ms. Differences of samples leave out rumble."""
     step, runs = 3 * POSITION, passage.speech_runs(range(len(passage)))
     changes = np.diff(passage.audio.samples[runs[0].start * POSITION : runs[-1].stop * POSITION])
+    if len(changes) < step:
+        return 0
     power = changes[: len(changes) // step * step].reshape(-1, step).var(axis=1)
     weak, strong = np.percentile(10 * np.log10(power + 1e-12), [10, 90])
     return float(strong - weak)

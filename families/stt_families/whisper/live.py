@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from stt_families.whisper.decoding import PassageDecoding
-from stt_families.whisper.doubts import GUESSED, UNSURE, fault_of, is_invented
+from stt_families.whisper.doubts import GUESSED, UNSURE, fault_of, is_invented, may_be_a_crowd
 from stt_families.whisper.hypothesis import Attention, DecodingOptions, Hypothesis
 from stt_families.whisper.languages import LanguageTracker
 from stt_families.whisper.passage import Passage
@@ -117,8 +117,8 @@ class LiveWhisper(LiveDecoder):
 
     def _provisional(self, alone: Passage, hypothesis: Hypothesis, language: str) -> list[Segment]:
         """Without the full stop or the dots that Whisper puts where the audio breaks off."""
-        whisper = self._whisper
-        if fault_of(whisper, alone, hypothesis) or _is_below(hypothesis, GUESSED):
+        whisper, least = self._whisper, UNSURE if may_be_a_crowd(alone) else GUESSED
+        if fault_of(whisper, alone, hypothesis) or _is_below(hypothesis, least):
             return []
         text = whisper.vocabulary.text(hypothesis.tokens).strip().rstrip(".-\u2026\u3002\ufffd")
         if not text or is_invented(whisper, alone, hypothesis, None):

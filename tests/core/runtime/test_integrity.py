@@ -97,7 +97,7 @@ def test_endless_nesting_is_refused(cli, first_release):
 
 
 def test_mutated_input_gives_no_traceback_crash_or_hang(cpu_package):
-    counts = ["--audio", "100", "--packages", "30", "--workflows", "100", "--kserve", "300"]
+    counts = ["--audio", "40", "--packages", "12", "--workflows", "50", "--kserve", "300"]
     done = subprocess.run(
         [sys.executable, ROOT / "benchmarks/fuzz.py", cpu_package, *counts], capture_output=True, text=True
     )

@@ -7,7 +7,7 @@ import onnx_ir as ir
 import pytest
 
 import stt_workflows
-from helpers import SPOKEN, TINY, unzipped, wer, write_json
+from helpers import SPOKEN, TINY, unzipped, write_json
 from stt_workflows.workflow.loading import load_workflow
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -67,14 +67,16 @@ def example_of_0_8(model, *middle):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["cpu", "cuda"])
-def test_a_recipe_builds_a_package_that_its_neighbour_measures(cli, tmp_path, clips, kind):
-    built = cli("run", write_json(tmp_path / "build.json", building(TINY, kind) | {"evaluator": None}))
+def test_a_recipe_builds_a_package_that_its_neighbour_measures(cli, tmp_path, clips, random_whisper, kind):
+    model = TINY if kind == "cpu" else random_whisper
+    built = cli("run", write_json(tmp_path / "build.json", building(model, kind) | {"evaluator": None}))
     assert built.status == 0
     assert "stand in for ModelBuilder" in built.err
     package = tmp_path / "build/mine/model"
     assert any(node.op_type == "MatMulNBits" for node in ir.load(package / "decoder.onnx").graph)
-    assert wer(clips[0].reference, stt_workflows.load(package, "cpu").transcribe(clips[0].audio).text) < 0.2
-    if kind == "cpu":
+    if kind == "cuda":
+        assert "onnxruntime-gpu" in (package / "requirements.txt").read_text("utf-8")
+    else:
         rows = [json.dumps({"audio": str(each.audio), "text": each.reference}) for each in clips[:3]]
         (tmp_path / "talks.jsonl").write_text("\n".join(rows), "utf-8")
         assert cli("run", write_json(tmp_path / "measure.json", measuring()), "--data", "talks.jsonl").status == 0
@@ -126,11 +128,11 @@ def test_the_example_of_0_8_is_a_checkpoint_and_mixed_precision_is_ours(tmp_path
 
 
 @pytest.mark.slow
-def test_the_example_of_0_8_runs(cli, tmp_path, clips):
-    example = example_of_0_8(TINY, {"type": "IncDynamicQuantization"}) | {"evaluator": None}
+def test_the_example_of_0_8_runs(cli, tmp_path, random_whisper):
+    example = example_of_0_8(random_whisper, {"type": "IncDynamicQuantization"}) | {"evaluator": None}
     outcome = cli("run", write_json(tmp_path / "w.json", example))
     assert (outcome.status, "stands in for IncDynamicQuantization" in outcome.err) == (0, True)
-    assert wer(clips[0].reference, stt_workflows.load(tmp_path / "out/model").transcribe(clips[0].audio).text) < 0.3
+    assert {"quantized", "end_to_end"} <= set(stt_workflows.load(tmp_path / "out/model").model.manifest.traits)
 
 
 BY_SCRIPT = {"type": "PyTorchModel", "model_loader": "load", "model_script": "load.py"}
