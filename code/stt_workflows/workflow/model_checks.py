@@ -45,18 +45,19 @@ def _problems_of(model: Document, path: Path, passes: Mapping[str, Pass]) -> Ite
         and is_here
         and ((folder := path / str(model.get("subfolder") or "")) / "config.json").exists()
     ):
-        yield from family_problems(passes, family_of_checkpoint(folder, str(path)), path.name)
+        yield from _dimension_problems(passes, [find_family(family_of_checkpoint(folder, str(path)))], ())
     elif form == "pytorch" and pins:
         yield from _dimension_problems(passes, list(_possible_families(passes)), ())
     elif form and is_here and pins:
         file = find_graph_file(path, form)
         family = family_of_graph_file(file, Path(str(model["vocabulary"])) if model.get("vocabulary") else None)
-        yield from family_problems(passes, family, file.name, [describe_graph_file(file)[0]])
+        yield from _dimension_problems(passes, [find_family(family)], [describe_graph_file(file)[0]])
 
 
 def family_problems(
     passes: Mapping[str, Pass], family: str, model_name: str, graphs: Sequence[Graph] = ()
 ) -> Iterator[Problem]:
+    """For a chain that is about to run. A search may yet take out the passes that are for other families."""
     for name, step in passes.items():
         if step.families is not None and family not in step.families:
             yield Problem(
