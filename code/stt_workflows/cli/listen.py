@@ -26,7 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     from stt_workflows.data.live_sources import PIPE_FORM, Microphone, piped
-    from stt_workflows.data.notices import Notices
     from stt_workflows.runtime.caption_display import CaptionDisplay
     from stt_workflows.runtime.keywords import read_keywords
     from stt_workflows.runtime.listener import Listener
@@ -44,7 +43,7 @@ def execute(arguments: Namespace) -> None:
     request = Request.of({"language": arguments.language, "task": arguments.task, "keywords": keywords})
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
     display = CaptionDisplay(arguments.format)
-    listener = Listener(recogniser, request, Notices("Live audio"), display.shows_updates)
+    listener = Listener(recogniser, request, display.shows_updates)
     for caption in captions_of(listener, _until_interrupted(source)):
         display.show(caption)
     if arguments.source and not display.has_shown:

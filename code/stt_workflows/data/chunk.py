@@ -1,5 +1,6 @@
 """A piece of a recording that fits a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -7,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stt_workflows.data.samples import RATE, Samples
-from stt_workflows.data.speech_detector import FRAME, MAYBE_SPEECH, detect_speech
+from stt_workflows.data.speech_detector import FRAME, MAYBE_SPEECH, SURE_SPEECH, detect_speech
 
 _QUIET_PEAK, _NORMAL_PEAK, _LOUD_PEAK = 0.03, 0.3, 4
 _SPIKE_FRAMES = 3
+_CLEAR_SPEECH = 0.8
+_EVEN_DB = 15  # a crowd's level falls by 7 to 14 dB between words
 _DB_FOR_CERTAIN_SPEECH = 60  # what it counts for in the choice of a cut, beside loudness
 
 
@@ -26,6 +29,13 @@ class Chunk:
     """From the first speech that was detected in it to the last."""
     of_long_recording: bool = False
     detected: NDArray[np.float32] | None = field(default=None, repr=False)
+
+    @classmethod
+    def joining(cls, chunks: Sequence["Chunk"], start: int) -> "Chunk":
+        """One after the other, without what lay between them, as if they began at `start`."""
+        samples, voice = (np.concatenate([getattr(each, name) for each in chunks]) for name in ("samples", "voice"))
+        kept = range(start, start + len(samples))
+        return cls(samples, start, kept, kept, chunks[0].of_long_recording, voice)
 
     @property
     def duration_s(self) -> float:
@@ -49,6 +59,31 @@ class Chunk:
 
     def speech_s(self) -> float:
         return float(self.voice.sum()) * FRAME / RATE
+
+    def clear_speech_s(self) -> float:
+        """A breath or a knock has next to none."""
+        return int(np.count_nonzero(self.voice > _CLEAR_SPEECH)) * FRAME / RATE
+
+    def level_range_db(self) -> float:
+        """Over the speech, in steps of 60 ms. Differences of samples leave out rumble."""
+        step, frames = 3 * FRAME, np.flatnonzero(self.voice > SURE_SPEECH)
+        changes = np.diff(self.samples[frames[0] * FRAME : (frames[-1] + 1) * FRAME] if len(frames) else [0])
+        if len(changes) < step:
+            return 0
+        power = changes[: len(changes) // step * step].reshape(-1, step).var(axis=1)
+        weak, strong = np.percentile(10 * np.log10(power + 1e-12), [10, 90])
+        return float(strong - weak)
+
+    def is_even(self) -> bool:
+        """As a crowd is, or music, but seldom one voice."""
+        return self.level_range_db() < _EVEN_DB
+
+
+def tone(window: int) -> Chunk:
+    """Passes for speech, and so makes a model run."""
+    span = range(min(RATE, window) // FRAME * FRAME)
+    samples = (np.sin(np.arange(len(span)) / 10) / 10).astype(np.float32)
+    return Chunk(samples, 0, span, span, detected=np.ones(len(span) // FRAME, np.float32))
 
 
 def speech_in(span: range, voice: NDArray[np.float32]) -> range:

@@ -12,7 +12,8 @@ from stt_workflows.data.speech_detector import BLIP_FRAMES, FRAME, MAYBE_SPEECH,
 PAUSE_S = 0.46
 _PER_S = RATE // FRAME
 # In frames of 20 ms.
-_LEAD, _TAIL = 15, 10  # kept before and after the speech
+_LEAD, _TAIL = 15, 6  # kept before and after the speech
+_BREATH = 10
 _LONG, _LONGEST = 7 * _PER_S, 11 * _PER_S  # a long utterance ends at any breath, and the longest at its weakest moment
 
 
@@ -28,7 +29,7 @@ class Endpointer:
 
     def shorten_pause(self, pause_s: float | None) -> None:
         """For a caller whose turns end sooner than utterances usually do."""
-        self._pause = max(_TAIL, round(min(PAUSE_S, pause_s or PAUSE_S) * _PER_S))
+        self._pause = max(_BREATH, round(min(PAUSE_S, pause_s or PAUSE_S) * _PER_S))
 
     @property
     def received(self) -> int:
@@ -86,7 +87,7 @@ class Endpointer:
             return None
         length, pause = self._judged - self._start, self._judged - self._speech.stop
         is_over = pause >= self._pause
-        if is_over or (pause >= _TAIL and self._speech.stop - self._start >= min(_LONG, self._longest - 2 * _TAIL)):
+        if is_over or (pause >= _BREATH and self._speech.stop - self._start >= min(_LONG, self._longest - 2 * _BREATH)):
             return self._end(self.open_chunk())
         return self._cut() if length >= self._longest else None
 

@@ -7,9 +7,10 @@ import numpy as np
 from stt_workflows.evaluation.records import Interval, LiveFigures, Replay, Utterance
 from stt_workflows.evaluation.scoring import edits_between
 from stt_workflows.evaluation.statistics import clusters, percentile_interval, ratio_interval
+from stt_workflows.workflow.spec import FIGURES
 
-_RATIOS = ("taken_back", "core_share", "live_wer", "live_wer_increase")
-_DELAYS = tuple(f"{kind}_p{rank}_s" for kind in ("final_delay", "first_words") for rank in (50, 95))
+_DELAYS = [name for name in FIGURES["live"] if name.endswith("_s")]
+_RATIOS = [name for name in FIGURES["live"] if name not in _DELAYS]
 
 
 def with_live_edits(utterance: Utterance) -> Utterance:

@@ -9,13 +9,13 @@ import regex
 from rapidfuzz.distance import Prefix
 
 from stt_workflows.data.endpointing import PAUSE_S
-from stt_workflows.data.notices import Notices
 from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.evaluation.records import Replay
 from stt_workflows.runtime.listener import Caption, Listener
 from stt_workflows.runtime.listening import captions_of
 from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.runtime.request import Request
+from stt_workflows.runtime.transcription import joined_text
 
 BLOCK = RATE // 10
 _SILENCE_AFTER = 2 * RATE
@@ -64,7 +64,7 @@ class Feeder:
 
 
 def timed_captions(recogniser: Recogniser, feeder: Feeder, request: Request) -> list[tuple[float, Caption]]:
-    listener = Listener(recogniser, request, Notices(is_quiet=True))
+    listener = Listener(recogniser, request, is_quiet=True)
     return [(feeder.now_s(), caption) for caption in captions_of(listener, feeder, feeder.clock_s)]
 
 
@@ -74,10 +74,9 @@ def replay(recogniser: Recogniser, blocks: Iterable[Samples], request: Request) 
     timed = timed_captions(recogniser, feeder, request)
     captions = [caption for _, caption in timed]
     finals = [each for each in captions if each.final and each.text]
-    spaces = ["", *(request.separator(each.language) for each in finals[1:])]
     first_delays_s, final_delays_s = delays(timed)
     return Replay(
-        text="".join(space + each.text for space, each in zip(spaces, finals, strict=False)),
+        text=joined_text(finals, request),
         final_delays_s=tuple(final_delays_s),
         first_delays_s=tuple(first_delays_s),
         words=sum(len(_words(each)) for each in finals),

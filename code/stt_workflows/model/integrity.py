@@ -1,12 +1,12 @@
 """Checks a package's files against the sizes and hashes in its model.json."""
 
-import contextlib
 import time
 from collections.abc import Iterable
 
 from stt_workflows.errors import InputError
-from stt_workflows.files import hash_file, hash_json, user_cache_folder
+from stt_workflows.files import hash_file
 from stt_workflows.model.folder import ASSETS, REMEDY, Model
+from stt_workflows.model.passed_checks import PassedCheck
 
 _COARSEST_FILE_TIME_S = 2  # FAT's. A file that is younger could change again under the same time.
 
@@ -29,16 +29,13 @@ def check_files_in_use(package: Model) -> None:
     if not manifest.hashes or not names:
         return
     times = [(each.st_ino, each.st_mtime_ns, each.st_ctime_ns) for each in found]
-    passed = user_cache_folder() / "checked" / hash_json([names, times, manifest.hashes])[:24]
+    passed = PassedCheck(names, times, manifest.hashes)
     is_settled = all(abs(time.time() - max(each.st_mtime, each.st_ctime)) > _COARSEST_FILE_TIME_S for each in found)
-    with contextlib.suppress(OSError):
-        if passed.exists():
-            return
+    if passed.is_recorded():
+        return
     _check(package, names)
     if is_settled:
-        with contextlib.suppress(OSError):  # without a cache folder, it is checked each time
-            passed.parent.mkdir(parents=True, exist_ok=True)
-            passed.touch()
+        passed.record()
 
 
 def _in_use(package: Model) -> list[str]:

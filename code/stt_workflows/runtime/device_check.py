@@ -1,9 +1,7 @@
 """Trusts an accelerator with a bucket only once it has given that bucket's known answer, with this driver."""
 
-import contextlib
-
-from stt_workflows.files import hash_json, user_cache_folder
 from stt_workflows.model.manifest import Graph
+from stt_workflows.model.passed_checks import PassedCheck
 from stt_workflows.runtime.backend import Backend
 from stt_workflows.runtime.known_answer import KnownAnswer, bucket_of, only_bucket
 from stt_workflows.runtime.loaded_model import LoadedModel
@@ -33,9 +31,8 @@ class DeviceCheck:
 
     def _check(self, bucket: int) -> None:
         self._unchecked.remove(bucket)
-        key = hash_json([self._loaded.model.manifest.hashes, self._placement.runtime, self._driver, bucket])
-        passed = user_cache_folder() / "checked" / key[:24]
-        if self._driver and passed.exists():
+        passed = PassedCheck(self._loaded.model.manifest.hashes, self._placement.runtime, self._driver, bucket)
+        if self._driver and passed.is_recorded():
             return
         try:
             if mistake := self._placement.guarded(lambda: self._mistake(bucket)):
@@ -45,9 +42,7 @@ class DeviceCheck:
             self._unchecked.add(bucket)  # without a fallback, the next caller must be refused too
             raise
         if self._driver and self._placement.target == self._target:
-            with contextlib.suppress(OSError):  # without a cache folder, it is checked each time
-                passed.parent.mkdir(parents=True, exist_ok=True)
-                passed.touch()
+            passed.record()
 
     def _mistake(self, bucket: int) -> str | None:
         if self._placement.target != self._target:  # it was given up meanwhile, which has been said

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from stt_workflows.data.chunk import Chunk
+from stt_workflows.data.chunk import Chunk, tone
 from stt_workflows.data.endpointing import Endpointer
 from stt_workflows.data.notices import Notice, Notices
 from stt_workflows.data.samples import RATE, Samples
-from stt_workflows.data.speech_detector import FRAME, SURE_SPEECH
+from stt_workflows.data.speech_detector import SURE_SPEECH
 from stt_workflows.runtime.live_decoder import Reading
 from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcript import ScoredToken
@@ -26,7 +24,7 @@ _MOST_BUSY = 0.4  # the share of the time that updates may take
 _IN_A_HURRY_S = 3
 _LONGEST_PART = RATE // 10
 _WAITS_OF_A_LIVE_SOURCE, _LONGEST_LIVE_BLOCK_S = 2, 1.5
-_CLEAR_SPEECH, _A_WORD_FRAMES = 0.8, 6
+_A_WORD_S = 0.12
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,11 @@ class Caption:
 
 
 class Listener:
-    def __init__(self, recogniser: "Recogniser", request: Request, notices: Notices, updates: bool = True) -> None:
+    def __init__(
+        self, recogniser: "Recogniser", request: Request, updates: bool = True, is_quiet: bool = False
+    ) -> None:
         """Without `updates`, it reads an utterance only when that may have ended."""
-        self._recogniser, self._notices, self._updates = recogniser, notices, updates
+        self._recogniser, self._updates, self._is_quiet = recogniser, updates, is_quiet
         self.endpointer = Endpointer(recogniser.window)
         self.use(request)
         self.ended: deque[Chunk] = deque()
@@ -62,9 +62,7 @@ class Listener:
 
     def warm_up(self) -> None:
         """Graphs are compiled on first use, which should not be someone's first words."""
-        span = range(min(RATE, self._recogniser.window) // FRAME * FRAME)
-        tone = (np.sin(np.arange(len(span)) / 10) / 10).astype(np.float32)
-        self._read(Chunk(tone, 0, span, span, detected=np.ones(len(span) // FRAME, np.float32)), may_be_final=False)
+        self._read(tone(self._recogniser.window), may_be_final=False)
 
     def note_wait(self, waited_s: float, for_s: float) -> None:
         """The caller was idle so long before it got so many seconds of audio."""
@@ -111,7 +109,7 @@ class Listener:
         if self.ended:
             return self._final(self.ended.popleft())
         chunk, has_paused = self.endpointer.open_chunk(), self.endpointer.has_paused
-        is_word = np.count_nonzero(chunk.voice > _CLEAR_SPEECH) >= _A_WORD_FRAMES
+        is_word = chunk.clear_speech_s() >= _A_WORD_S
         reading = self._read(chunk, has_paused) if has_paused or is_word else Reading(chunk)
         self._last = reading if has_paused else None
         caption = self._caption(reading, is_final=False)
@@ -137,8 +135,9 @@ class Listener:
         else:
             reading = self._read(chunk, may_be_final=True)
         self._decoder.settle(reading)
+        notices = Notices("Live audio", self._is_quiet)  # new each time, so that a long session is still warned
         for notice in reading.notices:
-            self._notices.add(notice)
+            notices.add(notice)
         caption, shown = self._caption(reading, is_final=True), self._shown
         self._last, self._shown = None, ""
         return caption if caption.text or caption.flag or shown else None

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from stt_workflows.data.chunk import Chunk
 from stt_workflows.data.notices import Notice
 from stt_workflows.data.samples import RATE
@@ -16,6 +14,8 @@ from stt_workflows.runtime.transcript import ScoredToken, Segment
 if TYPE_CHECKING:
     from stt_workflows.runtime.recogniser import Decoded, Recogniser
 
+_MOST_WITH_CONTEXT = 4 * RATE
+_SURE, _CLEAR_WORDS_S = 0.75, 0.4  # even sound with less of both is noise that the detector let pass
 _LONGEST_BREAK = 10 * RATE  # after a longer one, what was said before is no help
 
 
@@ -41,8 +41,6 @@ class Reading:
 class LiveDecoder:
     """A short utterance is heard after those before it, since a word or two alone are easily mistaken."""
 
-    most_with_context = 4 * RATE
-
     def __init__(self, recogniser: "Recogniser", request: Request) -> None:
         self._recogniser, self.request = recogniser, request
         self._said: list[Reading] = []
@@ -53,29 +51,34 @@ class LiveDecoder:
 
     def read(self, chunk: Chunk, may_be_final: bool) -> Reading:
         """It is called again and again as the utterance grows."""
+        reading = self._in_context(chunk)
+        confidence = max((each.confidence or 1 for each in reading.segments), default=1)
+        if confidence < _SURE and chunk.clear_speech_s() < _CLEAR_WORDS_S and chunk.is_even():
+            text = " ".join(each.text for each in reading.segments)
+            return Reading(chunk, (), [Notice(chunk.speech.start / RATE, chunk.speech.stop / RATE, "invented", text)])
+        return reading
+
+    def _in_context(self, chunk: Chunk) -> Reading:
         context = [each.chunk for each in self.context(chunk)] if self._timed else []
         if not context or not self._timed:
             return Reading.of(chunk, self._decoded(chunk, self.request))
-        samples, voice = (
-            np.concatenate([getattr(each, name) for each in (*context, chunk)]) for name in ("samples", "voice")
-        )
-        kept = range(chunk.kept.stop - len(samples), chunk.kept.stop)
-        heard = Reading.of(chunk, self._decoded(Chunk(samples, kept.start, kept, kept, detected=voice), self._timed))
+        joined = Chunk.joining([*context, chunk], chunk.start - sum(len(each.samples) for each in context))
+        heard = Reading.of(chunk, self._decoded(joined, self._timed))
         segments = filter(None, (self._from(chunk.start / RATE, each) for each in heard.segments))
         return Reading(chunk, list(segments), [each for each in heard.notices if each.end > chunk.start / RATE])
 
     def settle(self, reading: Reading) -> None:
         """That reading is final."""
         if reading.segments:
-            self._said = [*self.context(reading.chunk), reading]
+            self._said = [*self.context(reading.chunk, self._recogniser.window), reading]
 
     def forget(self) -> None:
         """The next utterance is heard alone."""
         self._said = []
 
     def context(self, chunk: Chunk, most: int | None = None) -> list[Reading]:
-        """The last utterances that fit before this one."""
-        room, later = min(most or self.most_with_context, self._recogniser.window) - len(chunk.samples), chunk
+        """The last utterances that fit before this one, in `most` samples with it."""
+        room, later = min(most or _MOST_WITH_CONTEXT, self._recogniser.window) - len(chunk.samples), chunk
         fitting: list[Reading] = []
         for each in reversed(self._said):
             if (room := room - len(each.chunk.samples)) < 0 or later.start - each.chunk.kept.stop > _LONGEST_BREAK:

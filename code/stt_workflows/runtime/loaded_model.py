@@ -68,7 +68,7 @@ class LoadedModel(ABC):
             raise InputError("`listen` takes an iterable of arrays of samples. For a file, use `stream`.")
         if options.get("timestamps") or options.get("word_times"):
             raise InputError("A caption has only its own start and end. For timestamps and word times, use `stream`.")
-        listener = Listener(self.as_recogniser(), Request.of(options), Notices("Live audio"))
+        listener = Listener(self.as_recogniser(), Request.of(options))
         return captions_of(listener, [blocks] if isinstance(blocks, np.ndarray) and blocks.ndim == 1 else blocks)
 
     def run(self, inputs: NDArray[Any] | Mapping[str, NDArray[Any]]) -> Feeds:

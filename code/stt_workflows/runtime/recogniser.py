@@ -59,6 +59,8 @@ class Recogniser(LoadedModel):
     def __init__(self, model: Model, placement: Placement) -> None:
         super().__init__(model, placement)
         self.lock = threading.Lock()
+        self.batch_size = model.manifest.batch_size
+        """How many chunks are decoded at once. It may change between steps."""
 
     @abstractmethod
     def accept(self, request: Request) -> Request:

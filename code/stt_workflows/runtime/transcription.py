@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from stt_workflows.data.chunk import Chunk
 from stt_workflows.data.notices import Notice, Notices
@@ -63,27 +63,27 @@ class _Progress:
 
     def run(self, blocks: Iterable[Samples]) -> Iterator[Segment | None]:
         """None ends a step. The model's lock is never held here, so a slow source of audio stalls nobody else."""
-        segmenter, batch_size = self._recogniser.segmenter(self._notices), self._recogniser.model.manifest.batch_size
-        step_start = 0
+        segmenter, step_start = self._recogniser.segmenter(self._notices), 0
         for block in blocks:
             self.samples_read += len(block)
             self._waiting += segmenter.feed(block)
-            while len(self._waiting) >= batch_size:
-                yield from chain(self._decode(batch_size), [None])
+            while len(self._waiting) >= self._recogniser.batch_size:
+                yield from chain(self._decode(), [None])
                 step_start = self.samples_read
             if self.samples_read - step_start > _MOST_READ_IN_A_STEP or block is STILL_READING:
                 yield None
                 step_start = self.samples_read
         self._waiting += segmenter.finish()
         while self._waiting:
-            yield from self._decode(batch_size)
+            yield from self._decode()
             if self._waiting:
                 yield None
         yield from self._locked(iter(self._decoder.finish()))
         self.is_finished = True
 
-    def _decode(self, batch_size: int) -> Iterator[Segment | None]:
-        batch, self._waiting = self._waiting[:batch_size], self._waiting[batch_size:]
+    def _decode(self) -> Iterator[Segment | None]:
+        count = self._recogniser.batch_size
+        batch, self._waiting = self._waiting[:count], self._waiting[count:]
         return self._locked(self._decoder.feed(batch))
 
     def _locked(self, work: Iterator["Decoded"]) -> Iterator[Segment | None]:
@@ -115,12 +115,21 @@ def model_failures() -> Iterator[None]:
         raise WorkError(f"The model failed: {one_line(error)}. `verify` tells if its package is damaged.") from error
 
 
-def joined_text(segments: Sequence[Segment], request: Request) -> str:
+class Spoken(Protocol):
+    """A segment or a caption."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def language(self) -> str | None: ...
+
+
+def joined_text(segments: Sequence[Spoken], request: Request) -> str:
     pairs = zip([None, *segments], segments, strict=False)
     return "".join(space_between(before, segment, request) + segment.text for before, segment in pairs)
 
 
-def space_between(before: Segment | None, after: Segment, request: Request) -> str:
+def space_between(before: Spoken | None, after: Spoken, request: Request) -> str:
     return "" if before is None else request.separator(before.language) or request.separator(after.language)
 
 

@@ -3,10 +3,7 @@
 import asyncio
 import logging
 
-import numpy as np
-
-from stt_workflows.data.chunk import Chunk
-from stt_workflows.data.samples import RATE
+from stt_workflows.data.chunk import tone
 from stt_workflows.errors import WorkError
 from stt_workflows.model.integrity import check_files_present
 from stt_workflows.runtime.known_answer import KnownAnswer, are_alike, quiet_transcript
@@ -27,10 +24,8 @@ def transcribe_once(recogniser: Recogniser) -> None:
         if expected.text and not are_alike(expected.text, text):
             raise WorkError(f'The model hears "{text[:80]}" for "{expected.text[:80]}". Run `verify` on its package.')
         return
-    span = range(min(RATE, recogniser.window))
     decoder = recogniser.decoder(recogniser.checked(Request()))
-    tone = (np.sin(np.arange(len(span)) / 10) / 10).astype(np.float32)
-    list(decoder.feed([Chunk(tone, 0, span, span)]))
+    list(decoder.feed([tone(recogniser.window)]))
     list(decoder.finish())
 
 

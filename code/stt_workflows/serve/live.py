@@ -22,7 +22,7 @@ class LiveAudio:
 
     def __init__(self, service: Service, updates: bool) -> None:
         self._service, self._caller = service, Caller()
-        self.listener = Listener(service.recogniser, Request(), Notices(is_quiet=True), updates)
+        self.listener = Listener(service.recogniser, Request(), updates, is_quiet=True)
         self._idle_since = time.perf_counter()
 
     async def use(self, options: Options) -> None:
@@ -46,17 +46,6 @@ class LiveAudio:
         captions = await self._due()
         self._idle_since = time.perf_counter()
         return captions
-
-    def joined(self, finals: list[Caption]) -> str:
-        return "".join(self.space_before(index, finals) + each.text for index, each in enumerate(finals))
-
-    def space_before(self, index: int, finals: list[Caption]) -> str:
-        request = self.listener.request
-        return (
-            ""
-            if not index
-            else request.separator(finals[index - 1].language) or request.separator(finals[index].language)
-        )
 
     async def _due(self) -> list[Caption]:
         await asyncio.sleep(0)  # a long message of silence has no step that would let others in

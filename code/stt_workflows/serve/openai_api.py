@@ -82,12 +82,10 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
         if is_streaming := _is_on(form, "stream"):
             events = _events(service, work, extras, request.is_disconnected, form)
             return StreamingResponse(events, media_type="text/event-stream")
-        async for _ in service.segments(work.transcription, request.is_disconnected):
-            pass
+        transcript = await service.finish(work, request.is_disconnected)
     finally:
         if not is_streaming:
             await form.close()
-    transcript = work.transcription.finish()
     if shape == "verbose_json":
         return JSONResponse(replies.verbose(transcript, work.transcription.request))
     if shape == "json":

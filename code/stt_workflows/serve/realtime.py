@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import itertools
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,8 @@ from stt_workflows.data.samples import RATE
 from stt_workflows.data.speech_detector import SURE_SPEECH
 from stt_workflows.records import first_problem
 from stt_workflows.runtime.listener import Caption
+from stt_workflows.runtime.request import Request
+from stt_workflows.runtime.transcription import joined_text, space_between
 from stt_workflows.serve import openai_replies as replies
 from stt_workflows.serve.live import IDLE_S, LiveAudio
 from stt_workflows.serve.realtime_settings import Settings
@@ -65,6 +68,10 @@ class _Session:
         self._item: _Item | None = None
         self._last_item: str | None = None
         self._buffer_from = 0
+
+    @property
+    def _request(self) -> Request:
+        return self._live.listener.request
 
     async def run(self) -> None:
         await self._send_settings("session.created")
@@ -193,7 +200,7 @@ class _Session:
         message = {"id": item.id, "object": "realtime.item", "type": "message", "role": "user", "status": "completed"}
         await self._send("conversation.item.added", previous_item_id=before, item=message | _content(None))
         await self._send_deltas(item)
-        text, spoken = self._live.joined(item.finals), dict.fromkeys(each.language for each in item.finals)
+        text, spoken = joined_text(item.finals, self._request), dict.fromkeys(each.language for each in item.finals)
         await self._send(
             f"{_TRANSCRIPTION}.completed",
             item_id=item.id,
@@ -206,9 +213,8 @@ class _Session:
         await self._send("conversation.item.done", previous_item_id=before, item=message | _content(text))
 
     async def _send_deltas(self, item: _Item) -> None:
-        for index in range(item.sent, len(item.finals)):
-            delta = self._live.space_before(index, item.finals) + item.finals[index].text
-            more = self._logprobs([item.finals[index]])
+        for before, caption in itertools.islice(zip([None, *item.finals], item.finals, strict=False), item.sent, None):
+            delta, more = space_between(before, caption, self._request) + caption.text, self._logprobs([caption])
             await self._send(f"{_TRANSCRIPTION}.delta", item_id=item.id, content_index=0, delta=delta, **more)
         item.sent = len(item.finals)
 
@@ -217,7 +223,7 @@ class _Session:
 
     async def _send_settings(self, kind: str) -> None:
         names = {"id": self._id, "object": "realtime.transcription_session"}
-        await self._send(kind, session=names | self._settings.in_effect(self._service.name))
+        await self._send(kind, session=names | self._settings.in_effect(self._service.name, self._request.prompt))
 
     async def _send(self, kind: str, **fields: Any) -> None:
         async with asyncio.timeout(STALLED_S):

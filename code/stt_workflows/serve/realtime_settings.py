@@ -65,12 +65,14 @@ class Settings(BaseModel):
         codec, rate = _CODECS[(form := self.audio.input.format).type]
         return RawAudio(codec, form.rate if form.rate is not None and form.type == "audio/pcm" else rate)
 
-    def in_effect(self, model: str) -> dict[str, Any]:
+    def in_effect(self, model: str, prompt: str | None) -> dict[str, Any]:
+        """`prompt` is the one that the model took."""
         given, (codec, rate, _) = self.audio.input, self.raw_audio().form
         detection = {"type": "server_vad", "threshold": 0.5, "prefix_padding_ms": 300}
+        asked = (given.transcription or _Transcription()).model_copy(update={"prompt": prompt})
         heard = {
             "format": {"type": given.format.type} | ({"rate": rate} if codec == "pcm_s16le" else {}),
-            "transcription": (given.transcription or _Transcription()).model_dump(exclude_none=True) | {"model": model},
+            "transcription": asked.model_dump(exclude_none=True) | {"model": model},
             "turn_detection": self.pause_s and detection | {"silence_duration_ms": round(1000 * self.pause_s)},
             "noise_reduction": None,
         }

@@ -100,7 +100,7 @@ class Service:
         self.requests = Counter(
             "stt_requests", "Requests for a transcript", ["protocol", "status"], registry=self.registry
         )
-        self.audio_s = Counter("stt_audio_seconds", "Audio that was transcribed to its end", registry=self.registry)
+        self.audio_s = Counter("stt_audio_seconds", "Live audio and finished uploads", registry=self.registry)
         buckets = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
         self._request_s = Histogram(
             "stt_request_seconds", "From acceptance to answer", buckets=buckets, registry=self.registry
@@ -126,11 +126,16 @@ class Service:
             raise RefusalError(503, "The server is stopping.")
         if self._sessions >= self.limits.sessions:
             raise RefusalError(429, f"The server already has {self.limits.sessions} live sessions. Try again later.")
-        self._sessions += 1
+        self._count_sessions(+1)
         try:
             yield
         finally:
-            self._sessions -= 1
+            self._count_sessions(-1)
+
+    def _count_sessions(self, change: int) -> None:
+        """A caption waits for an upload's step, so those are short while anyone is talking."""
+        self._sessions += change
+        self.recogniser.batch_size = 1 if self._sessions else self.recogniser.model.manifest.batch_size
 
     def check_key(self, authorization: str | None) -> None:
         scheme, _, key = (authorization or "").partition(" ")
@@ -197,7 +202,9 @@ class Service:
     async def transcribe(
         self, file: BinaryIO, options: Options, has_left: HasLeft | None = None, track: int | None = None
     ) -> Transcript:
-        work = await self.start(file, options, track)
+        return await self.finish(await self.start(file, options, track), has_left)
+
+    async def finish(self, work: Work, has_left: HasLeft | None) -> Transcript:
         async for _ in self.segments(work.transcription, has_left):
             pass
         return work.transcription.finish()

@@ -20,9 +20,10 @@ class Caller:
 
 
 class Turns:
-    """Fair queueing: a newcomer goes first, and whoever has just had a long turn goes last."""
+    """Fair queueing: whoever has just had a long turn waits, until the others have had as much."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._now_s = clock
         self._waiting: queue.PriorityQueue[tuple[float, int, Caller, Callable[[], Any], Future[Any]]]
         self._waiting, self._arrivals, self._clock_s = queue.PriorityQueue(), itertools.count(), 0.0
         threading.Thread(target=self._work, name="inference", daemon=True).start()
@@ -44,12 +45,12 @@ class Turns:
     def _run(self, start_s: float, _: int, caller: Caller, step: Callable[[], Any], outcome: Future[Any]) -> None:
         if not outcome.set_running_or_notify_cancel():
             return
-        started = time.perf_counter()
+        started = self._now_s()
         try:
             try:
                 result = step()
             finally:
-                taken_s = time.perf_counter() - started
+                taken_s = self._now_s() - started
                 caller.served_s = start_s + taken_s
                 # It moves on with every turn, or a stream of newcomers would keep the others waiting for ever.
                 self._clock_s = max(self._clock_s, start_s) + taken_s / (2 + self._waiting.qsize())

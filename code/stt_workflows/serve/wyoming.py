@@ -14,6 +14,7 @@ from stt_workflows.data.samples import RATE
 from stt_workflows.records import first_problem
 from stt_workflows.runtime.keywords import LONGEST_KEYWORD, MOST_KEYWORDS
 from stt_workflows.runtime.listener import Caption
+from stt_workflows.runtime.transcription import joined_text
 from stt_workflows.serve.live import IDLE_S, MOST_MESSAGE_BYTES, LiveAudio
 from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
 
@@ -108,9 +109,8 @@ class _Connection:
         if any(each.flag == "dropped" for each in captions):
             raise RefusalError(429, "Some of the speech was left out, since the server is too busy. Try again.")
         finals = [each for each in captions if each.text]
-        return {"text": live.joined(finals)} | (
-            {"language": finals[0].language} if finals and finals[0].language else {}
-        )
+        language = {"language": finals[0].language} if finals and finals[0].language else {}
+        return {"text": joined_text(finals, live.listener.request)} | language
 
     async def _read(self) -> tuple[str, dict[str, Any], bytes]:
         """A question is answered whenever it comes."""

@@ -4,8 +4,6 @@ import difflib
 import re
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from stt_families.whisper.hypothesis import Hypothesis
 from stt_families.whisper.loops import end_of_first_turn, is_loop
 from stt_families.whisper.passage import POSITION, Passage
@@ -18,8 +16,7 @@ GUESSED, UNSURE = 0.27, 0.6
 _LEAST_NO_SPEECH = 0.25  # speech under babble as loud as itself gets up to this
 _LOOP_CONFIDENCE = 0.45  # a loop is always sure of itself, so its own figure says nothing
 _SURE_VOICE, _A_WORD_S = 0.9, 0.3
-_CLEAR_SPEECH_S, _CLEAR_SPEECH_DB = 1.5, 20  # one voice falls so far between words, and a crowd by 7 to 14 dB
-_CROWD_DB = 15
+_CLEAR_SPEECH_S, _CLEAR_SPEECH_DB = 1.5, 20  # one voice falls so far between words
 
 _ECHOED_WORDS = 3
 _SAME_SPEECH = 0.7
@@ -39,7 +36,7 @@ def is_invented(whisper: "WhisperRecogniser", passage: Passage, hypothesis: Hypo
     if no_speech is None or confidence is None or not hypothesis.logprobs or confidence > UNSURE:
         return False
     sure_s = sum(map(len, passage.speech_runs(range(len(passage)), _SURE_VOICE))) * POSITION / RATE
-    if sure_s >= _CLEAR_SPEECH_S and _range_of_levels_db(passage) >= _CLEAR_SPEECH_DB:
+    if sure_s >= _CLEAR_SPEECH_S and passage.audio.level_range_db() >= _CLEAR_SPEECH_DB:
         return False
     if sure_s < _A_WORD_S and confidence < GUESSED:
         return True
@@ -47,19 +44,13 @@ def is_invented(whisper: "WhisperRecogniser", passage: Passage, hypothesis: Hypo
     return bool(whisper.first_token_probabilities(passage.audio, [no_speech])[0] > least)
 
 
-def may_be_a_crowd(passage: Passage) -> bool:
-    return _range_of_levels_db(passage) < _CROWD_DB
-
-
-def _range_of_levels_db(passage: Passage) -> float:
-    """Over the speech, in steps of 60 ms. Differences of samples leave out rumble."""
-    step, runs = 3 * POSITION, passage.speech_runs(range(len(passage)))
-    changes = np.diff(passage.audio.samples[runs[0].start * POSITION : runs[-1].stop * POSITION])
-    if len(changes) < step:
-        return 0
-    power = changes[: len(changes) // step * step].reshape(-1, step).var(axis=1)
-    weak, strong = np.percentile(10 * np.log10(power + 1e-12), [10, 90])
-    return float(strong - weak)
+def may_be_a_crowd(whisper: "WhisperRecogniser", passage: Passage) -> bool:
+    """One voice's first word may be as even in level, but the model then knows it for speech."""
+    if not passage.audio.is_even():
+        return False
+    if (no_speech := whisper.settings.tokens.no_speech) is None or passage.audio.clear_speech_s() < _A_WORD_S:
+        return True
+    return bool(whisper.first_token_probabilities(passage.audio, [no_speech])[0] > _LEAST_NO_SPEECH)
 
 
 def echoes_prompt(text: str, prompt: str) -> bool:

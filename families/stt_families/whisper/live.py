@@ -1,12 +1,13 @@
 """Whisper on live utterances. It hears the last ones again, is given their text, and goes on from there."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
-import numpy as np
-
-from stt_families.whisper.decoding import PassageDecoding
+from stt_families.whisper.decoding import Found, PassageDecoding
 from stt_families.whisper.doubts import GUESSED, UNSURE, fault_of, is_invented, may_be_a_crowd
 from stt_families.whisper.hypothesis import Attention, DecodingOptions, Hypothesis
 from stt_families.whisper.languages import LanguageTracker
@@ -15,9 +16,12 @@ from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_workflows.plugin import RATE, Chunk, LiveDecoder, Notice, Reading, Request, Segment
 
 _TOKENS_PER_S, _SPARE_TOKENS = 16, 12  # far above any speech, so that a loop costs little
-_MOST_IN_AN_UPDATE = 4 * RATE  # with its context
+_MOST_IN_CONVERSATION = 12 * RATE  # a final reading with its context
+_TELLING_UTTERANCES = 4
+_A_REPLY, _A_SENTENCE = 0.8 * RATE, 3.5 * RATE  # a conversation has lone words, and shorter turns on average
 _AN_ECHO = 4  # tokens in a row
-_CLEAR_VOICE, _A_WORD = 0.8, 8  # fewer frames of it may be a breath or a knock
+_A_WORD_S = 0.16
+_SURE_OF_A_LAST_WORD = 0.6
 
 
 def _is_below(hypothesis: Hypothesis, confidence: float) -> bool:
@@ -37,54 +41,97 @@ def _without_first(hypothesis: Hypothesis) -> Hypothesis:
     return Hypothesis(hypothesis.tokens[1:], hypothesis.logprobs[1:], hypothesis.ended, attention)
 
 
-class LiveWhisper(LiveDecoder):
-    most_with_context = 12 * RATE
+@dataclass(frozen=True)
+class _Utterance:
+    alone: Passage
+    in_context: Passage
+    said: Sequence[int]
+    """The tokens of what comes before it there."""
+    language: str
 
+    def without_context(self) -> "_Utterance":
+        return replace(self, in_context=self.alone, said=())
+
+
+class LiveWhisper(LiveDecoder):
     def __init__(self, whisper: WhisperRecogniser, request: Request) -> None:
         super().__init__(whisper, request := replace(request, timestamps=False))
         self._whisper, self._options_in = whisper, whisper.decoding_options(request)
         self._languages = self._tried = None if request.language else LanguageTracker(whisper, request.languages)
         self._draft: tuple[int, ...] = ()
+        self._recent_lengths: deque[int] = deque(maxlen=2 * _TELLING_UTTERANCES)
 
     def read(self, chunk: Chunk, may_be_final: bool) -> Reading:
-        context, alone = self.context(chunk, None if may_be_final else _MOST_IN_AN_UPDATE), Passage.of([chunk])
-        passage = Passage.of([*(each.chunk for each in context), chunk])
-        language = self.request.language or self._language_of(passage)
-        options = self._options_in(language)
-        said = [token.id for each in context for token in each.tokens]
-        is_same = all(segment.language == language for each in context for segment in each.segments)
-        if not is_same or len(options.prompt) + len(said) > self._whisper.max_tokens * 3 // 4:
-            passage, said = alone, []
-        decoding = PassageDecoding(self._whisper, replace(self.request, language=language), options, 0)
         if not may_be_final:
-            hypothesis = self._after(said, passage, alone, quick := replace(options, beams=1, keywords=None))
-            if said and not hypothesis.tokens:
-                hypothesis = self._after([], alone, alone, quick)
-            return Reading(chunk, self._provisional(alone, hypothesis, language))
-        hypothesis = self._after(said, passage, alone, options)
-        hard = self._whisper.settings.hard_speech
-        if (
-            hard
-            and decoding.careful != options
-            and hypothesis.tokens
-            and _is_below(hypothesis, hard.conversation_confidence)
-        ):
-            hypothesis = self._after(said, passage, alone, decoding.careful)
-        is_faint = np.count_nonzero(chunk.voice > _CLEAR_VOICE) < _A_WORD
-        if is_faint and (not hypothesis.tokens or _is_below(hypothesis, UNSURE)):
-            text = self._text(hypothesis.tokens).strip()
-            return Reading(chunk, (), [Notice(*alone.seconds(range(len(alone))), "invented", text)] * bool(text))
-        if said and (
-            not hypothesis.tokens or _is_below(hypothesis, GUESSED) or fault_of(self._whisper, alone, hypothesis)
-        ):
-            hypothesis = self._after([], alone, alone, options)
-        return Reading.of(chunk, decoding.judged(alone, hypothesis, is_careful=True))
+            return Reading(chunk, self._provisional(self._utterance(chunk, None)))
+        most = None if self._is_monologue else _MOST_IN_CONVERSATION
+        return Reading.of(chunk, self._final(self._utterance(chunk, most)))
 
     def settle(self, reading: Reading) -> None:
         super().settle(reading)
         self._draft = ()
         if reading.segments:
             self._languages = self._tried
+            self._recent_lengths.append(len(reading.chunk.speech))
+
+    @property
+    def _is_monologue(self) -> bool:
+        """Whole sentences gain nothing from more context, which would only delay them."""
+        lengths = self._recent_lengths
+        return len(lengths) >= _TELLING_UTTERANCES and min(lengths) > _A_REPLY and fmean(lengths) > _A_SENTENCE
+
+    def _utterance(self, chunk: Chunk, most: int | None) -> _Utterance:
+        context = self.context(chunk, most)
+        passage = Passage.of([*(each.chunk for each in context), chunk])
+        language = self.request.language or self._language_of(passage)
+        said = [token.id for each in context for token in each.tokens]
+        utterance = _Utterance(Passage.of([chunk]), passage, said, language)
+        is_same = all(segment.language == language for each in context for segment in each.segments)
+        fits = len(self._options_in(language).prompt) + len(said) <= self._whisper.max_tokens * 3 // 4
+        return utterance if is_same and fits else utterance.without_context()
+
+    def _provisional(self, utterance: _Utterance) -> list[Segment]:
+        """Without the full stop or the dots that Whisper puts where the audio breaks off."""
+        whisper, alone = self._whisper, utterance.alone
+        options = replace(self._options_in(utterance.language), beams=1, keywords=None)
+        hypothesis = self._generated(utterance, options)
+        if utterance.said and not hypothesis.tokens:
+            hypothesis = self._generated(utterance.without_context(), options)
+        if fault_of(whisper, alone, hypothesis):
+            return []
+        if not (is_crowd := may_be_a_crowd(whisper, alone)):
+            hypothesis = self._without_broken_word(hypothesis)
+        text = whisper.vocabulary.text(hypothesis.tokens).strip().rstrip(".-\u2026\u3002\ufffd")
+        if not text or _is_below(hypothesis, UNSURE if is_crowd else GUESSED):
+            return []
+        if is_invented(whisper, alone, hypothesis, None):
+            return []
+        return [Segment(*alone.seconds(range(len(alone))), text, hypothesis.confidence, language=utterance.language)]
+
+    def _without_broken_word(self, hypothesis: Hypothesis) -> Hypothesis:
+        """The audio stops in the middle of the last word. What the model guesses there would be taken back."""
+        assert hypothesis.logprobs is not None
+        texts = [self._text([token]) for token in hypothesis.tokens]
+        end = max((index + 1 for index, text in enumerate(texts) if any(map(str.isalnum, text))), default=len(texts))
+        start = max((index for index, text in enumerate(texts[:end]) if text[0] == " "), default=0)
+        if start and math.exp(sum(hypothesis.logprobs[start:end])) < _SURE_OF_A_LAST_WORD:
+            end = start
+        return Hypothesis(hypothesis.tokens[:end], hypothesis.logprobs[:end], hypothesis.ended)
+
+    def _final(self, utterance: _Utterance) -> Iterable[Found]:
+        whisper, alone, options = self._whisper, utterance.alone, self._options_in(utterance.language)
+        decoding = PassageDecoding(whisper, replace(self.request, language=utterance.language), options, 0)
+        hypothesis = self._generated(utterance, options)
+        hard, can_do_better = whisper.settings.hard_speech, decoding.careful != options and hypothesis.tokens
+        if hard and can_do_better and _is_below(hypothesis, hard.conversation_confidence):
+            hypothesis = self._generated(utterance, decoding.careful)
+        if alone.audio.clear_speech_s() < _A_WORD_S and (not hypothesis.tokens or _is_below(hypothesis, UNSURE)):
+            text = self._text(hypothesis.tokens).strip()
+            return [Notice(*alone.seconds(range(len(alone))), "invented", text)] * bool(text)
+        has_failed = not hypothesis.tokens or _is_below(hypothesis, GUESSED) or fault_of(whisper, alone, hypothesis)
+        if utterance.said and has_failed:
+            hypothesis = self._generated(utterance.without_context(), options)
+        return decoding.judged(alone, hypothesis, is_careful=True)
 
     def _language_of(self, passage: Passage) -> str:
         """On a copy, since only a final reading may move what is known of the language."""
@@ -94,14 +141,15 @@ class LiveWhisper(LiveDecoder):
             tracker.begin([passage])
         return tracker.parts(passage)[-1][1]
 
-    def _after(self, said: Sequence[int], passage: Passage, alone: Passage, options: DecodingOptions) -> Hypothesis:
-        """The text of `alone`, which is the end of `passage`, as if only that had been heard."""
+    def _generated(self, utterance: _Utterance, options: DecodingOptions) -> Hypothesis:
+        """The utterance's own text and attention, as if only that had been heard."""
+        alone, passage, said = utterance.alone, utterance.in_context, utterance.said
         asked, room = options, self._whisper.max_tokens - len(options.prompt) - len(said)
         limit = min(options.max_new_tokens, room, _SPARE_TOKENS + round(_TOKENS_PER_S * alone.audio.duration_s))
         options = replace(options, prompt=(*options.prompt, *said), max_new_tokens=limit, goes_on=bool(said))
         hypothesis = next(self._whisper.generate([passage.audio], replace(options, draft=self._draft)))
         if _repeats(hypothesis.tokens, said):  # it may have lost its place in the audio
-            return self._after([], alone, alone, asked)
+            return self._generated(utterance.without_context(), asked)
         self._draft = hypothesis.tokens
         assert hypothesis.attention is not None
         heard = Attention(hypothesis.attention.queries, hypothesis.attention.keys[:, len(passage) - len(alone) :])
@@ -114,13 +162,3 @@ class LiveWhisper(LiveDecoder):
 
     def _text(self, tokens: Sequence[int]) -> str:
         return self._whisper.vocabulary.text(tokens) or " "
-
-    def _provisional(self, alone: Passage, hypothesis: Hypothesis, language: str) -> list[Segment]:
-        """Without the full stop or the dots that Whisper puts where the audio breaks off."""
-        whisper, least = self._whisper, UNSURE if may_be_a_crowd(alone) else GUESSED
-        if fault_of(whisper, alone, hypothesis) or _is_below(hypothesis, least):
-            return []
-        text = whisper.vocabulary.text(hypothesis.tokens).strip().rstrip(".-\u2026\u3002\ufffd")
-        if not text or is_invented(whisper, alone, hypothesis, None):
-            return []
-        return [Segment(*alone.seconds(range(len(alone))), text, hypothesis.confidence, language=language)]

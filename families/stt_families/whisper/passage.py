@@ -27,11 +27,7 @@ class Passage:
             if not index or chunks[index - 1].kept.stop != chunk.start:
                 runs.append((length // POSITION, chunk.start))
             length += len(chunk.samples)
-        if len(chunks) == 1:
-            return cls(first, tuple(runs))
-        samples, voice = (np.concatenate([getattr(each, name) for each in chunks]) for name in ("samples", "voice"))
-        kept = range(first.start, first.start + length)
-        return cls(Chunk(samples, first.start, kept, kept, first.of_long_recording, voice), tuple(runs))
+        return cls(first if len(chunks) == 1 else Chunk.joining(chunks, first.start), tuple(runs))
 
     def __len__(self) -> int:
         return len(self.audio.voice)

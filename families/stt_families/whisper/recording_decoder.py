@@ -65,7 +65,7 @@ class RecordingDecoder(Decoder):
         """The chunks of the passages to decode now. Hard speech waits until it fills a passage."""
         whisper, waiting = self._whisper, self._waiting
         if not self._hard or not self._difficulty or self._difficulty.is_hard is False:
-            count = 1 if self._languages else whisper.model.manifest.batch_size
+            count = 1 if self._languages else whisper.batch_size
             return [[chunk] for chunk in waiting[:count]] if is_last or len(waiting) >= count else []
         longest = min(whisper.window, (self._hard.max_segment_s or whisper.window) * RATE)
         lengths = np.cumsum([len(chunk.samples) for chunk in waiting])

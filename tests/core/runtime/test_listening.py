@@ -15,7 +15,6 @@ import stt_workflows
 from helpers import RATE, SPOKEN, STORED, load_graphs, silence, unzipped, wer, whole, write_wav
 from stt_workflows.data.audio import read_audio
 from stt_workflows.data.live_sources import Microphone, piped
-from stt_workflows.data.notices import Notices
 from stt_workflows.runtime.listener import MOST_BEHIND_S, Listener
 from stt_workflows.runtime.listening import captions_of
 from stt_workflows.runtime.request import Request
@@ -34,7 +33,7 @@ def with_pauses(clips):
 
 def on_a_device(model, blocks, step_s, is_live=True):
     """Each caption with the time at which it would come, if every step took so long."""
-    listener, clock = Listener(model, Request(language="en"), Notices(is_quiet=True)), SimpleNamespace(s=0.0)
+    listener, clock = Listener(model, Request(language="en")), SimpleNamespace(s=0.0)
     read = listener._read
 
     def slowly(*arguments, **options):
@@ -158,7 +157,7 @@ def test_a_microphone_that_refuses_16_khz_is_resampled_and_its_losses_are_told(m
 
 
 def test_time_spent_waiting_for_audio_pays_off_a_delay(tmp_path):
-    listener = Listener(stt_workflows.load(unzipped("ctc-onnx", tmp_path)), Request(), Notices(), updates=False)
+    listener = Listener(stt_workflows.load(unzipped("ctc-onnx", tmp_path)), Request(), updates=False)
     listener.charge(3 * MOST_BEHIND_S)
     for _ in range(3):
         listener.note_wait(600, 0.1)

@@ -2,8 +2,9 @@
 
 import asyncio
 import io
-import threading
-import time
+import itertools
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from starlette.testclient import TestClient
@@ -75,17 +76,31 @@ def test_work_on_silence_stops_when_its_client_leaves(tmp_path):
     assert asyncio.run(seconds_read()) < 70
 
 
-def test_a_newcomer_goes_before_those_who_have_had_a_turn():
-    async def order():
-        turns, done, may_go_on = Turns(), [], threading.Event()
-        regulars = [Caller(), Caller()]
-        for caller in regulars:
-            await turns.take(caller, lambda: time.sleep(0.01))
-        steps = [(Caller(), may_go_on.wait), *((each, lambda: done.append("regular")) for each in regulars)]
-        tasks = [asyncio.create_task(turns.take(*step)) for step in [*steps, (Caller(), lambda: done.append("new"))]]
-        await asyncio.sleep(0)
-        may_go_on.set()
-        await asyncio.gather(*tasks)
+def order_of_turns(newcomers):
+    """One caller has had 4 s and waits for more, while others come one after another, for 1 s each."""
+
+    async def run():
+        clock, done, regular, loop = SimpleNamespace(s=0.0), [], Caller(), asyncio.get_running_loop()
+        turns, waiting, others = Turns(lambda: clock.s), [], (Caller() for _ in range(newcomers))
+
+        async def arrive(*callers):
+            waiting.extend(asyncio.create_task(turns.take(each, partial(turn, each))) for each in callers)
+            await asyncio.sleep(0)
+
+        def turn(caller):
+            clock.s += 4 if caller is regular else 1
+            done.append("regular" if caller is regular else "new")
+            again = [regular] * (len(done) == 2)
+            asyncio.run_coroutine_threadsafe(arrive(*again, *itertools.islice(others, 1)), loop).result()
+
+        await arrive(regular)
+        while waiting:
+            await waiting.pop(0)
         return done
 
-    assert asyncio.run(order()) == ["new", "regular", "regular"]
+    return asyncio.run(run())
+
+
+def test_newcomers_go_before_one_who_has_had_a_long_turn_but_not_for_ever():
+    assert order_of_turns(2) == ["regular", "new", "new", "regular"]
+    assert order_of_turns(30).index("regular", 1) < 12
