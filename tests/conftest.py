@@ -145,6 +145,12 @@ def transformers_5(once):
 
 
 @pytest.fixture
+def one_clip_is_timed(monkeypatch):
+    """Where the input row's texts are cached, transformers then has little to do."""
+    monkeypatch.setattr("stt_workflows.evaluation.measuring._SAMPLE_RECORDINGS", (1, 1))
+
+
+@pytest.fixture
 def manifest(tmp_path, clips):
     return write_manifest(tmp_path / "clips.jsonl", clips[:4])
 

@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import quantiles
 
 from stt_families.whisper.decoding import Found, PassageDecoding
 from stt_families.whisper.doubts import GUESSED, UNSURE, fault_of, is_invented, may_be_a_crowd
@@ -17,8 +17,8 @@ from stt_workflows.plugin import RATE, Chunk, LiveDecoder, Notice, Reading, Requ
 
 _TOKENS_PER_S, _SPARE_TOKENS = 16, 12  # far above any speech, so that a loop costs little
 _MOST_IN_CONVERSATION = 12 * RATE  # a final reading with its context
-_TELLING_UTTERANCES = 4
-_A_REPLY, _A_SENTENCE = 0.8 * RATE, 3.5 * RATE  # a conversation has lone words, and shorter turns on average
+_TELLING_UTTERANCES, _RECENT_UTTERANCES = 4, 16
+_A_SHORT_REPLY = 1.7 * RATE  # a quarter of a conversation's utterances are no longer
 _AN_ECHO = 4  # tokens in a row
 _A_WORD_S = 0.16
 _SURE_OF_A_LAST_WORD = 0.6
@@ -59,7 +59,7 @@ class LiveWhisper(LiveDecoder):
         self._whisper, self._options_in = whisper, whisper.decoding_options(request)
         self._languages = self._tried = None if request.language else LanguageTracker(whisper, request.languages)
         self._draft: tuple[int, ...] = ()
-        self._recent_lengths: deque[int] = deque(maxlen=2 * _TELLING_UTTERANCES)
+        self._recent_lengths: deque[int] = deque(maxlen=_RECENT_UTTERANCES)
 
     def read(self, chunk: Chunk, may_be_final: bool) -> Reading:
         if not may_be_final:
@@ -78,7 +78,7 @@ class LiveWhisper(LiveDecoder):
     def _is_monologue(self) -> bool:
         """Whole sentences gain nothing from more context, which would only delay them."""
         lengths = self._recent_lengths
-        return len(lengths) >= _TELLING_UTTERANCES and min(lengths) > _A_REPLY and fmean(lengths) > _A_SENTENCE
+        return len(lengths) >= _TELLING_UTTERANCES and quantiles(lengths, method="inclusive")[0] > _A_SHORT_REPLY
 
     def _utterance(self, chunk: Chunk, most: int | None) -> _Utterance:
         context = self.context(chunk, most)

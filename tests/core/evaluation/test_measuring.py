@@ -56,6 +56,7 @@ def sabotage(tmp_path, monkeypatch):
     return apply
 
 
+@pytest.mark.usefixtures("one_clip_is_timed")
 @pytest.mark.parametrize("has_references", [True, False], ids=["with references", "without"])
 @pytest.mark.parametrize("fault", [DROP_EVERY_THIRD_SEGMENT, LOSE_A_WORD], ids=["segments", "a word"])
 def test_a_fault_of_our_runtime_misses_the_shipped_goal(cpu_package, sabotage, tmp_path, clips, fault, has_references):
@@ -78,9 +79,8 @@ def test_a_fault_of_our_runtime_misses_the_shipped_goal(cpu_package, sabotage, t
 
 
 def test_the_input_row_is_transformers_own_and_only_its_texts_are_cached(
-    cli, cpu_package, clips, tmp_path, monkeypatch
+    cli, cpu_package, clips, tmp_path, one_clip_is_timed
 ):
-    monkeypatch.setattr("stt_workflows.evaluation.measuring._SAMPLE_RECORDINGS", (1, 1))
     short, long = read_audio(clips[1].audio), read_audio(clips[-1].audio, duration_s=45)
     for name, samples in (("a", long), ("b", short)):
         write_wav(tmp_path / f"bare/{name}.wav", samples)

@@ -70,6 +70,7 @@ def test_of_two_that_are_as_fast_the_more_accurate_wins():
     assert ranking([candidate("a", 300, "met", 0.2), candidate("b", 303, "met", 0.1)], [], strict=False)[0].name == "b"
 
 
+@pytest.mark.usefixtures("one_clip_is_timed")
 @pytest.mark.parametrize("has_references", [True, False], ids=["with references", "without"])
 def test_one_command_chooses_among_models(cli, cpu_package, random_whisper, clips, tmp_path, browser, has_references):
     rows = [
