@@ -13,6 +13,7 @@ import pytest
 
 import stt_workflows
 from helpers import RATE, SPOKEN, STORED, load_graphs, silence, unzipped, wer, whole, write_wav
+from stt_families.whisper.hypothesis import Hypothesis
 from stt_workflows.data.audio import read_audio
 from stt_workflows.data.live_sources import Microphone, piped
 from stt_workflows.runtime.listener import MOST_BEHIND_S, Listener
@@ -163,3 +164,52 @@ def test_time_spent_waiting_for_audio_pays_off_a_delay(tmp_path):
         listener.note_wait(600, 0.1)
     list(listener.take(np.concatenate([read_audio(SPOKEN), silence(1)])))
     assert listener.step().flag != "dropped"
+
+
+def test_every_loss_of_a_long_session_is_told(tmp_path, caplog):
+    listener = Listener(stt_workflows.load(unzipped("ctc-onnx", tmp_path)), Request(), updates=False)
+    for _ in range(3):
+        listener.note_wait(0.1, 0.1)
+    listener.charge(600)
+    listener.ended += [replace(whole(silence(1)), speech=range(RATE * at_s, RATE * (at_s + 1))) for at_s in range(30)]
+    assert [listener.step().flag for _ in range(30)] == ["dropped"] * 30
+    assert caplog.text.count("cannot keep up") == 30
+
+
+@pytest.mark.parametrize(
+    ("is_noise", "confidence", "is_kept"), [(True, 0.5, False), (True, 0.9, True), (False, 0.5, True)]
+)
+def test_any_familys_unsure_text_over_even_noise_is_no_caption(tmp_path, is_noise, confidence, is_kept):
+    noise = np.random.default_rng(0).normal(0, 0.1, RATE).astype(np.float32)
+    chunk = replace(whole(noise), detected=np.full(50, 0.6, np.float32)) if is_noise else whole(read_audio(SPOKEN))
+    decoder = stt_workflows.load(unzipped("ctc-onnx", tmp_path)).live_decoder(Request())
+    decoder._decoded = lambda *_: [stt_workflows.Segment(0, 1, "yeah", confidence)]
+    reading = decoder.read(chunk, may_be_final=True)
+    assert (len(reading.segments), [each.kind for each in reading.notices]) == (
+        (1, []) if is_kept else (0, ["invented"])
+    )
+
+
+def test_a_sentence_is_heard_alone_in_a_monologue_and_with_its_context_in_a_conversation(cpu_package, clips):
+    model, sentence = stt_workflows.load(cpu_package), read_audio(clips[1].audio)
+    generate, heard_s = model.generate, []
+    model.generate = lambda chunks, options: heard_s.append(chunks[0].duration_s) or generate(chunks, options)
+
+    def longest_reading_after(earlier):
+        listener = Listener(model, Request("en"), updates=False)
+        list(captions_of(listener, blocks_of(*[earlier, silence(1)] * 5)))
+        heard_s.clear()
+        assert wer(clips[1].reference, " ".join(each.text for each in captions_of(listener, [sentence]))) < 0.2
+        return max(heard_s)
+
+    alone_s = max(4, len(sentence) / RATE + 0.1)
+    assert longest_reading_after(read_audio(clips[0].audio)) <= alone_s < longest_reading_after(read_audio(SPOKEN))
+
+
+@pytest.mark.parametrize(("last", "shown"), [(0.2, " Ice cream is"), (0.9, " Ice cream is cold")])
+def test_a_provisional_caption_leaves_out_a_last_word_that_is_guessed(cpu_package, last, shown):
+    model = stt_workflows.load(cpu_package)
+    tokens = tuple(model.vocabulary.tokens("Ice cream is cold."))
+    logprobs = (*[0.0] * (len(tokens) - 2), np.log(last), -3.0, -3.0)
+    kept = model.live_decoder(Request("en"))._without_broken_word(Hypothesis(tokens, logprobs, ended=True))
+    assert model.vocabulary.text(kept.tokens) == shown

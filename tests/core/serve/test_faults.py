@@ -10,7 +10,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import stt_workflows
-from helpers import SPOKEN, silence, unzipped, write_wav
+from helpers import SPOKEN, silence, unzipped, wer, write_wav
 from stt_workflows.serve import health
 from stt_workflows.serve.http_app import create_app
 from stt_workflows.serve.service import Limits, RefusalError, Service
@@ -76,6 +76,25 @@ def test_work_on_silence_stops_when_its_client_leaves(tmp_path):
     assert asyncio.run(seconds_read()) < 70
 
 
+def test_a_live_session_is_not_told_that_a_prompt_holds_which_the_model_cannot_take(tmp_path):
+    change = {"audio": {"input": {"transcription": {"prompt": "Grignard"}}}}
+    for name, prompt in (("ctc-onnx", None), ("whisper-onnx", "Grignard")):
+        client = TestClient(create_app(service_of(name, tmp_path / name)))
+        with client.websocket_connect("/v1/realtime") as socket:
+            socket.receive_json()
+            socket.send_json({"type": "session.update", "session": change})
+            assert socket.receive_json()["session"]["audio"]["input"]["transcription"].get("prompt") == prompt
+
+
+def test_an_uploads_steps_are_short_while_someone_is_talking(cpu_package, clips):
+    service = Service(stt_workflows.load(cpu_package), "tiny", Limits(9, 99, 4), api_key=None)
+    generate, batches = service.recogniser.generate, []
+    service.recogniser.generate = lambda chunks, options: batches.append(len(chunks)) or generate(chunks, options)
+    with service.live_session(), clips[-1].audio.open("rb") as file:
+        assert wer(clips[-1].reference, asyncio.run(service.transcribe(file, {"language": "en"})).text) < 0.2
+    assert (max(batches), service.recogniser.batch_size) == (1, 4)
+
+
 def order_of_turns(newcomers):
     """One caller has had 4 s and waits for more, while others come one after another, for 1 s each."""
 
@@ -103,4 +122,4 @@ def order_of_turns(newcomers):
 
 def test_newcomers_go_before_one_who_has_had_a_long_turn_but_not_for_ever():
     assert order_of_turns(2) == ["regular", "new", "new", "regular"]
-    assert order_of_turns(30).index("regular", 1) < 12
+    assert order_of_turns(30).index("regular", 1) == order_of_turns(90).index("regular", 1) < 30
