@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ from stt_workflows.errors import InputError
 def add_arguments(parser: ArgumentParser) -> None:
     add_package(parser)
     add = parser.add_argument
-    add("source", nargs="?", metavar="-", help="read 16 kHz 16-bit mono samples from standard input")
+    # An option, since argparse would refuse a positional one that comes after other options.
+    add("-", dest="is_piped", action="store_true", help="read 16 kHz 16-bit mono samples from standard input")
+    add("file", nargs="?", help=SUPPRESS)
     add("--microphone", metavar="NAME_OR_NUMBER", help="default: the system's")
     add("--language", metavar="CODE", help="such as en, or en,de to detect among those; default: detect it")
     add("--task", choices=("transcribe", "translate"), help="translate gives English")
@@ -33,12 +35,12 @@ def execute(arguments: Namespace) -> None:
     from stt_workflows.runtime.loading import load
     from stt_workflows.runtime.request import Request
 
-    if arguments.source not in (None, "-") or (arguments.source and arguments.microphone):
+    if arguments.file or (arguments.is_piped and arguments.microphone):
         raise InputError("`listen` takes the microphone, or - for standard input. For a file, use `transcribe`.")
-    if arguments.source and (sys.stdin is None or sys.stdin.isatty()):
+    if arguments.is_piped and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("Nothing is piped to standard input. Pipe samples in, or leave out - for the microphone.")
     pipe: Any = sys.stdin and sys.stdin.buffer
-    source = piped(pipe) if arguments.source else Microphone(arguments.microphone)
+    source = piped(pipe) if arguments.is_piped else Microphone(arguments.microphone)
     keywords = read_keywords(arguments.keywords) if arguments.keywords else None
     request = Request.of({"language": arguments.language, "task": arguments.task, "keywords": keywords})
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
@@ -46,7 +48,7 @@ def execute(arguments: Namespace) -> None:
     listener = Listener(recogniser, request, display.shows_updates)
     for caption in captions_of(listener, _until_interrupted(source)):
         display.show(caption)
-    if arguments.source and not display.has_shown:
+    if arguments.is_piped and not display.has_shown:
         print(f"warning: No speech was heard. {PIPE_FORM}", file=sys.stderr)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from stt_workflows.data.chunk import Chunk, tone
 from stt_workflows.data.endpointing import Endpointer
-from stt_workflows.data.notices import Notice, Notices
+from stt_workflows.data.notices import Notices
 from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.data.speech_detector import SURE_SPEECH
 from stt_workflows.runtime.live_decoder import Reading
@@ -24,7 +24,7 @@ _MOST_BUSY = 0.4  # the share of the time that updates may take
 _IN_A_HURRY_S = 3
 _LONGEST_PART = RATE // 10
 _WAITS_OF_A_LIVE_SOURCE, _LONGEST_LIVE_BLOCK_S = 2, 1.5
-_A_WORD_S = 0.12
+_A_WORD_S, _SOME_WORDS_S = 0.12, 0.5
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,11 @@ class Listener:
         if self._last and self._last.chunk.kept == chunk.kept:
             reading = self._last
         elif self._behind_s > MOST_BEHIND_S and self._is_live:
-            reading = Reading(chunk, (), [Notice(chunk.speech.start / RATE, chunk.speech.stop / RATE, "dropped")])
+            reading = Reading(chunk).given_up("dropped")
         else:
             reading = self._read(chunk, may_be_final=True)
+        if not (reading.segments or reading.notices) and chunk.clear_speech_s() >= _SOME_WORDS_S:
+            reading = reading.given_up("untranscribed")
         self._decoder.settle(reading)
         notices = Notices("Live audio", self._is_quiet)  # new each time, so that a long session is still warned
         for notice in reading.notices:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from stt_workflows.runtime.recogniser import Decoded, Recogniser
 
 _MOST_WITH_CONTEXT = 4 * RATE
-_SURE, _CLEAR_WORDS_S = 0.75, 0.4  # even sound with less of both is noise that the detector let pass
+# Unsure text over even sound needs some clear speech. A final caption needs less, or faint replies would be lost.
+_SURE, _CLEAR_WORDS_S, _CLEAR_SHARE = 0.75, 0.4, 0.1
 _LONGEST_BREAK = 10 * RATE  # after a longer one, what was said before is no help
 
 
@@ -37,6 +38,11 @@ class Reading:
     def tokens(self) -> list[ScoredToken]:
         return [token for segment in self.segments for token in segment.tokens]
 
+    def given_up(self, kind: str) -> "Reading":
+        """With a notice of that kind in place of any text."""
+        speech, text = self.chunk.speech, " ".join(each.text for each in self.segments)
+        return Reading(self.chunk, (), [Notice(speech.start / RATE, speech.stop / RATE, kind, text)])
+
 
 class LiveDecoder:
     """A short utterance is heard after those before it, since a word or two alone are easily mistaken."""
@@ -53,9 +59,9 @@ class LiveDecoder:
         """It is called again and again as the utterance grows."""
         reading = self._in_context(chunk)
         confidence = max((each.confidence or 1 for each in reading.segments), default=1)
-        if confidence < _SURE and chunk.clear_speech_s() < _CLEAR_WORDS_S and chunk.is_even():
-            text = " ".join(each.text for each in reading.segments)
-            return Reading(chunk, (), [Notice(chunk.speech.start / RATE, chunk.speech.stop / RATE, "invented", text)])
+        least_s = _CLEAR_SHARE * len(chunk.speech) / RATE if may_be_final else _CLEAR_WORDS_S
+        if confidence < _SURE and chunk.clear_speech_s() < least_s and chunk.is_even():
+            return reading.given_up("invented")
         return reading
 
     def _in_context(self, chunk: Chunk) -> Reading:

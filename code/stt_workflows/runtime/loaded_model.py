@@ -68,6 +68,8 @@ class LoadedModel(ABC):
             raise InputError("`listen` takes an iterable of arrays of samples. For a file, use `stream`.")
         if options.get("timestamps") or options.get("word_times"):
             raise InputError("A caption has only its own start and end. For timestamps and word times, use `stream`.")
+        if {"track", "split_channels"} & options.keys():
+            raise InputError("`listen` takes one channel. Call it once for each, or use `transcribe` for a file.")
         listener = Listener(self.as_recogniser(), Request.of(options))
         return captions_of(listener, [blocks] if isinstance(blocks, np.ndarray) and blocks.ndim == 1 else blocks)
 

@@ -57,6 +57,7 @@ class _Item:
     id: str = field(default_factory=lambda: _new_id("item"))
     finals: list[Caption] = field(default_factory=list)
     sent: int = 0
+    is_announced: bool = False
 
 
 class _Session:
@@ -175,9 +176,9 @@ class _Session:
         if not self._item and (captions or (speech and self._endpointer.open_chunk().voice.max() > SURE_SPEECH)):
             start = round(captions[0].start * RATE) if captions else speech.start if speech else 0
             self._item = _Item(start if self._settings.pause_s else self._buffer_from)
-            if self._settings.pause_s:
-                times = {"audio_start_ms": max(0, 1000 * start // RATE - 300)}
-                await self._send("input_audio_buffer.speech_started", item_id=self._item.id, **times)
+        if self._item and self._settings.pause_s and not self._item.is_announced:
+            self._item.is_announced, start_ms = True, max(0, 1000 * self._item.start // RATE - 300)
+            await self._send("input_audio_buffer.speech_started", item_id=self._item.id, audio_start_ms=start_ms)
         for caption in captions:
             assert self._item is not None
             self._item.finals += [caption] * bool(caption.final and caption.text)

@@ -2,13 +2,18 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from stt_workflows.data.endpointing import PAUSE_S
 from stt_workflows.data.raw_audio import RawAudio
 from stt_workflows.runtime.request import Options
 
 _CODECS = {"audio/pcm": ("pcm_s16le", 24_000), "audio/pcmu": ("pcm_mulaw", 8000), "audio/pcma": ("pcm_alaw", 8000)}
+_BETA_NAMES = {
+    "input_audio_format": "format",
+    "input_audio_transcription": "transcription",
+    "turn_detection": "turn_detection",
+}
 
 
 class _Format(BaseModel):
@@ -42,6 +47,14 @@ class Settings(BaseModel):
     type: Literal["transcription"] = "transcription"
     audio: _Audio = _Audio()
     include: list[Literal["item.input_audio_transcription.logprobs"]] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_of_the_beta(cls, given: Any) -> Any:
+        for old, new in _BETA_NAMES.items():
+            if isinstance(given, dict) and old in given:
+                raise ValueError(f"{old} is of the beta protocol; give audio.input.{new}")
+        return given
 
     def updated(self, change: object) -> "Settings":
         """What `change` does not name stays."""

@@ -82,6 +82,8 @@ def _on_a_signal(stopping: asyncio.Event) -> None:
 
 async def _serve(service: Service, addresses: Addresses, has_key: bool) -> None:
     host, grpc_port = addresses.host, addresses.grpc_port
+    if grpc_port and grpc_port == addresses.wyoming_port:
+        raise InputError(f"Port {grpc_port} is for gRPC. Choose another with --wyoming-port or --grpc-port.")
     listener, address, port = _bound(host, addresses.port, "", None if has_key else "Set an API key.")
     grpc_server = create_server(service)
     try:

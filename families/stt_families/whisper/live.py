@@ -15,7 +15,7 @@ from stt_families.whisper.passage import Passage
 from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_workflows.plugin import RATE, Chunk, LiveDecoder, Notice, Reading, Request, Segment
 
-_TOKENS_PER_S, _SPARE_TOKENS = 16, 12  # far above any speech, so that a loop costs little
+_TOKENS_PER_S, _SPARE_TOKENS = 40, 12  # above any speech: Malayalam takes about 30
 _MOST_IN_CONVERSATION = 12 * RATE  # a final reading with its context
 _TELLING_UTTERANCES, _RECENT_UTTERANCES = 4, 16
 _A_SHORT_REPLY = 1.7 * RATE  # a quarter of a conversation's utterances are no longer

@@ -120,7 +120,7 @@ def test_noise_and_music_get_no_caption(cpu_package, shared):
 
 def test_the_command_reads_a_pipe(cpu_package, clips):
     samples = (np.concatenate(with_pauses(clips[:2])) * 32767).astype("<i2").tobytes()
-    command = [sys.executable, "-m", "stt_workflows", "listen", cpu_package, "-", "--language", "en"]
+    command = [sys.executable, "-m", "stt_workflows", "listen", cpu_package, "--language", "en", "-"]
     lines = subprocess.run(command, input=samples, capture_output=True, check=True).stdout.decode().splitlines()
     assert wer(" ".join(each.reference for each in clips[:2]), " ".join(lines)) < 0.2
     printed = subprocess.run([*command, "--format", "json"], input=samples, capture_output=True, check=True).stdout

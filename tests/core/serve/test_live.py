@@ -106,10 +106,19 @@ def test_without_turn_detection_the_client_commits_or_clears(server, clips):
 def test_bad_events_get_an_error_and_the_session_goes_on(server):
     klingon = {"type": "session.update", "session": {"audio": {"input": {"transcription": {"language": "klingon"}}}}}
     one_hertz = {"type": "session.update", "session": {"audio": {"input": {"format": {"rate": 1}}}}}
-    events = [klingon, one_hertz, {"type": "input_audio_buffer.append", "audio": "*"}, {"type": "response.create"}, []]
+    beta = {"type": "session.update", "session": {"input_audio_format": "g711_ulaw"}}
+    causes = ("audio.input.format", "klingon", "1 Hz and", "base64", "only transcribes", "JSON")
+    events = [
+        beta,
+        klingon,
+        one_hertz,
+        {"type": "input_audio_buffer.append", "audio": "*"},
+        {"type": "response.create"},
+        [],
+    ]
     with websockets.sync.client.connect(f"ws://{server.rest}/v1/realtime", additional_headers=HEADERS) as connection:
         connection.recv()
-        for event, cause in zip(events, ("klingon", "1 Hz and", "base64", "only transcribes", "JSON"), strict=True):
+        for event, cause in zip(events, causes, strict=True):
             connection.send(json.dumps(event))
             assert cause in json.loads(connection.recv())["error"]["message"]
 
