@@ -1,28 +1,23 @@
 """The files of a checkpoint in transformers' format, from a folder or the Hugging Face Hub."""
 
 import contextlib
+import fnmatch
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.errors import InputError, WorkError, one_line
+from stt_workflows.errors import InputError, WorkError
 from stt_workflows.files import hash_files, read_text
-from stt_workflows.progress import TerminalBar
+from stt_workflows.model.hub import download_file, download_matching
 from stt_workflows.registry import families
 
 ADAPTER_CONFIG = "adapter_config.json"
 _LICENCE_FILES = ["LICEN[CS]E*", "NOTICE*"]
 _DESCRIPTION = ["*.json", "merges.txt", "README.md", *_LICENCE_FILES]
 _WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
-
-
-class NotServedError(InputError):
-    status = 0
-    """Of the Hub's answer; 0 if it gave none."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class Checkpoint:
         elif Path(name).is_absolute() or Path(name).exists():
             raise InputError(f"{name}: there is no such folder. Give the folder that holds config.json.")
         else:
-            root = _download(name, revision, _DESCRIPTION, subfolder)
+            root = download_matching(name, revision, _DESCRIPTION, subfolder)
             found = cls(name, root / subfolder, root.name, subfolder)
         if not (found.folder / "config.json").is_file() and not found.is_adapter:
             where = f" in {subfolder}" if subfolder else ""
@@ -55,12 +50,29 @@ class Checkpoint:
 
     def files_of(self, alternatives: Sequence[list[str]]) -> list[Path]:
         """Those that match the first list of patterns that any does. They are downloaded if need be."""
+        unreachable = None
         for patterns in alternatives:
-            if self.revision and not self._matching(patterns[:1]):
-                _download(self.name, self.revision, patterns, self.subfolder)
+            try:
+                if not unreachable:
+                    self._download(patterns)
+            except WorkError as error:  # the cache may still hold the next kind
+                unreachable = error
+                continue
             if files := self._matching(patterns):
                 return files
+        if unreachable:
+            raise unreachable
         return []
+
+    def _download(self, patterns: list[str]) -> None:
+        """The first is the name of a whole file. The others match its shards, which an index names."""
+        if not self.revision or (self.folder / patterns[0]).is_file():
+            return
+        index = read_config(self.folder / f"{patterns[0]}.index.json", optional=True).get("weight_map")
+        named = {Path(str(name)).name for name in index.values()} if isinstance(index, dict) else set()
+        shards = sorted(shard for pattern in patterns[1:] for shard in fnmatch.filter(named, pattern))
+        for file in shards or patterns[:1]:
+            download_file(self.name, self.revision, file, self.subfolder)
 
     def description_files(self) -> list[Path]:
         return self._matching(["*.json", "merges.txt"])
@@ -130,23 +142,3 @@ def read_config(path: Path, optional: bool = False) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path}: it should hold a JSON object. Copy the file again.")
     return content
-
-
-def _download(name: str, revision: str | None, patterns: list[str], subfolder: str) -> Path:
-    from huggingface_hub import errors, snapshot_download
-
-    try:
-        start = f"{Path(subfolder).as_posix()}/" if subfolder else ""
-        options: dict[str, Any] = {"allow_patterns": [start + each for each in patterns], "tqdm_class": TerminalBar}
-        return Path(snapshot_download(name, revision=revision, ignore_patterns=[f"{start}*/*"], **options))
-    except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        answer = getattr(error, "response", None)
-        status = getattr(getattr(error.__cause__, "response", None) if answer is None else answer, "status_code", 0)
-        if status >= 500 or status == 429:
-            raise WorkError(f"The Hugging Face Hub failed to serve {name}: {one_line(error)}") from None
-        refusal = NotServedError(
-            f'"{name}" is neither a folder here nor a model that the Hugging Face Hub will serve. Check the '
-            "spelling (as in openai/whisper-base) and the network; for a private model, set HF_TOKEN."
-        )
-        refusal.status = HTTPStatus.BAD_REQUEST if isinstance(error, errors.HFValidationError) else status
-        raise refusal from None

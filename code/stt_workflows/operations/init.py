@@ -10,7 +10,8 @@ from typing import Any
 from stt_workflows.chain.adapters import base_of
 from stt_workflows.chain.input_model import read_settings
 from stt_workflows.errors import InputError
-from stt_workflows.model.checkpoint import Checkpoint, NotServedError, family_of_checkpoint
+from stt_workflows.model.checkpoint import Checkpoint, family_of_checkpoint
+from stt_workflows.model.hub import NotServedError
 from stt_workflows.registry import find_family
 from stt_workflows.resources import resource_folder
 from stt_workflows.runtime.family import Family
