@@ -4,12 +4,17 @@ import subprocess
 import sys
 from collections import defaultdict
 
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
 import pytest
+import torch
 
 import stt_workflows
 from helpers import build, pinned, wer, whole
 from random_models import save_ctc
 from references import ctc_logits
+from stt_backends.openvino import narrow_convolutions
 from stt_backends.openvino.npu import NpuSession
 from stt_workflows.data.audio import read_audio
 from stt_workflows.plugin import openvino_core, relative_difference
@@ -100,3 +105,19 @@ def test_bf16_is_used_only_where_the_cpu_has_it_and_is_then_named(tmp_path, clip
     error = relative_difference(ctc_logits(reference, speech), model.logits(whole(speech)))
     assert model.placement.runtime == ("OpenVINO with bf16" if has_bf16 else "OpenVINO")
     assert 1e-3 < error < 0.05 if has_bf16 else error < 1e-3
+
+
+@pytest.mark.parametrize(("groups", "channels", "taps"), [(1, 16, 8), (2, 16, 16), (4, 31, 3), (16, 24, 128)])
+def test_a_narrow_int8_convolution_gives_pytorchs_sums(groups, channels, taps):
+    generator, width = np.random.default_rng(0), groups * channels
+    integers = generator.integers(-127, 128, (width, channels, taps), np.int8)
+    samples = generator.integers(0, 256, (1, width, 249)).astype(np.float32)
+    source, bounds = ops.parameter(samples.shape, ov.Type.f32), [ops.constant(np.float32(each)) for each in (0, 255)]
+    weights = ops.multiply(ops.convert(ops.constant(integers), "f32"), np.full((width, 1, 1), 0.5, np.float32))
+    if groups > 1:
+        weights = ops.reshape(weights, [groups, channels, channels, taps], special_zero=False)
+    convolve = ops.group_convolution if groups > 1 else ops.convolution
+    layer = convolve(ops.fake_quantize(source, *bounds, *bounds, 256), weights, [1], [0], [0], [1])
+    narrow_convolutions.keep_in_float(model := ov.Model([layer], [source]))
+    expected = torch.conv1d(torch.tensor(samples), torch.tensor(integers) / 2, groups=groups).numpy()
+    assert relative_difference(expected, openvino_core().compile_model(model, "CPU")(samples)[0]) < 1e-4

@@ -11,8 +11,9 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
-from stt_backends.openvino import int8_without_vnni
+from stt_backends.openvino import int8_without_vnni, narrow_convolutions
 from stt_backends.openvino.buckets import alike_graphs, common_shapes
+from stt_backends.openvino.int8_layers import quantised_layers
 from stt_backends.openvino.npu import CachePool, NpuSession, with_f16_caches
 from stt_workflows.plugin import (
     Backend,
@@ -115,8 +116,10 @@ class OpenVINOBackend(Backend):
         return session
 
     def compile_edited(self, graph: Graph, edited: Any) -> Session:
-        if self.placement.device == "cpu" and int8_without_vnni.quantised_layers(edited) and self.int8_sums_saturate():
-            int8_without_vnni.adapt(edited)
+        if self.placement.device == "cpu" and quantised_layers(edited):
+            narrow_convolutions.keep_in_float(edited)
+            if self.int8_sums_saturate():
+                int8_without_vnni.adapt(edited)
         target, properties = self.placement.target, self._properties(graph)
         if target != "npu":
             return OpenVINOSession(self._core.compile_model(edited, target.upper(), properties))

@@ -10,7 +10,8 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-_QUANTISED_LAYERS = ("MatMul", "Convolution", "GroupConvolution")
+from stt_backends.openvino.int8_layers import quantised_layers, replace_weights, weights_of
+
 _PROBE_WIDTH = 64
 _SAFE_PAIR = 128  # times 255, it still fits 16 bits
 
@@ -29,26 +30,16 @@ def sums_saturate(core: Any) -> bool:
     return not np.allclose(found, 255 * 127 * 0.5 * _PROBE_WIDTH, rtol=1e-3)
 
 
-def quantised_layers(model: Any) -> list[Any]:
-    """Those with INT8 on both sides: NNCF writes the weights as Multiply(Convert(int8), scale)."""
-    if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
-        return []
-    layers = [node for node in model.get_ordered_ops() if node.get_type_name() in _QUANTISED_LAYERS]
-    return [layer for layer in layers if _weights(layer) and _has_quantised_input(layer)]
-
-
 def adapt(model: Any) -> None:
     for layer in quantised_layers(model):
-        integers, scale = (constant.get_data() for constant in _weights(layer) or ())
+        integers, scale = weights_of(layer)
         is_linear = _is_plain_linear(layer, integers)
         shrink = _least_shrinking(integers) if is_linear else np.float32(2)
         integers, scale = np.rint(integers / shrink).astype(np.int8), scale.astype(np.float32) * shrink
         if is_linear:
             _replace_with_convolution(layer, integers, scale)
         else:
-            source = layer.input_value(1).get_node()
-            reader = source.input(0) if source.get_type_name() == "Reshape" else layer.input(1)
-            reader.replace_source_output(_dequantised(integers, scale).output(0))
+            replace_weights(layer, _dequantised(integers, scale))
     model.validate_nodes_and_infer_types()
 
 
@@ -56,24 +47,6 @@ def _least_shrinking(integers: Any) -> Any:
     """For each row of [outputs, inputs], the divisor that keeps every pair of neighbours from saturating."""
     pair_sums = np.abs(integers[:, 0::2].astype(np.int16) + integers[:, 1::2]).max(axis=1, keepdims=True)
     return np.where(pair_sums > _SAFE_PAIR, pair_sums / np.float32(_SAFE_PAIR - 1), 1).astype(np.float32)
-
-
-def _weights(layer: Any) -> tuple[Any, Any] | None:
-    product = layer.input_value(1).get_node()
-    if product.get_type_name() == "Reshape":  # a grouped convolution's
-        product = product.input_value(0).get_node()
-    if product.get_type_name() != "Multiply" or product.input_value(0).get_node().get_type_name() != "Convert":
-        return None
-    integers, scale = product.input_value(0).get_node().input_value(0).get_node(), product.input_value(1).get_node()
-    are_constant = integers.get_type_name() == scale.get_type_name() == "Constant"
-    return (integers, scale) if are_constant and integers.get_element_type() == ov.Type.i8 else None
-
-
-def _has_quantised_input(layer: Any) -> bool:
-    node = layer.input_value(0).get_node()
-    while node.get_type_name() in ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Pad"):
-        node = node.input_value(0).get_node()
-    return bool(node.get_type_name() == "FakeQuantize")
 
 
 def _is_plain_linear(layer: Any, weights: Any) -> bool:
