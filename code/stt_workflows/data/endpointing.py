@@ -12,7 +12,7 @@ from stt_workflows.data.speech_detector import BLIP_FRAMES, FRAME, MAYBE_SPEECH,
 PAUSE_S = 0.46
 _PER_S = RATE // FRAME
 # In frames of 20 ms.
-_LEAD, _TAIL = 15, 6  # kept before and after the speech
+_LEAD, _TAIL = 15, 9  # kept before and after the speech
 _BREATH = 10
 _LONG, _LONGEST = 7 * _PER_S, 11 * _PER_S  # a long utterance ends at any breath, and the longest at its weakest moment
 
