@@ -1,7 +1,6 @@
 """The files of a checkpoint in transformers' format, from a folder or the Hugging Face Hub."""
 
 import contextlib
-import fnmatch
 import json
 import re
 from collections.abc import Sequence
@@ -48,31 +47,38 @@ class Checkpoint:
     def is_adapter(self) -> bool:
         return (self.folder / ADAPTER_CONFIG).is_file()
 
-    def files_of(self, alternatives: Sequence[list[str]]) -> list[Path]:
-        """Those that match the first list of patterns that any does. They are downloaded if need be."""
-        unreachable = None
-        for patterns in alternatives:
+    def files_of(self, kinds: Sequence[list[str]]) -> list[Path]:
+        """Those of the first kind that there is, downloaded if need be. A kind is a name, then its shards' pattern."""
+        if not self.revision:
+            return next(filter(None, map(self._matching, kinds)), [])
+        for index, (name, *_) in enumerate(kinds):
             try:
-                if not unreachable:
-                    self._download(patterns)
-            except WorkError as error:  # the cache may still hold the next kind
-                unreachable = error
-                continue
-            if files := self._matching(patterns):
+                files = self._cached(name) or self._downloaded(name, self.revision)
+            except WorkError:  # offline, the cache may hold a later kind
+                if not (files := next(filter(None, (self._cached(later[0]) for later in kinds[index + 1 :])), [])):
+                    raise
+            if files:
                 return files
-        if unreachable:
-            raise unreachable
         return []
 
-    def _download(self, patterns: list[str]) -> None:
-        """The first is the name of a whole file. The others match its shards, which an index names."""
-        if not self.revision or (self.folder / patterns[0]).is_file():
-            return
-        index = read_config(self.folder / f"{patterns[0]}.index.json", optional=True).get("weight_map")
-        named = {Path(str(name)).name for name in index.values()} if isinstance(index, dict) else set()
-        shards = sorted(shard for pattern in patterns[1:] for shard in fnmatch.filter(named, pattern))
-        for file in shards or patterns[:1]:
-            download_file(self.name, self.revision, file, self.subfolder)
+    def _cached(self, name: str) -> list[Path]:
+        """As transformers chooses: the whole file, or else every shard."""
+        choices = ([self.folder / name], self._shards(name))
+        return next((files for files in choices if all(path.is_file() for path in files)), [])
+
+    def _downloaded(self, name: str, commit: str) -> list[Path]:
+        if not download_file(self.name, commit, name, self.subfolder):
+            for shard in self._shards(name):
+                if not download_file(self.name, commit, shard.name, self.subfolder):
+                    raise InputError(
+                        f"{self.name}: it lacks {shard.name}, which its index names. Name another revision."
+                    )
+        return self._cached(name)
+
+    def _shards(self, name: str) -> list[Path]:
+        index = read_config(self.folder / f"{name}.index.json", optional=True).get("weight_map")
+        named = index.values() if isinstance(index, dict) else ()
+        return sorted({self.folder / Path(str(each)).name for each in named})
 
     def description_files(self) -> list[Path]:
         return self._matching(["*.json", "merges.txt"])

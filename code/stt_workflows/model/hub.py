@@ -32,8 +32,8 @@ def download_matching(name: str, revision: str | None, patterns: list[str], subf
         raise refusal from None
 
 
-def download_file(name: str, commit: str, file: str, subfolder: str) -> None:
-    """If there is one. A snapshot would hide a failure to list the commit, and some mirrors list only branches."""
+def download_file(name: str, commit: str, file: str, subfolder: str) -> bool:
+    """Whether there is one. A snapshot would hide a failure to list the commit, and some mirrors list only branches."""
     from huggingface_hub import hf_hub_download
 
     try:
@@ -44,6 +44,8 @@ def download_file(name: str, commit: str, file: str, subfolder: str) -> None:
                 f"{name}: {file} could not be downloaded. Check the network, the free disk space and, for a gated "
                 f"model, HF_TOKEN; then run again. {one_line(error)}"
             ) from None
+        return False
+    return True
 
 
 def _status_of(error: Exception) -> int:

@@ -62,10 +62,19 @@ def test_the_weights_are_found(files, names):
     assert weights() == names
 
 
+@pytest.mark.parametrize("shards", [[], SHARDS])
+def test_a_whole_file_counts_before_an_index(files, shards):
+    files |= {name: name for name in ["model.safetensors", *shards]} | {"model.safetensors.index.json": INDEX}
+    assert weights() == ["model.safetensors"]
+
+
 def test_a_failed_download_is_not_taken_for_a_model_without_weights_or_with_fewer(files):
     with pytest.raises(InputError, match=r"it has no model\.safetensors"):
         weights()
-    files |= {"model.safetensors.index.json": INDEX, SHARDS[0]: "first", SHARDS[1]: 403}
+    files |= {"model.safetensors.index.json": INDEX, SHARDS[0]: "first"}
+    with pytest.raises(InputError, match=f"it lacks {SHARDS[1]}"):
+        weights()
+    files[SHARDS[1]] = 403
     with pytest.raises(WorkError, match=f"{SHARDS[1]} could not be downloaded"):
         weights()
     files[SHARDS[1]] = "second"
