@@ -158,6 +158,8 @@ class MediaFile:
                     position = packet.pos or position
                     yield packet
                 return
+            except IndexError:  # after our last packet, PyAV may try to flush a stream that began in mid-file
+                return
             except av.FFmpegError as error:
                 if isinstance(error, av.error.PatchWelcomeError) and (link := self._open_next_link(position)):
                     position = link

@@ -1,3 +1,4 @@
+import logging
 import subprocess
 import sys
 
@@ -18,3 +19,12 @@ def test_passes_and_devices_are_listed(cli):
     assert "FoldPadding" in cli("passes").out
     assert "`margin` (default `50`)" in cli("passes", "foldpadding").out
     assert "cpu: OpenVINO" in cli("devices").out
+
+
+def test_a_logged_fault_comes_with_its_traceback(cli, capsys):
+    cli("passes")
+    try:
+        int("x")
+    except ValueError as error:
+        logging.getLogger("stt_workflows.serve").error("A request failed", exc_info=error)
+    assert capsys.readouterr().err.startswith("error: A request failed\nTraceback")
