@@ -35,9 +35,9 @@ def load_graphs(package):
         return stt_workflows.load(package)
 
 
-def unzipped(name, folder):
-    """A toy package of the first release. The Whisper ones say "stored" for SPOKEN."""
-    with zipfile.ZipFile(STORED / f"format-1/{name}.zip") as archive:
+def unzipped(name, folder, release="format-1"):
+    """A toy package, by default of the first release. The Whisper ones say "stored" for SPOKEN."""
+    with zipfile.ZipFile(STORED / release / f"{name}.zip") as archive:
         archive.extractall(folder)
     return folder
 

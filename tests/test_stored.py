@@ -10,6 +10,8 @@ from helpers import SPOKEN, STORED, unzipped
 from stt_workflows.report.records import Report
 
 FORMAT_1 = STORED / "format-1"
+RELEASE_0_1 = STORED / "0.1.0"
+RUN_REPORTS = ["format-1", "format-1/search", "format-1/evaluate", "0.1.0/run", "0.1.0/search", "0.1.0/live"]
 # The models are toys, and these are transformers' texts: Whisper was taught one word, and the others are random.
 WHISPERS = "openvino openvino-dynamic onnx onnx-graphs onnx-end-to-end genai".split()
 TEXTS = {f"whisper-{kind}": "stored" for kind in WHISPERS}
@@ -37,6 +39,16 @@ def test_a_stored_package_loses_nothing_and_still_transcribes(name, tmp_path):
     assert holds(loaded.model.manifest.model_dump(mode="json"), stored_json(tmp_path / "model.json"))
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("whisper-cpu", "stored"), ("ctc-onnx", TEXTS["ctc-onnx"]), ("parakeet-openvino", "nnnnk.жsans..s")],
+)
+def test_a_stored_package_with_hashes_loses_nothing_and_still_transcribes(name, text, tmp_path):
+    loaded = stt_workflows.load(unzipped(name, tmp_path, release="0.1.0"))
+    assert loaded.transcribe(SPOKEN).text == text
+    assert holds(loaded.model.manifest.model_dump(mode="json"), stored_json(tmp_path / "model.json"))
+
+
 def test_a_stored_plain_graph_still_gives_pytorchs_outputs(tmp_path):
     expected = np.load(FORMAT_1 / "graph-openvino.npz")
     found = stt_workflows.load(unzipped("graph-openvino", tmp_path)).run(expected["image"])
@@ -44,21 +56,20 @@ def test_a_stored_plain_graph_still_gives_pytorchs_outputs(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["workflow.json", "search/best_workflow.json"])
-def test_a_stored_workflow_is_valid_and_keeps_every_value(name, cli):
-    outcome = cli("validate", FORMAT_1 / name, "--print", "--model", "openai/whisper-base")
+@pytest.mark.parametrize("release", [FORMAT_1, RELEASE_0_1], ids=lambda folder: folder.name)
+def test_a_stored_workflow_is_valid_and_keeps_every_value(release, name, cli):
+    outcome = cli("validate", release / name, "--print", "--model", "openai/whisper-base")
     assert (outcome.status, outcome.err) == (0, "")
-    stored = stored_json(FORMAT_1 / name)
+    stored = stored_json(release / name)
     stored["input_model"]["model_path"] = "openai/whisper-base"  # the search's was a folder
     assert holds(json.loads(outcome.out), stored)
 
 
-@pytest.mark.parametrize("kind", [".", "search", "evaluate", "graph"])
-def test_a_stored_report_loses_nothing(kind):
-    assert holds(
-        json.loads(Report.read(FORMAT_1 / kind).model_dump_json()), stored_json(FORMAT_1 / kind / "report.json")
-    )
+@pytest.mark.parametrize("name", [*RUN_REPORTS, "format-1/graph"])
+def test_a_stored_report_loses_nothing(name):
+    assert holds(json.loads(Report.read(STORED / name).model_dump_json()), stored_json(STORED / name / "report.json"))
 
 
-@pytest.mark.parametrize("kind", [".", "search", "evaluate"])
-def test_a_stored_report_can_be_compared(kind, cli):
-    assert cli("compare", FORMAT_1 / kind, FORMAT_1 / kind).status == 0
+@pytest.mark.parametrize("name", RUN_REPORTS)
+def test_a_stored_report_can_be_compared(name, cli):
+    assert cli("compare", STORED / name, STORED / name).status == 0
