@@ -81,7 +81,7 @@ class Clients:
 
     async def _half(self, http, generator):
         _, writer = await asyncio.open_connection(*self.address.split(":"))
-        head = f"POST {ROUTE} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9000000\r\n"
+        head = f"POST {ROUTE} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9000000\r\n"
         part = 'Content-Type: multipart/form-data; boundary=b\r\n\r\n--b\r\nContent-Disposition: form-data; name="file"'
         writer.write(f'{head}{part}; filename="a"\r\n\r\n'.encode() + bytes(generator.randrange(3_000_000)))
         await asyncio.sleep(generator.random())
@@ -116,8 +116,9 @@ async def measure(arguments, server, rest, rpc, good):
     for (kind, outcome), count in sorted(clients.counts.items(), key=str):
         print(f"{kind}: {count} times {outcome}")
     print(f"A good clip waited {statistics.median(clients.waits_s):.1f} s, and at most {max(clients.waits_s):.1f}")
-    peaks = [max(m for at, m in samples if (at - started) // 60 == minute) for minute in range(arguments.minutes)]
-    print("Peak MiB in each minute:", *map(round, peaks))
+    minutes = [[mib for at, mib in samples if (at - started) // 60 == minute] for minute in range(arguments.minutes)]
+    print("Median MiB in each minute:", *(round(statistics.median(each)) for each in minutes))
+    print("Peak MiB in each minute:", *(round(max(each)) for each in minutes))
 
 
 def main():

@@ -56,6 +56,11 @@ def silence(seconds):
     return np.zeros(round(seconds * RATE), np.float32)
 
 
+def contents(folder):
+    """Every file's bytes, by its path in the folder."""
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def write_json(path, content):
     path.write_text(json.dumps(content, default=str), "utf-8")
     return path
@@ -83,6 +88,17 @@ def encode(path, samples, codec, rate, layout="mono"):
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate = RATE
         container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def two_tracks(path, first, second):
+    with av.open(str(path), "w") as container:
+        streams = [container.add_stream("flac", RATE, layout="mono") for _ in range(2)]
+        for stream, samples in zip(streams, (first, second), strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.sample_rate = RATE
+            frame.pts = 0
+            container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
 

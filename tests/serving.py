@@ -12,9 +12,27 @@ import numpy as np
 import openai
 import pytest
 import tritonclient.grpc
+from starlette.testclient import TestClient
+
+import stt_workflows
+from helpers import unzipped
+from stt_workflows.serve.http_app import create_app
+from stt_workflows.serve.origins import Origins
+from stt_workflows.serve.service import Limits, Service
 
 NAME, KEY = "whisper-tiny", "secret"
 HEADERS = {"authorization": f"Bearer {KEY}"}
+REALTIME = "ws://localhost/v1/realtime"
+
+
+def service_of(name, folder, api_key=None):
+    """With a stored toy package."""
+    return Service(stt_workflows.load(unzipped(name, folder)), "toy", Limits(9, 99, 4), api_key)
+
+
+def client_of(service, origins=None):
+    """Calls the application in this process."""
+    return TestClient(create_app(service, origins or Origins()), base_url="http://localhost")
 
 
 @contextlib.contextmanager

@@ -33,6 +33,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--wyoming-host", default="127.0.0.1", help="Wyoming has no key; default: only this machine, whatever --host is"
     )
+    add(
+        "--wyoming-language",
+        action="append",
+        default=[],
+        metavar="CODE",
+        help="a language to offer to Home Assistant; may be repeated; default: the model's",
+    )
+    add(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="let the pages of this site, such as http://localhost:3000, use the server; may be repeated",
+    )
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="answer to this name too, as behind a proxy; may be repeated",
+    )
     add("--name", help="the model's name in every protocol; default: the source model's, without its owner")
     add("--api-key", metavar="KEY", help=f"require this key; {_KEY_VARIABLE} keeps it out of the process list")
     add("--max-upload-mib", type=positive, default=200, metavar="N", help="default: 200")
@@ -49,15 +70,24 @@ def execute(arguments: Namespace) -> None:
 
     try:
         from stt_workflows.serve.health import transcribe_once
+        from stt_workflows.serve.origins import Origins
         from stt_workflows.serve.server import Addresses, model_name, serve
-        from stt_workflows.serve.service import Limits
+        from stt_workflows.serve.service import Limits, Service
+        from stt_workflows.serve.wyoming import offered_languages
     except ModuleNotFoundError as error:
         raise InputError(
             f'Serving needs {error.name}. Install the extra with pip install ".[serve]" or, for a package on its own, '
             "its requirements-serve.txt."
         ) from None
 
-    check_files_present(package := Model.open(arguments.package))
+    origins = Origins(arguments.allow_origin, arguments.allow_host, arguments.host)
+    package = Model.open(arguments.package)
+    check_files_present(package)
+    wyoming_languages = []
+    if arguments.wyoming_port is not None:
+        wyoming_languages = offered_languages(package, arguments.wyoming_language)
+    elif arguments.wyoming_language:
+        raise InputError("--wyoming-language is for Wyoming's clients. Add --wyoming-port, or leave it out.")
     recogniser = load_model(package, accelerator_for(package, arguments.device), arguments.threads).as_recogniser()
     transcribe_once(recogniser)
     logging.getLogger("stt_workflows.runtime").addFilter(_Once())
@@ -66,4 +96,5 @@ def execute(arguments: Namespace) -> None:
     addresses = Addresses(arguments.host, arguments.port, grpc_port, arguments.wyoming_host, arguments.wyoming_port)
     limits = Limits(arguments.max_upload_mib, arguments.max_audio_minutes, arguments.max_queue, arguments.max_sessions)
     key = arguments.api_key or os.environ.get(_KEY_VARIABLE)
-    serve(recogniser, model_name(recogniser, arguments.name), addresses, limits, key)
+    service = Service(recogniser, model_name(recogniser, arguments.name), limits, key)
+    serve(service, addresses, origins, wyoming_languages)

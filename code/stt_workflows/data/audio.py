@@ -101,7 +101,7 @@ def _blocks_of_file(
     file: File, notices: Notices, track: int | None, channel: int | None, offset_s: float
 ) -> Iterator[Samples]:
     with opened(file, track) as media:
-        if track is None and len(tracks := media.container.streams.audio) > 1:
-            detail = f"track {tracks.index(media.stream) + 1} was taken; --track chooses from {media.tracks()}"
+        if track is None and len(media.container.streams.audio) > 1:
+            detail = f"track {media.track_number} was taken; the track option chooses from {media.tracks()}"
             notices.add(Notice(0, media.duration_s or 0, "other_tracks", detail))
         yield from Decoding(media, channel, notices).blocks(offset_s)

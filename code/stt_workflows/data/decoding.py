@@ -147,7 +147,9 @@ class _Resampler:
 
         if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._form:
             yield from self.flush()
-            self._form, self._resampler = form, av.AudioResampler("flt", frame.layout, RATE, frame_size=RATE)
+            self._form = form
+            # FFmpeg's threads gain nothing here, and a forked process would wait for ever for them to end.
+            self._resampler = av.AudioResampler("flt", frame.layout, RATE, frame_size=RATE, threads=1)
         frame.pts = None
         parts = [frame]
         if frame.samples > _LONGEST_FRAME_S * frame.sample_rate:

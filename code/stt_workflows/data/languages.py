@@ -35,10 +35,6 @@ def language_name(code: str) -> str:
     return _NAMES.get(code, code)
 
 
-def known_codes() -> list[str]:
-    return list(_NAMES)
-
-
 def is_known(code: str) -> bool:
     return code in _CODES
 

@@ -91,6 +91,7 @@ class MediaFile:
         """`track` counts the audio tracks from 1. Without it, the one that a player would take."""
         self._file, self.name, self._track = file, name, track
         self.wav, self.size = _wav_header(file), file.seek(0, os.SEEK_END)
+        self._others_end_s = 0.0  # how far the file's other tracks have reached
         self._open(None, {"ignore_length": "1"} if self.wav and self.wav.is_stale else {})
 
     def _open(self, form: str | None, options: dict[str, str]) -> None:
@@ -104,6 +105,7 @@ class MediaFile:
             self.stream = self._chosen_stream()
             decoder = self.stream.codec_context
             decoder.options = _DECODER_LIMITS | (_CHECKSUMS if decoder.name in _LOSSLESS else {})
+            decoder.thread_count = 1  # a forked process would wait for ever for more to end
             check_form(self.name, decoder.sample_rate or RATE, decoder.channels or 1)  # 0: only the frames will tell
         except InputError:
             self.container.close()
@@ -118,14 +120,22 @@ class MediaFile:
             raise InputError(f"{self.name}: there is no audio track that can be decoded. {REMEDY}")
         return max(usable, key=lambda each: bool(each.disposition & type(each.disposition).default))
 
+    @property
+    def track_number(self) -> int:
+        return self.container.streams.audio.index(self.stream) + 1
+
     def tracks(self) -> str:
-        """For a message: "1 (fra), 2 (eng, Commentary)"."""
+        """For a message."""
+        return ", ".join(self.track_labels())
+
+    def track_labels(self) -> list[str]:
+        """Such as "1 (fra)" and "2 (eng, Commentary)"."""
         listed = []
         for number, each in enumerate(self.container.streams.audio, 1):
             labels = [" ".join(each.metadata.get(key, "").split())[:40] for key in ("language", "title")]
             about = ", ".join(label for label in labels if label.isprintable() and label not in ("", "und"))
             listed.append(f"{number} ({about})" if about else str(number))
-        return ", ".join(listed)
+        return listed
 
     @property
     def duration_s(self) -> float | None:
@@ -134,13 +144,35 @@ class MediaFile:
     def shortest_whole_s(self) -> tuple[float, float]:
         """The length that the header states, and the least that a whole file would then hold."""
         stream, form = self.stream, self.container.format.name
-        own_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else None
-        stated_s = self.wav.stated_s if self.wav else own_s or self.duration_s or 0
+        stated_s = self.wav.stated_s if self.wav else self._track_duration_s or self.duration_s or 0
         # These have no header, and FFmpeg guesses from the first frames' bit rate. An MP3's tag shows in its start.
         if form == "aac" or (form == "mp3" and not stream.start_time):
             return stated_s, 0
-        is_the_pictures = own_s is None and len(self.container.streams) > 1
-        return stated_s, (0.9 if is_the_pictures else 1) * stated_s - 0.5
+        if not self._states_only_the_longest_track:
+            return stated_s, stated_s - 0.5
+        least_s = 0.9 * stated_s - 0.5
+        is_reached_by_another_track = self._others_end_s >= least_s
+        return stated_s, 0 if is_reached_by_another_track else least_s
+
+    @property
+    def _track_duration_s(self) -> float | None:
+        stream = self.stream
+        return float(stream.duration * stream.time_base) if stream.duration and stream.time_base else None
+
+    @property
+    def _states_only_the_longest_track(self) -> bool:
+        """As Matroska does."""
+        return self._track_duration_s is None and len(self.container.streams) > 1
+
+    def _own_packets(self) -> Iterator["Packet[Any]"]:
+        streams = self.container.streams
+        watched = [*streams.audio, *streams.video] if self._states_only_the_longest_track else [self.stream]
+        for packet in self.container.demux(watched):
+            if packet.stream is self.stream:
+                yield packet
+            elif packet.pts is not None and packet.time_base:
+                end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                self._others_end_s = max(self._others_end_s, end_s)
 
     def lost_ends(self, first_packet: int, last_packet: int) -> tuple[bool, bool]:
         """Of the start and the end, once all is read."""
@@ -154,7 +186,7 @@ class MediaFile:
         position, failed_at = 0, None
         while True:
             try:
-                for packet in self.container.demux(self.stream):
+                for packet in self._own_packets():
                     position = packet.pos or position
                     yield packet
                 return

@@ -27,7 +27,7 @@ class RawAudio:
 
             self._decoder = av.CodecContext.create(codec, "r")
             self._decoder.sample_rate, self._decoder.layout = rate, f"{channels} channels"
-            self._resampler = av.AudioResampler("flt", self._decoder.layout, RATE)
+            self._resampler = av.AudioResampler("flt", self._decoder.layout, RATE, threads=1)
 
     def seconds_in(self, piece: bytes) -> float:
         return len(piece) / self._step / self.form[1]

@@ -102,8 +102,12 @@ class Family(ABC, Generic[Settings]):
         raise self._lacks("load_source")
 
     def languages(self, model: Model[Settings]) -> Sequence[str]:
-        """Empty for any."""
+        """Those that a request or a data set may name. Empty for any."""
         return ()
+
+    def trained_languages(self, model: Model[Settings]) -> Sequence[str]:
+        """Those that a server may say it knows. Empty if nothing tells."""
+        return self.languages(model)
 
     def random_inputs(self, first: Model[Settings], last: Model[Settings]) -> Sequence[Feeds]:
         """For a family that takes no audio: what the models of a chain are measured on."""

@@ -11,7 +11,9 @@ from stt_workflows.files import read_text
 MOST_KEYWORDS = 5000
 LONGEST_KEYWORD = 100
 _LIMIT_MIB = 1
-_SEPARATOR = re.compile(r"[;\t\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]|(?<!\d),|,(?!\d{3})")
+_SEPARATOR = r"[;\t\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]|(?<!\d),|,(?!\d{3})"  # not the comma in 1,000
+_QUOTED = r'"(?P<straight>(?:[^"]|"")*)"|\u201c(?P<curly>[^\u201c\u201d]*)\u201d'
+_CELL = re.compile(rf" *(?:(?:{_QUOTED}) *|(?P<bare>.*?))(?:{_SEPARATOR}|$)")
 _BULLET = re.compile(r"^[-*\N{BULLET}]\s+")
 _QUOTES = '"\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK} '
 
@@ -35,8 +37,18 @@ def checked_keywords(keywords: Iterable[str] | None) -> tuple[str, ...]:
 
 def keywords_in(text: str) -> list[str]:
     """One word or phrase a line. A spreadsheet's cells, and a list with commas, are taken one by one."""
-    lines = (line.strip() for line in text.split("\n") if not line.lstrip().startswith(("#", "sep=")))
-    return [cell.strip(_QUOTES) for line in lines for cell in _SEPARATOR.split(_BULLET.sub("", line))]
+    keywords: list[str] = []
+    for line in map(str.strip, text.split("\n")):
+        if not line.startswith(("#", "sep=")):
+            keywords += map(_cell_text, _CELL.finditer(_BULLET.sub("", line)))
+    return keywords
+
+
+def _cell_text(cell: re.Match[str]) -> str:
+    """What stands in quotation marks is one keyword, even with a comma or a # in it."""
+    if cell["straight"] is not None:
+        return cell["straight"].replace('""', '"')
+    return cell["curly"] or (cell["bare"] or "").strip(_QUOTES)
 
 
 def read_keywords(path: Path) -> list[str]:

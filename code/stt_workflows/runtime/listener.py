@@ -43,9 +43,15 @@ class Caption:
 
 class Listener:
     def __init__(
-        self, recogniser: "Recogniser", request: Request, updates: bool = True, is_quiet: bool = False
+        self,
+        recogniser: "Recogniser",
+        request: Request,
+        updates: bool = True,
+        is_quiet: bool = False,
+        most_behind_s: float = MOST_BEHIND_S,
     ) -> None:
         """Without `updates`, it reads an utterance only when that may have ended."""
+        self._most_behind_s = most_behind_s
         self._recogniser, self._updates, self._is_quiet = recogniser, updates, is_quiet
         self.endpointer = Endpointer(recogniser.window)
         self.use(request)
@@ -130,7 +136,7 @@ class Listener:
             self._decoder.forget()
         if self._last and self._last.chunk.kept == chunk.kept:
             reading = self._last
-        elif self._behind_s > MOST_BEHIND_S and self._is_live:
+        elif self._behind_s > self._most_behind_s and self._is_live:
             reading = Reading(chunk).given_up("dropped")
         else:
             reading = self._read(chunk, may_be_final=True)

@@ -42,7 +42,7 @@ class Request:
         tags = given.split(",") if isinstance(given, str) else given
         if not isinstance(tags, list | tuple | set) or not all(isinstance(tag, str) for tag in tags):
             raise InputError('The language should be a code or a list of codes, as in ["en", "de"].')
-        tags = tuple(dict.fromkeys(filter(None, map(str.strip, tags))))
+        tags = tuple(dict.fromkeys(tag for tag in map(str.strip, tags) if tag.lower() not in ("", "auto")))
         fields |= {"language": tags[0]} if len(tags) == 1 else {"languages": tags}
         fields["keywords"] = checked_keywords(fields.get("keywords"))
         return cls(**fields)

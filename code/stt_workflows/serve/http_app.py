@@ -11,22 +11,24 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stt_workflows.serve import kserve_rest, openai_api, realtime
 from stt_workflows.serve.openai_replies import error_body
+from stt_workflows.serve.origins import Origins
 from stt_workflows.serve.service import CLIENT_LEFT, OUR_FAULT, STALLED_S, RefusalError, Service
 
 _EXPECTED = (RefusalError, HTTPException, ClientDisconnect)
 _SLOWEST_UPLOAD = 1024  # bytes a second
 _KEY_PROTOCOL = "openai-insecure-api-key."
-_SCRIPTS = ("page.js", "microphone.js", "recorder.js")
+_SCRIPTS = ("page.js", "card.js", "upload.js", "dictation.js", "microphone.js", "recorder.js")
 _OPEN_PATHS = ("/", *(f"/{name}" for name in _SCRIPTS), "/health", "/v2/health/live", "/v2/health/ready")
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'"
 
 
-def create_app(service: Service) -> ASGIApp:
+def create_app(service: Service, origins: Origins) -> ASGIApp:
     app = FastAPI(title="stt-workflows", openapi_url=None)  # the generated pages would load scripts from the internet
     app.include_router(openai_api.router(service))
     app.include_router(realtime.router(service))
@@ -59,7 +61,16 @@ def create_app(service: Service) -> ASGIApp:
 
     for kind in (*_EXPECTED, Exception):
         app.add_exception_handler(kind, on_error)
-    return _Gate(app, service)
+    gate = _Gate(app, service, origins)
+    if not origins.allowed:
+        return gate
+    return CORSMiddleware(
+        gate,
+        allow_origins=origins.allowed,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+        expose_headers=["X-Transcript-Notices", "Retry-After", "Inference-Header-Content-Length"],
+    )
 
 
 def error_response(path: str, error: Exception) -> Response:
@@ -76,8 +87,10 @@ def error_response(path: str, error: Exception) -> Response:
 
 
 class _Gate:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, service: Service, origins: Origins) -> None:
+        self._app = app
+        self._service = service
+        self._origins = origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
@@ -96,6 +109,7 @@ class _Gate:
                 raise asyncio.CancelledError from None
 
         try:
+            self._check_origin(headers)
             if scope["path"] not in _OPEN_PATHS:
                 service.check_key(headers.get("authorization"))
             if int(headers.get("content-length", 0)) > service.limits.upload_bytes:
@@ -108,14 +122,17 @@ class _Gate:
     async def _websocket(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A browser can set no header, so OpenAI's clients there name the key as a subprotocol."""
         named = [each.removeprefix(_KEY_PROTOCOL) for each in scope["subprotocols"] if each.startswith(_KEY_PROTOCOL)]
+        headers = Headers(scope=scope)
         try:
-            self._service.check_key(
-                f"Bearer {unquote(named[0])}" if named else Headers(scope=scope).get("authorization")
-            )
+            self._check_origin(headers)
+            self._service.check_key(f"Bearer {unquote(named[0])}" if named else headers.get("authorization"))
             with self._service.live_session():
                 await self._app(scope, receive, send)
         except RefusalError as refusal:
             await error_response(scope["path"], refusal)(scope, receive, send)
+
+    def _check_origin(self, headers: Headers) -> None:
+        self._origins.check(headers.get("origin"), headers.get("host"), self._service.has_key)
 
     def _limited(self, receive: Receive) -> Receive:
         """For a body that declares no length, or never arrives."""

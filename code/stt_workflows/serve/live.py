@@ -1,6 +1,7 @@
 """What both live protocols share: a listener whose steps take their turns with all other requests."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 
@@ -12,17 +13,21 @@ from stt_workflows.runtime.request import Options, Request
 from stt_workflows.serve.service import Service, clients_mistakes
 from stt_workflows.serve.turns import Caller
 
-IDLE_S = 120
 MOST_MESSAGE_BYTES = 16 * 2**20
 _DECODED_AT_ONCE = 32_768  # bytes
+# Longer than `listen` allows, since a late turn is better than a failed one: that ends a session of openai-agents.
+_MOST_BEHIND_S = 60
+
+log = logging.getLogger(__name__)
 
 
 class LiveAudio:
-    """The next message is read only when this one is done with, so a quick sender waits, and nothing piles up."""
+    """The audio of one session, and its captions."""
 
     def __init__(self, service: Service, updates: bool) -> None:
         self._service, self._caller = service, Caller()
-        self.listener = Listener(service.recogniser, Request(), updates, is_quiet=True)
+        self.listener = Listener(service.recogniser, Request(), updates, is_quiet=True, most_behind_s=_MOST_BEHIND_S)
+        self._has_dropped = False
         self._idle_since = time.perf_counter()
 
     async def use(self, options: Options) -> None:
@@ -55,4 +60,13 @@ class LiveAudio:
             with self._service.own_faults():
                 captions += filter(None, [await self._service.turns.take(self._caller, self.listener.step)])
             self.listener.charge(time.perf_counter() - started)
+        for caption in captions:
+            if caption.flag == "dropped":
+                self._record_drop(caption)
         return captions
+
+    def _record_drop(self, caption: Caption) -> None:
+        self._service.dropped_s.inc(caption.end - caption.start)
+        if not self._has_dropped:
+            log.warning("A live session is over %d s behind, so some of its speech is left out.", _MOST_BEHIND_S)
+        self._has_dropped = True

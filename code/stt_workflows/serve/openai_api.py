@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.datastructures import FormData, UploadFile
 
+from stt_workflows.data.datasets.folders import AUDIO_SUFFIXES
 from stt_workflows.runtime.formats import Renderer
 from stt_workflows.runtime.keywords import MOST_KEYWORDS, keywords_in
 from stt_workflows.runtime.request import Options
@@ -38,6 +39,7 @@ def router(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/v1")
     model: dict[str, Any] = {"id": service.name, "object": "model", "created": 0, "owned_by": "stt-workflows"}
     model["max_upload_mib"] = service.limits.upload_mib
+    model["audio_suffixes"] = sorted(AUDIO_SUFFIXES)
     model["languages"] = list(service.recogniser.model.family.languages(service.recogniser.model))
 
     @routes.get("/models")
@@ -123,6 +125,14 @@ def _track(form: FormData) -> int | None:
     return int(text) if text else None
 
 
+def _keywords(form: FormData) -> list[str]:
+    """Each field of a list is one keyword, whatever it holds. A lone field without brackets is a whole file of them."""
+    fields = _texts(form, "keywords")
+    if len(fields) == 1 and "keywords[]" not in form:
+        return keywords_in(fields[0])
+    return fields
+
+
 def _options(form: FormData, shape: str, task: str) -> Options:
     if shape not in _FORMATS:
         raise RefusalError(400, f'There is no response_format "{shape}". Choose from: {", ".join(_FORMATS)}.')
@@ -133,7 +143,7 @@ def _options(form: FormData, shape: str, task: str) -> Options:
         )
     return {
         "language": ",".join(_texts(form, "language") + _texts(form, "languages")),
-        "keywords": keywords_in("\n".join(_texts(form, "keywords"))),
+        "keywords": _keywords(form),
         "prompt": _text(form, "prompt"),
         "task": task,
         "timestamps": shape not in ("json", "text") or _is_on(form, "details"),
@@ -158,7 +168,10 @@ async def _events(
                 last = segment
             if extras.details:
                 yield event({"type": "progress", "read": transcription.seconds_read, "duration": work.declared_s})
-        yield event({"type": "transcript.text.done"} | extras.whole(transcription.finish()))
+        done: dict[str, Any] = {"type": "transcript.text.done"} | extras.whole(transcription.finish())
+        if extras.details:
+            done |= {"tracks": work.tracks, "track": work.track}
+        yield event(done)
     except RefusalError as refusal:  # the status has gone out already
         yield event(replies.error_body(refusal.status, str(refusal)))
     finally:

@@ -11,7 +11,7 @@ from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcript import Segment, Transcript
 from stt_workflows.serve.service import warnings_of
 
-_ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 500: "server_error"}
 
 
 def error_body(status: int, message: str) -> dict[str, Any]:

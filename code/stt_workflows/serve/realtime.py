@@ -18,12 +18,14 @@ from stt_workflows.runtime.listener import Caption
 from stt_workflows.runtime.request import Request
 from stt_workflows.runtime.transcription import joined_text, space_between
 from stt_workflows.serve import openai_replies as replies
-from stt_workflows.serve.live import IDLE_S, LiveAudio
+from stt_workflows.serve.inbox import Inbox
+from stt_workflows.serve.live import LiveAudio
 from stt_workflows.serve.realtime_settings import Settings
 from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
 
 _TRANSCRIPTION = "conversation.item.input_audio_transcription"
 _SHORTEST_COMMIT = RATE // 10
+_LAST_MESSAGES_S = 0.05  # when the server stops, those on their way from the socket get this long to arrive
 _POLICY_VIOLATION, _INTERNAL_ERROR, _SERVICE_RESTART = 1008, 1011, 1012
 
 
@@ -54,8 +56,11 @@ class _Event(BaseModel):
 class _Item:
     start: int
     """In samples, from the session's first."""
+    speech_start: int
+    """Where the client commits, silence may lie between the two."""
     id: str = field(default_factory=lambda: _new_id("item"))
     finals: list[Caption] = field(default_factory=list)
+    dropped: list[Caption] = field(default_factory=list)
     sent: int = 0
     is_announced: bool = False
 
@@ -64,7 +69,9 @@ class _Session:
     def __init__(self, service: Service, socket: WebSocket) -> None:
         self._service, self._socket, self._id = service, socket, _new_id("sess")
         self._wants_captions = socket.query_params.get("captions") in ("1", "true")
-        self._live, self._settings = LiveAudio(service, self._wants_captions), Settings()
+        self._inbox = Inbox(socket)
+        self._live = LiveAudio(service, self._wants_captions)
+        self._settings = Settings.for_model(socket.query_params.get("model"))
         self._audio, self._endpointer = self._settings.raw_audio(), self._live.listener.endpointer
         self._item: _Item | None = None
         self._last_item: str | None = None
@@ -75,6 +82,23 @@ class _Session:
         return self._live.listener.request
 
     async def run(self) -> None:
+        """Ends when the client leaves or the server closes the session. Silence alone never ends it."""
+        reading = asyncio.create_task(self._inbox.fill())
+        answering = asyncio.create_task(self._answer_events())
+        stopping = asyncio.create_task(self._close_inbox_on_stop())
+        try:
+            done, _ = await asyncio.wait([reading, answering], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.gather(*done)
+        finally:
+            for task in (reading, answering, stopping):
+                task.cancel()
+
+    async def _close_inbox_on_stop(self) -> None:
+        await self._service.stopping.wait()
+        await asyncio.sleep(_LAST_MESSAGES_S)
+        await self._inbox.close()
+
+    async def _answer_events(self) -> None:
         await self._send_settings("session.created")
         while True:
             event = None
@@ -96,30 +120,14 @@ class _Session:
 
     async def _receive(self) -> _Event | None:
         """None once the server is stopping, and no message waits."""
-        waits: list[asyncio.Task[Any]] = [
-            asyncio.create_task(self._socket.receive()),
-            asyncio.create_task(self._stop()),
-        ]
-        try:
-            done, _ = await asyncio.wait(waits, timeout=IDLE_S, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for each in waits:
-                each.cancel()
-        if not done:
-            raise RefusalError(408, f"Nothing came for {IDLE_S} s, so the session ends.", "session_expired")
-        if waits[0] not in done:
+        content = await self._inbox.take()
+        if content is None:
             return None
-        if (message := waits[0].result())["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
-        check_json_size(content := message.get("bytes") or (message.get("text") or "").encode())
+        check_json_size(content)
         try:
             return _Event.model_validate_json(content)
         except ValidationError as error:
             raise RefusalError(400, f"Not an event in JSON, {first_problem(error)}.", "invalid_event") from None
-
-    async def _stop(self) -> None:
-        await self._service.stopping.wait()
-        await asyncio.sleep(0.01)  # for a message that is on its way from the socket
 
     async def _handle(self, event: _Event) -> None:
         match event.type:
@@ -157,7 +165,7 @@ class _Session:
         async for captions in self._live.take(self._audio, content):
             await self._gather(captions)
             pause_s, item = self._settings.pause_s, self._item
-            if item and self._endpointer.received - item.start > 60 * RATE * self._service.limits.audio_minutes:
+            if item and self._endpointer.received - item.speech_start > 60 * RATE * self._service.limits.audio_minutes:
                 raise self._service.limits.overlong()
             if item and pause_s and self._endpointer.quiet_s >= pause_s:
                 await self._close(item)
@@ -168,29 +176,27 @@ class _Session:
         if not self._item and self._endpointer.received - self._buffer_from < _SHORTEST_COMMIT:
             raise RefusalError(400, "The buffer holds under 100 ms of audio.", "input_audio_buffer_commit_empty")
         await self._gather(await self._live.flush())
-        await self._close(self._item or _Item(self._buffer_from), is_detected=False)
+        await self._close(self._item or _Item(self._buffer_from, self._buffer_from), is_detected=False)
 
     async def _gather(self, captions: list[Caption]) -> None:
         """A turn begins with speech that the detector is sure of."""
         speech = self._endpointer.speech
         if not self._item and (captions or (speech and self._endpointer.open_chunk().voice.max() > SURE_SPEECH)):
             start = round(captions[0].start * RATE) if captions else speech.start if speech else 0
-            self._item = _Item(start if self._settings.pause_s else self._buffer_from)
+            self._item = _Item(start if self._settings.pause_s else self._buffer_from, start)
         if self._item and self._settings.pause_s and not self._item.is_announced:
             self._item.is_announced, start_ms = True, max(0, 1000 * self._item.start // RATE - 300)
             await self._send("input_audio_buffer.speech_started", item_id=self._item.id, audio_start_ms=start_ms)
         for caption in captions:
             assert self._item is not None
-            self._item.finals += [caption] * bool(caption.final and caption.text)
+            if caption.flag == "dropped":
+                self._item.dropped.append(caption)
+            elif caption.final and caption.text:
+                self._item.finals.append(caption)
             if self._wants_captions:
                 await self._send(
                     "caption", text=caption.text, start=caption.start, end=caption.end, final=caption.final
                 )
-            if caption.flag == "dropped":
-                lost = (
-                    f"The speech from {caption.start:.1f} to {caption.end:.1f} s was left out: the server is too busy."
-                )
-                await self._send("error", error={"type": "server_error", "code": "audio_dropped", "message": lost})
 
     async def _close(self, item: _Item, is_detected: bool = True) -> None:
         end, before = self._endpointer.received, self._last_item
@@ -201,17 +207,31 @@ class _Session:
         message = {"id": item.id, "object": "realtime.item", "type": "message", "role": "user", "status": "completed"}
         await self._send("conversation.item.added", previous_item_id=before, item=message | _content(None))
         await self._send_deltas(item)
-        text, spoken = joined_text(item.finals, self._request), dict.fromkeys(each.language for each in item.finals)
+        text = joined_text(item.finals, self._request)
+        if item.dropped:
+            await self._send_failure(item)
+        else:
+            await self._send_transcript(item, text, (end - item.start) / RATE)
+        await self._send("conversation.item.done", previous_item_id=before, item=message | _content(text))
+
+    async def _send_transcript(self, item: _Item, text: str, duration_s: float) -> None:
+        spoken = dict.fromkeys(each.language for each in item.finals)
         await self._send(
             f"{_TRANSCRIPTION}.completed",
             item_id=item.id,
             content_index=0,
             transcript=text,
             languages=[{"code": code} for code in spoken if code],
-            usage={"type": "duration", "seconds": (end - item.start) / RATE},
+            usage={"type": "duration", "seconds": duration_s},
             **self._logprobs(item.finals),
         )
-        await self._send("conversation.item.done", previous_item_id=before, item=message | _content(text))
+
+    async def _send_failure(self, item: _Item) -> None:
+        """Only this turn has failed. After an event of the type "error", clients would end the whole session."""
+        spans = ", ".join(f"{each.start:.1f} to {each.end:.1f} s" for each in item.dropped)
+        message = f"The speech from {spans} was left out: the server is too busy."
+        error = {"type": "server_error", "code": "audio_dropped", "message": message}
+        await self._send(f"{_TRANSCRIPTION}.failed", item_id=item.id, content_index=0, error=error)
 
     async def _send_deltas(self, item: _Item) -> None:
         for before, caption in itertools.islice(zip([None, *item.finals], item.finals, strict=False), item.sent, None):

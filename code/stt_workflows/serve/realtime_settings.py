@@ -9,6 +9,8 @@ from stt_workflows.data.raw_audio import RawAudio
 from stt_workflows.runtime.request import Options
 
 _CODECS = {"audio/pcm": ("pcm_s16le", 24_000), "audio/pcmu": ("pcm_mulaw", 8000), "audio/pcma": ("pcm_alaw", 8000)}
+# OpenAI's server detects no turns for these models, so their clients commit without saying that they will.
+_MODELS_WITHOUT_TURN_DETECTION = ("gpt-realtime-whisper", "gpt-live-transcribe")
 _BETA_NAMES = {
     "input_audio_format": "format",
     "input_audio_transcription": "transcription",
@@ -22,6 +24,7 @@ class _Format(BaseModel):
 
 
 class _Transcription(BaseModel):
+    model: str | None = None
     language: str | None = None
     languages: list[str] | None = None
     keywords: list[str] | None = None
@@ -56,9 +59,14 @@ class Settings(BaseModel):
                 raise ValueError(f"{old} is of the beta protocol; give audio.input.{new}")
         return given
 
+    @classmethod
+    def for_model(cls, name: str | None) -> "Settings":
+        """The defaults for a client that names this model in its URL."""
+        return cls.model_validate({"audio": {"input": {"transcription": {"model": name}}}})
+
     def updated(self, change: object) -> "Settings":
         """What `change` does not name stays."""
-        return Settings.model_validate(_merged(self.model_dump(), change))
+        return Settings.model_validate(_merged(self.model_dump(exclude_unset=True), change))
 
     @property
     def options(self) -> Options:
@@ -69,7 +77,12 @@ class Settings(BaseModel):
     @property
     def pause_s(self) -> float | None:
         """That ends a turn. None where the client commits."""
-        if not (detection := self.audio.input.turn_detection):
+        given = self.audio.input
+        model = (given.transcription and given.transcription.model) or ""
+        if model.startswith(_MODELS_WITHOUT_TURN_DETECTION) and "turn_detection" not in given.model_fields_set:
+            return None
+        detection = given.turn_detection
+        if detection is None:
             return None
         return PAUSE_S if detection.silence_duration_ms is None else max(200, detection.silence_duration_ms) / 1000
 

@@ -7,21 +7,24 @@ import logging
 import re
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import uvicorn
 
 from stt_workflows.errors import InputError
+from stt_workflows.memory import return_freed_memory
 from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.serve.http_app import create_app
 from stt_workflows.serve.kserve_grpc import create_server
 from stt_workflows.serve.live import MOST_MESSAGE_BYTES
-from stt_workflows.serve.service import Limits, Service
+from stt_workflows.serve.origins import Origins
+from stt_workflows.serve.service import Service
 from stt_workflows.serve.wyoming import WyomingServer
 
 _DRAIN_LIMIT_S = 3600
+_RETURN_MEMORY_EVERY_S = 2
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +52,8 @@ class Addresses:
     wyoming_port: int | None
 
 
-def serve(recogniser: Recogniser, name: str, addresses: Addresses, limits: Limits, api_key: str | None) -> None:
-    asyncio.run(_serve(Service(recogniser, name, limits, api_key), addresses, has_key=bool(api_key)))
+def serve(service: Service, addresses: Addresses, origins: Origins, wyoming_languages: Sequence[str]) -> None:
+    asyncio.run(_serve(service, addresses, origins, wyoming_languages))
 
 
 def _bound(host: str, port: int, option: str, unguarded: str | None) -> tuple[socket.socket, str, int]:
@@ -80,21 +83,29 @@ def _on_a_signal(stopping: asyncio.Event) -> None:
         signal.signal(number, handle)
 
 
-async def _serve(service: Service, addresses: Addresses, has_key: bool) -> None:
+async def _return_memory() -> None:
+    """Each of the server's threads would keep the most that it has ever needed, so their sum would creep up."""
+    while True:
+        await asyncio.sleep(_RETURN_MEMORY_EVERY_S)
+        await asyncio.to_thread(return_freed_memory)
+
+
+async def _serve(service: Service, addresses: Addresses, origins: Origins, wyoming_languages: Sequence[str]) -> None:
     host, grpc_port = addresses.host, addresses.grpc_port
     if grpc_port and grpc_port == addresses.wyoming_port:
         raise InputError(f"Port {grpc_port} is for gRPC. Choose another with --wyoming-port or --grpc-port.")
-    listener, address, port = _bound(host, addresses.port, "", None if has_key else "Set an API key.")
+    listener, address, port = _bound(host, addresses.port, "", None if service.has_key else "Set an API key.")
     grpc_server = create_server(service)
     try:
         grpc_port = grpc_server.add_insecure_port(f"{address}:{grpc_port}")
     except RuntimeError:
         raise InputError(f"Cannot listen on {host}, port {grpc_port}. Choose another with --grpc-port.") from None
-    # No time-out on pings: the answers of a client that sends quickly wait behind its audio.
+    # Our pings let TCP find a client that has vanished. They have no time-out, as one that only sends answers none.
     sockets: Any = {"ws_max_size": MOST_MESSAGE_BYTES, "ws_ping_timeout": None, "ws_per_message_deflate": False}
-    http_server = _HttpServer(uvicorn.Config(create_app(service), log_level="warning", lifespan="off", **sockets))
+    app = create_app(service, origins)
+    http_server = _HttpServer(uvicorn.Config(app, log_level="warning", lifespan="off", **sockets))
     where = f"http://{address}:{port} and gRPC {address}:{grpc_port}"
-    wyoming, wyoming_server = WyomingServer(service), None
+    wyoming, wyoming_server = WyomingServer(service, wyoming_languages), None
     if addresses.wyoming_port is not None:
         own = _bound(addresses.wyoming_host, addresses.wyoming_port, "wyoming-", "Wyoming has no key.")
         wyoming_server = await asyncio.start_server(wyoming.serve, sock=own[0])
@@ -104,7 +115,9 @@ async def _serve(service: Service, addresses: Addresses, has_key: bool) -> None:
     await grpc_server.start()
     http = asyncio.create_task(http_server.serve([listener]))
     print(f'Serving "{service.name}" on the {service.recogniser.device.upper()}: {where}', flush=True)
+    returning_memory = asyncio.create_task(_return_memory())
     await service.stopping.wait()
+    returning_memory.cancel()
     log.info("Finishing the accepted requests.")
     if wyoming_server:
         wyoming_server.close()

@@ -11,7 +11,8 @@ from typing import Any, BinaryIO
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from stt_workflows.data.audio import declared_duration_s, stream_audio
+from stt_workflows.data.audio import stream_audio
+from stt_workflows.data.media_file import opened
 from stt_workflows.data.notices import Notice, Notices
 from stt_workflows.data.samples import RATE, Samples
 from stt_workflows.errors import InputError
@@ -69,6 +70,15 @@ def clients_mistakes() -> Iterator[None]:
 class Work:
     transcription: Transcription
     declared_s: float | None
+    tracks: list[str]
+    """The labels of the file's audio tracks."""
+    track: int
+    """The one that is transcribed, from 1."""
+
+    @classmethod
+    def of(cls, transcription: Transcription, file: BinaryIO, track: int | None) -> "Work":
+        with opened(file, track) as media:
+            return cls(transcription, media.duration_s, media.track_labels(), media.track_number)
 
 
 @dataclass(frozen=True)
@@ -101,6 +111,7 @@ class Service:
             "stt_requests", "Requests for a transcript", ["protocol", "status"], registry=self.registry
         )
         self.audio_s = Counter("stt_audio_seconds", "Live audio and finished uploads", registry=self.registry)
+        self.dropped_s = Counter("stt_dropped_seconds", "Live speech that was left out", registry=self.registry)
         buckets = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
         self._request_s = Histogram(
             "stt_request_seconds", "From acceptance to answer", buckets=buckets, registry=self.registry
@@ -136,6 +147,10 @@ class Service:
         """A caption waits for an upload's step, so those are short while anyone is talking."""
         self._sessions += change
         self.recogniser.batch_size = 1 if self._sessions else self.recogniser.model.manifest.batch_size
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self._api_key)
 
     def check_key(self, authorization: str | None) -> None:
         scheme, _, key = (authorization or "").partition(" ")
@@ -174,10 +189,10 @@ class Service:
         with self.own_faults(), clients_mistakes():
             blocks = self._limited(file, track, notices)
             transcription = await asyncio.to_thread(self.recogniser.stream_samples, blocks, notices, **options)
-            declared_s = await asyncio.to_thread(declared_duration_s, file)
-        if (declared_s or 0) > 60 * self.limits.audio_minutes:
+            work = await asyncio.to_thread(Work.of, transcription, file, track)
+        if (work.declared_s or 0) > 60 * self.limits.audio_minutes:
             raise self.limits.overlong()
-        return Work(transcription, declared_s)
+        return work
 
     def accepted(self, options: Options, notices: Notices) -> Options:
         """Many clients send a prompt with every request, so a model that takes none only says so."""

@@ -3,23 +3,28 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from stt_workflows import __version__
-from stt_workflows.data.languages import known_codes
+from stt_workflows.data.languages import language_code
 from stt_workflows.data.raw_audio import RawAudio
 from stt_workflows.data.samples import RATE
+from stt_workflows.errors import InputError, suggest
+from stt_workflows.model.folder import Model
 from stt_workflows.records import first_problem
 from stt_workflows.runtime.keywords import LONGEST_KEYWORD, MOST_KEYWORDS
 from stt_workflows.runtime.listener import Caption
 from stt_workflows.runtime.transcription import joined_text
-from stt_workflows.serve.live import IDLE_S, MOST_MESSAGE_BYTES, LiveAudio
+from stt_workflows.serve.live import MOST_MESSAGE_BYTES, LiveAudio
 from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
 
 _MOST_DATA_BYTES = 2**20
 _MOST_CONNECTIONS = 64
+_IDLE_S = 120  # Home Assistant opens a connection for each utterance
+_DRAIN_S = 10
 _CODECS = {1: "pcm_u8", 2: "pcm_s16le", 3: "pcm_s24le", 4: "pcm_s32le"}
 _DATA = TypeAdapter(dict[str, Any])
 
@@ -43,9 +48,26 @@ class _Format(BaseModel):
     channels: int
 
 
+def offered_languages(package: Model, named: Sequence[str]) -> list[str]:
+    """Home Assistant offers the server for just these, so it must not claim one that the model does not know."""
+    accepted = package.family.languages(package)
+    codes = [language_code(tag) for tag in named]
+    for code in codes:
+        if accepted and code not in accepted:
+            raise InputError(f'--wyoming-language: the model has no language "{code}". {suggest(code, accepted)}')
+    offered = codes or list(package.family.trained_languages(package))
+    if not offered:
+        raise InputError(
+            f"{package.folder}: the package does not say which language it knows, and Wyoming's clients need that. "
+            "Name it, as in --wyoming-language de."
+        )
+    return offered
+
+
 class WyomingServer:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, languages: Sequence[str]) -> None:
         self._service = service
+        self._info = _info(service, languages)
         self._connections: set[asyncio.Task[Any]] = set()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -55,7 +77,7 @@ class WyomingServer:
             if len(self._connections) < _MOST_CONNECTIONS:
                 self._connections.add(task)
                 task.add_done_callback(self._connections.remove)
-                await _Connection(self._service, reader, writer).run()
+                await _Connection(self._service, self._info, reader, writer).run()
 
     def hang_up(self) -> None:
         for task in list(self._connections):
@@ -63,8 +85,13 @@ class WyomingServer:
 
 
 class _Connection:
-    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._service, self._reader, self._writer = service, reader, writer
+    def __init__(
+        self, service: Service, info: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._service = service
+        self._info = info
+        self._reader = reader
+        self._writer = writer
 
     async def run(self) -> None:
         asked = _Transcribe()
@@ -81,10 +108,11 @@ class _Connection:
             await self._write("error", {"text": f"Not a Wyoming event, {first_problem(error)}.", "code": "400"})
         except RefusalError as refusal:
             await self._write("error", {"text": str(refusal), "code": str(refusal.status)})
-        with contextlib.suppress(
-            TimeoutError
-        ):  # closing on unread audio would reset the connection, and lose the error
-            async with asyncio.timeout(10):
+        # Home Assistant passes over an error, and reads on until the stream ends.
+        self._writer.write_eof()
+        # Closing on unread audio would reset the connection, and lose the error.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_S):
                 while await self._reader.read(2**16):
                     pass
 
@@ -116,19 +144,19 @@ class _Connection:
         """A question is answered whenever it comes."""
         kind, data, payload = await self._next_event()
         if kind == "describe":
-            await self._write("info", _info(self._service))
+            await self._write("info", self._info)
         elif kind == "ping":
             await self._write("pong", {"text": data.get("text")})
         return kind, data, payload
 
     async def _next_event(self) -> tuple[str, dict[str, Any], bytes]:
         try:
-            async with asyncio.timeout(IDLE_S):
+            async with asyncio.timeout(_IDLE_S):
                 header = _Header.model_validate_json(await self._reader.readuntil())
                 check_json_size(more := await self._reader.readexactly(header.data_length or 0))
                 payload = await self._reader.readexactly(header.payload_length or 0)
         except TimeoutError:
-            raise RefusalError(408, f"Nothing came for {IDLE_S} s, so the connection ends.") from None
+            raise RefusalError(408, f"Nothing came for {_IDLE_S} s, so the connection ends.") from None
         except asyncio.LimitOverrunError:
             raise RefusalError(400, "An event's first line is over the limit of 64 KiB.") from None
         return header.type, (header.data or {}) | _DATA.validate_json(more or b"{}"), payload
@@ -140,15 +168,13 @@ class _Connection:
             await self._writer.drain()
 
 
-def _info(service: Service) -> dict[str, Any]:
-    model = service.recogniser.model
-    source = model.manifest.source
+def _info(service: Service, languages: Sequence[str]) -> dict[str, Any]:
+    source = service.recogniser.model.manifest.source
 
     def artifact(name: str, by: str, url: str, version: str | None) -> dict[str, Any]:
         about = {"name": name, "description": name, "installed": True, "version": version}
         return about | {"attribution": {"name": by, "url": url}}
 
     link = f"https://huggingface.co/{source.name}" if source.revision else ""
-    languages = list(model.family.languages(model) or known_codes())
     served = artifact(service.name, source.name, link, source.revision) | {"languages": languages}
     return {"asr": [artifact("stt-workflows", "stt-workflows", "", __version__) | {"models": [served]}]}

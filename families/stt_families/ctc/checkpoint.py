@@ -5,7 +5,8 @@ from pathlib import Path
 
 from stt_families.ctc.settings import CtcSettings
 from stt_families.feature_config import feature_config
-from stt_workflows.plugin import InputError, read_config
+from stt_families.model_card import card_languages
+from stt_workflows.plugin import InputError, language_code, read_config
 
 _SPECIAL = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
 _ALSO_SPECIAL = ("[PAD]", "[UNK]", "<blank>", "<blk>")
@@ -31,9 +32,16 @@ def read_settings(folder: Path) -> CtcSettings:
     return CtcSettings(
         labels=read_labels(folder / "vocab.json", config["vocab_size"]),
         normalise=wants_normalising(folder),
+        languages=_languages(folder),
         stride=math.prod(strides),
         receptive_field=1 + sum((kernel - 1) * math.prod(strides[:index]) for index, kernel in enumerate(kernels)),
     )
+
+
+def _languages(folder: Path) -> tuple[str, ...]:
+    """MMS's card lists a thousand, of which its tokenizer names the one in use."""
+    chosen = read_config(folder / "tokenizer_config.json", optional=True).get("target_lang")
+    return (language_code(str(chosen)),) if chosen else card_languages(folder)
 
 
 def wants_normalising(folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """The CTC family's declaration."""
 
+import string
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from stt_workflows.plugin import (
     Sizes,
     SourceModel,
 )
+
+_LIBRISPEECH_LABELS = {"", " ", "'", *string.ascii_uppercase}
 
 
 class Ctc(Family[CtcSettings]):
@@ -59,6 +62,11 @@ class Ctc(Family[CtcSettings]):
 
     def load(self, model: Model, backend: Backend) -> Recogniser:
         return GraphCtc(model, backend)
+
+    def trained_languages(self, model: Model[CtcSettings]) -> Sequence[str]:
+        if not model.settings.languages and set(model.settings.labels) == _LIBRISPEECH_LABELS:
+            return ("en",)
+        return model.settings.languages
 
     def load_source(self, model: Model, placement: Placement) -> SourceModel:
         from stt_families.ctc.source import SourceCtc

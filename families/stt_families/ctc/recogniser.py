@@ -35,6 +35,7 @@ class CtcRecogniser(Recogniser):
             "translation": request.task not in (None, "transcribe"),
             "prompt": request.prompt,
             "beam search": (request.beams or 1) > 1,
+            "limit on new tokens": request.max_new_tokens,
         }
         if refused := [name for name, is_asked in asked.items() if is_asked]:
             raise InputError(f"A CTC model has no {refused[0]}. Leave that option out, or use a Whisper package.")

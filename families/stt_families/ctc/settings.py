@@ -14,6 +14,8 @@ class CtcSettings(Record):
     """The text of each class. The blank and other special ones are empty, and the word delimiter is a space."""
     normalise: bool
     """Whether the samples are brought to zero mean and unit variance."""
+    languages: tuple[str, ...] = ()
+    """As the checkpoint states them, if it does."""
     stride: int = Field(ge=1, le=16_000)
     """Samples from one frame to the next."""
     receptive_field: int | None = Field(None, ge=1, le=16_000)

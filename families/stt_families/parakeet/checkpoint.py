@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stt_families.model_card import card_languages
 from stt_families.parakeet.settings import FeatureSettings, ParakeetSettings, TransducerSettings
-from stt_workflows.plugin import RATE, InputError, language_code, read_config
+from stt_workflows.plugin import RATE, InputError, read_config
 
 TDT, CTC = "parakeet_tdt", "parakeet_ctc"
 _LONGEST_S = 64
@@ -39,7 +40,7 @@ def _settings(folder: Path) -> ParakeetSettings:
     features = _features(folder, encoder["num_mel_bins"])
     return ParakeetSettings(
         labels=_labels(folder, config["vocab_size"], blank_of(config)),
-        languages=_languages(folder),
+        languages=card_languages(folder),
         features=features,
         subsampling=encoder["subsampling_factor"],
         most_positions=-(-_LONGEST_S * RATE // (encoder["subsampling_factor"] * features.hop)),
@@ -111,17 +112,3 @@ def _labels(folder: Path, count: int, blank: int) -> tuple[str, ...]:
             f"{file}: it has no token {missing[0]} of the model's {count}. Copy the model's own tokenizer."
         )
     return tuple(_CONTROL_TOKEN.sub("", tokens[index]).replace("\u2581", " ") for index in range(count))
-
-
-def _languages(folder: Path) -> tuple[str, ...]:
-    """Only the model card names them. Where it does so in other words than two-letter codes, any is taken."""
-    from huggingface_hub import metadata_load
-    from yaml import YAMLError
-
-    try:
-        listed = (metadata_load(folder / "README.md") or {}).get("language") or []
-    except (OSError, ValueError, YAMLError):
-        return ()
-    tags = listed if isinstance(listed, list) else [listed]
-    codes = dict.fromkeys(language_code("no" if tag is False else str(tag)) for tag in tags)  # YAML's Norwegian
-    return tuple(codes) if all(len(code) == 2 for code in codes) else ()

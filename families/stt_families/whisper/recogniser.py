@@ -65,7 +65,7 @@ class WhisperRecogniser(Recogniser):
     def accept(self, request: Request) -> Request:
         special = self.settings.tokens
         languages, tasks = self.settings.languages, list(special.tasks) or ["transcribe"]
-        tags = request.languages or [tag for tag in [request.language] if tag and tag.lower() != "auto"]
+        tags = request.languages or [tag for tag in [request.language] if tag]
         named = {tag if tag in languages else language_code(tag): tag for tag in tags}  # a fine-tune's may be any tag
         for code, tag in named.items():
             if code not in languages:

@@ -104,6 +104,6 @@ def test_the_default_track_is_taken_and_the_others_are_named(tmp_path):
     heard = [np.concatenate(list(stream_audio(path, notices, track=track))) for track in (None, 1)]
     assert [strength(each, 440) for each in heard] == pytest.approx([0.4, 0.1], abs=0.01)
     (notice,) = notices.in_order()
-    assert "track 2 was taken; --track chooses from 1 (fra), 2 (eng)" in str(notice)
+    assert "track 2 was taken; the track option chooses from 1 (fra), 2 (eng)" in str(notice)
     with pytest.raises(InputError, match=r"film.mkv: there is no audio track 3. It has 1 \(fra\)"):
         list(stream_audio(path, track=3))

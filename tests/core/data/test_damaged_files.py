@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helpers import RATE, encode, write_wav
+from helpers import RATE, encode, two_tracks, write_wav
 from sounds import seconds
 from stt_workflows.data.audio import stream_audio
 from stt_workflows.data.notices import Notice, Notices
@@ -61,3 +61,16 @@ def test_a_chained_ogg_whose_links_differ_is_read_to_its_end(tmp_path):
     samples, notices = read(b"".join(encoded(tmp_path, "ogg", part, layout) for part, layout in links))
     assert [time_told(samples, at_s) for at_s in (2, 6, 10)] == pytest.approx([2, 6, 10], abs=0.1)
     assert notices == ()
+
+
+def test_a_track_that_is_shorter_than_another_is_not_cut_short_unless_the_file_is(tmp_path):
+    def kinds():
+        notices = Notices()
+        list(stream_audio(path, notices, track=1))
+        return [each.kind for each in notices.in_order()]
+
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 10 * RATE).astype(np.float32)
+    path = two_tracks(tmp_path / "film.mkv", noise[: 4 * RATE], noise)
+    assert kinds() == []
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 4])
+    assert kinds() == ["cut_short"]

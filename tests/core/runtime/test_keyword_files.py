@@ -45,3 +45,16 @@ def test_a_bad_list_is_refused_with_its_place(tmp_path, content, cause):
 def test_one_string_is_not_taken_letter_by_letter():
     with pytest.raises(InputError, match="list of strings"):
         checked_keywords("Grignard")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"Smith, John"\n"#general"\n"The ""Boss"""\n',
+        '"Smith, John", "#general";"The ""Boss"""',
+        '- \u201cSmith, John\u201d\n- \u201c#general\u201d\n\u201cThe "Boss"\u201d',
+    ],
+)
+def test_what_is_in_quotation_marks_is_one_keyword(tmp_path, content):
+    (path := tmp_path / "terms.txt").write_text(content, "utf-8")
+    assert read_keywords(path) == ["Smith, John", "#general", 'The "Boss"']

@@ -7,18 +7,13 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from starlette.testclient import TestClient
 
 import stt_workflows
 from helpers import SPOKEN, silence, unzipped, wer, write_wav
+from serving import REALTIME, client_of, service_of
 from stt_workflows.serve import health
-from stt_workflows.serve.http_app import create_app
 from stt_workflows.serve.service import Limits, RefusalError, Service
 from stt_workflows.serve.turns import Caller, Turns
-
-
-def service_of(name, folder):
-    return Service(stt_workflows.load(unzipped(name, folder)), "toy", Limits(9, 99, 4), api_key=None)
 
 
 def test_a_package_with_cut_weights_is_not_served(cli, tmp_path):
@@ -31,7 +26,7 @@ def test_a_later_fault_is_a_500_without_a_path_that_is_logged_and_fails_health(t
     service = service_of("ctc-onnx", package := tmp_path / "private")
     for path in package.glob("*.onnx"):  # it is compiled when it is first used
         path.unlink()
-    with TestClient(create_app(service)) as client:
+    with client_of(service) as client:
         assert client.get("/health").status_code == 200
         reply = client.post("/v1/audio/transcriptions", files={"file": SPOKEN.read_bytes()})
         assert (reply.status_code, "private" in reply.text) == (500, False)
@@ -79,8 +74,8 @@ def test_work_on_silence_stops_when_its_client_leaves(tmp_path):
 def test_a_live_session_is_not_told_that_a_prompt_holds_which_the_model_cannot_take(tmp_path):
     change = {"audio": {"input": {"transcription": {"prompt": "Grignard"}}}}
     for name, prompt in (("ctc-onnx", None), ("whisper-onnx", "Grignard")):
-        client = TestClient(create_app(service_of(name, tmp_path / name)))
-        with client.websocket_connect("/v1/realtime") as socket:
+        client = client_of(service_of(name, tmp_path / name))
+        with client.websocket_connect(REALTIME) as socket:
             socket.receive_json()
             socket.send_json({"type": "session.update", "session": change})
             assert socket.receive_json()["session"]["audio"]["input"]["transcription"].get("prompt") == prompt
