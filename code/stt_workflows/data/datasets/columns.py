@@ -1,6 +1,5 @@
 """Turns a row of named values into a recording, whatever file the row came from."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any
 
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.data.datasets.spans import Span, span_of, speechbrain_span, time_columns
 from stt_workflows.data.languages import language_code
-from stt_workflows.data.media_file import opened
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.files import read_text
 
@@ -20,13 +19,8 @@ _USUAL_NAMES = {
     "text_file": "text_filepath",
     "language": "language lang locale source_lang language_code lang_id",
     "speaker": "speaker speaker_id client_id spk spk_id",
-    "offset": "offset",
-    "duration": "duration",
-    "start": "start start_time",
-    "end": "end end_time stop",
 }
 _LONGEST_LABEL = 80
-_IN_THOUSANDS = re.compile(r"\d{1,3}([.,\s]\d{3})*")
 
 
 def plain(name: str) -> str:
@@ -36,7 +30,7 @@ def plain(name: str) -> str:
 def find_columns(names: Iterable[str], source: DataSource) -> dict[str, str]:
     """The column for each role that has one, whatever its letter case or spacing."""
     present = {plain(name): name for name in names}
-    found = {}
+    found = time_columns(present.values())
     for role, usual in _USUAL_NAMES.items():
         chosen = getattr(source, f"{role}_col", None)
         if match := next((name for name in ([plain(chosen)] if chosen else usual.split()) if name in present), None):
@@ -63,7 +57,8 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
     values = {role: row.get(name) for role, name in columns.items()}
     audio: Any = values["audio"]
     if isinstance(audio, dict) and "file" in audio:  # SpeechBrain's JSON
-        values |= {"start": audio.get("start"), "end": audio.get("stop")}
+        row = {**row, "start": audio.get("start"), "stop": audio.get("stop")}
+        columns = columns | {"start": "start", "end": "stop"}
         audio = audio["file"]
     if isinstance(audio, str | Path) and str(audio).strip():
         name = str(audio).strip().replace("\\", "/")
@@ -78,19 +73,17 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         text = " ".join(read_text(text_file, limit_mib=16).split())
     if isinstance(text, dict | list | bool):
         raise InputError(f'{place}: "{columns["text"]}" should be text. Put it in quotation marks.')
-    if isinstance(audio, Path) and plain(columns["audio"]) == "wav" and plain(columns.get("end", "stop")) == "stop":
-        values |= _in_seconds(values, audio, place)
-    offset_s, duration_s = _span(values, isinstance(audio, Path), place)
+    span = _span(row, columns, audio if isinstance(audio, Path) else None, place)
     language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))
     return Recording(
-        name=f"{name}#t={offset_s:g}" if offset_s else name,
+        name=f"{name}#t={span.offset_s:g}" if span.offset_s else name,
         place=place,
         audio=audio,
         reference=None if text is None else str(text).strip(),
         language=language and language_code(language),
         speaker=speaker,
-        offset_s=offset_s,
-        duration_s=duration_s or None,
+        offset_s=span.offset_s,
+        duration_s=span.duration_s,
         columns=_other_labels(row, columns),
         listed_in=(text_file,) if text_file else (),
         is_row=True,
@@ -103,38 +96,10 @@ def _other_labels(row: Mapping[str, Any], columns: dict[str, str]) -> dict[str, 
     return {name: label for name, label in labels.items() if label and len(label) <= _LONGEST_LABEL}
 
 
-def _in_seconds(values: Mapping[str, Any], audio: Path, place: str) -> dict[str, float | None]:
-    """SpeechBrain calls the audio "wav", and counts its start and stop in samples, far more than it has seconds."""
-    written = [str(values.get(role)).strip() for role in ("start", "end")]
-    if all(map(_IN_THOUSANDS.fullmatch, written)) and audio.is_file():  # "8,000" may be 8 s, and the duration tells
-        first, last = (int(re.sub(r"\D", "", each)) / _rate_and_duration(audio)[0] for each in written)
-        if math.isclose(last - first, _seconds(values.get("duration"), "duration", place) or -1, rel_tol=0.05):
-            return {"start": first, "end": last}
-    start, end = (_seconds(values.get(role), role, place) for role in ("start", "end"))
-    if start is None or end is None or not (start.is_integer() and end.is_integer()) or not audio.is_file():
-        return {}
-    if start == end:  # its way to say all of the file
-        return {"start": 0, "end": None, "duration": None}
-    rate, duration_s = _rate_and_duration(audio)
-    return {"start": start / rate, "end": end / rate} if end > 2 * (duration_s or 0) + 1 else {}
-
-
-def _rate_and_duration(audio: Path) -> tuple[int, float | None]:
-    with opened(audio) as media:
-        return media.stream.codec_context.sample_rate, media.duration_s
-
-
-def _span(values: Mapping[str, Any], is_file: bool, place: str) -> tuple[float, float | None]:
-    if "offset" in values:  # without one a duration only describes the file, and is often rounded down
-        return _seconds(values["offset"], "offset", place) or 0, _seconds(values.get("duration"), "duration", place)
-    if "start" not in values or not is_file:  # embedded audio is cut already, and its times tell where it was
-        return 0, None
-    start_s, end_s = (_seconds(values.get(role), role, place) for role in ("start", "end"))
-    if end_s is not None and end_s <= (start_s or 0):
-        raise InputError(f"{place}: the end is not after the start. Give both in seconds.")
-    return start_s or 0, _seconds(values.get("duration"), "duration", place) if end_s is None else end_s - (
-        start_s or 0
-    )
+def _span(row: Mapping[str, Any], columns: dict[str, str], file: Path | None, place: str) -> Span:
+    is_speechbrains = plain(columns["audio"]) == "wav" and plain(columns.get("end", "")) == "stop"
+    in_samples = speechbrain_span(row, columns, file, place) if file and is_speechbrains else None
+    return in_samples or span_of(row, columns, file, place)
 
 
 def _audio_path(folder: Path, name: str) -> Path:
@@ -146,15 +111,3 @@ def _audio_path(folder: Path, name: str) -> Path:
 
 def _label(value: object) -> str | None:
     return None if value is None else str(value).strip() or None
-
-
-def _seconds(value: object, column: str, place: str) -> float | None:
-    if _label(value) is None:
-        return None
-    try:
-        seconds = float(str(value).replace(",", "."))
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise InputError(f'{place}: the {column} is "{value}". Give a number of seconds, such as 12.5.')
-    return seconds

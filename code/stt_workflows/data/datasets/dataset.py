@@ -2,9 +2,10 @@
 
 import logging
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat, zip_longest
+from itertools import chain, count, islice, repeat, zip_longest
 from pathlib import Path, PurePath
 
 from stt_workflows.data.datasets.columns import plain
@@ -57,6 +58,8 @@ class Dataset:
             recordings = _in_language(recordings, language_code(source.language))
         if purpose == "evaluation":
             _check_references(recordings)
+            _check_for_missed_cuts(recordings)
+        recordings = _without_absolute_names(recordings)
         origin, group_by = " and ".join(map(_short_name, source.names)), _columns_to_group_by(recordings, source)
         hashes, files = _check_and_hash(name, recordings), _files_read(recordings, source)
         return cls(name, tuple(recordings), hashes, SAMPLE in source.names, origin, group_by, files, notices)
@@ -148,7 +151,7 @@ def _files_read(recordings: list[Recording], source: DataSource) -> tuple[str, .
 
     lists = (file for each in recordings for file in each.listed_in)
     audio = (each.audio for each in recordings if isinstance(each.audio, Path))
-    return tuple(map(short, dict.fromkeys(chain(lists, audio))))
+    return tuple(_without_shared_folders([short(file) for file in dict.fromkeys(chain(lists, audio))]))
 
 
 def _short_name(name: str) -> str:
@@ -177,6 +180,36 @@ def _check_references(recordings: list[Recording]) -> None:
             f"{without[0].place}: {without[0].name} has no reference, like {len(without)} of the {len(recordings)} "
             "recordings. Add the text (empty for no speech) or remove them, so that the score covers every one."
         )
+
+
+def _check_for_missed_cuts(recordings: list[Recording]) -> None:
+    """Rows that share a file, and differ in their words and in two numbers, are most likely parts of that file."""
+    first_row: dict[Path, Recording] = {}
+    for each in recordings:
+        if not isinstance(each.audio, Path) or each.offset_s or each.duration_s or each.channel is not None:
+            continue
+        first = first_row.setdefault(each.audio, each)
+        differing = [name for name, label in each.columns.items() if label != first.columns.get(name, label)]
+        numbers = [name for name in differing if re.fullmatch(r"[\d.,:]+", each.columns[name])]
+        if each.reference != first.reference and len(numbers) > 1:
+            raise InputError(
+                f"{each.place}: {each.name} is listed again with other words, so the rows seem to be parts of it. If "
+                f'{" and ".join(map(repr, numbers))} hold their times, call those "start" and "end", in seconds.'
+            )
+
+
+def _without_absolute_names(recordings: list[Recording]) -> list[Recording]:
+    """The names go into reports, which should not show where on this machine the files lie."""
+    names = _without_shared_folders([each.name for each in recordings])
+    return [replace(each, name=name) for each, name in zip(recordings, names, strict=True)]
+
+
+def _without_shared_folders(names: list[str]) -> list[str]:
+    """Absolute ones keep only as many folders as tell them apart."""
+    absolute = {name: name.split("/")[1:] for name in names if re.match(r"/|~/|[A-Za-z]:/", name)}
+    distinct = set(map(tuple, absolute.values()))
+    kept = next(depth for depth in count(1) if len({parts[-depth:] for parts in distinct}) == len(distinct))
+    return ["/".join(absolute[name][-kept:]) if name in absolute else name for name in names]
 
 
 def _check_and_hash(name: str, recordings: list[Recording]) -> tuple[str, ...]:

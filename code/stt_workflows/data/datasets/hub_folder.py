@@ -28,9 +28,9 @@ def declared_files(folder: Path, subset: str | None, split: str | None) -> list[
     if not configs:
         return None
     default = next((name for name, each in configs.items() if str(each.get("default")).lower() == "true"), _DEFAULT)
-    config = configs[_chosen(folder, "subset", subset, list(configs), default)]
+    config = configs[chosen_part(folder, "subset", subset, list(configs), default)]
     base, patterns = str(config.get("data_dir") or ""), _patterns_by_split(config.get("data_files"))
-    own = patterns[_chosen(folder, "split", split, list(patterns), "test")] if patterns else []
+    own = patterns[chosen_part(folder, "split", split, list(patterns), "test")] if patterns else []
     if any(Path(pattern).is_absolute() or ".." in Path(pattern).parts for pattern in (base, *own)):
         raise InputError(f"{folder / 'README.md'}, at configs: a path leaves the folder. Correct it.")
     if not own and (folder / base).is_dir():
@@ -45,7 +45,7 @@ def saved_files(folder: Path, split: str | None) -> Chosen | None:
     """The Arrow files of a `save_to_disk` folder. None if it is not one."""
     if (folder / "dataset_dict.json").is_file():
         splits = list(map(str, read_config(folder / "dataset_dict.json").get("splits", ())))
-        chosen = saved_files(folder / _chosen(folder, "split", split, splits, "test"), None)
+        chosen = saved_files(folder / chosen_part(folder, "split", split, splits, "test"), None)
         return chosen and Chosen(chosen.files, True)
     if not any(folder.glob("*.arrow")) or not (folder / "state.json").is_file():
         return None
@@ -64,8 +64,8 @@ def parquet_files(folder: Path, split: str | None) -> Chosen | None:
     if not (names := [name for name in by_split if name]):
         return Chosen([path for own in by_split[""].values() for path in own], False) if by_split else None
     subsets = {subset or _DEFAULT for name in names for subset in by_split[name]}
-    _chosen(folder, "subset", None, sorted(subsets), "")
-    name = named_after(split or "test", names) or _chosen(folder, "split", split, names, "test")
+    chosen_part(folder, "subset", None, sorted(subsets), "")
+    name = named_after(split or "test", names) or chosen_part(folder, "split", split, names, "test")
     return Chosen([path for own in by_split[name].values() for path in own], True)
 
 
@@ -92,7 +92,7 @@ def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") for part in path.parts)
 
 
-def _chosen(folder: Path, kind: str, asked: str | None, names: Sequence[str], default: str) -> str:
+def chosen_part(folder: Path | str, kind: str, asked: str | None, names: Sequence[str], default: str) -> str:
     if asked and (found := matching(asked, names)):
         return found
     if asked:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from stt_workflows.data.datasets.columns import recording_from, require_columns
+from stt_workflows.data.datasets.hub_folder import chosen_part
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.source import HUB_PREFIX, DataSource
 from stt_workflows.errors import InputError, one_line
@@ -110,20 +111,34 @@ def _drawn(rows: Any, source: DataSource) -> Iterator[Any]:
     return islice(rows.shuffle(seed=source.seed), source.max_samples)
 
 
+def _audio_of(cell: Mapping[str, Any]) -> bytes | str:
+    """In a repository of plain audio files, a cell holds only an address, such as hf://datasets/NAME/a.wav."""
+    from datasets.utils.file_utils import xopen
+
+    if cell["bytes"] or "://" not in (cell["path"] or ""):
+        stored: bytes | str = cell["bytes"] or cell["path"]
+        return stored
+    with xopen(cell["path"], "rb") as file:
+        return bytes(file.read())
+
+
 def read_hub(name: str, source: DataSource) -> Iterator[Recording]:
     try:
         import datasets
     except ImportError:
         raise InputError(f'The data set {name} is on the Hub. Install the extra: pip install ".[hub]".') from None
     try:
-        rows = datasets.load_dataset(name, source.subset, split=source.split or "test", streaming=True)
+        splits = datasets.load_dataset(name, source.subset, streaming=True)
+        split = chosen_part(name, "split", source.split, list(splits), "test")
+        rows = splits[split]
+        if rows.info.builder_name == "audiofolder" and isinstance(rows.features.get("label"), datasets.ClassLabel):
+            rows = rows.rename_column("label", "folder")  # or the name of its folder would be a file's reference
         columns = require_columns(list(rows.column_names or next(iter(rows))), source, name)
         rows = rows.cast_column(columns["audio"], datasets.Audio(decode=False))
         classes = {column: each.names for column, each in (rows.features or {}).items() if hasattr(each, "names")}
-        listed_in = (f"{HUB_PREFIX}{name}, {rows.info.config_name}, {source.split or 'test'}",)
+        listed_in = (f"{HUB_PREFIX}{name}, {rows.info.config_name}, {split}",)
         for number, row in enumerate(rows if source.seed is None else _drawn(rows, source), 1):
-            cell = row[columns["audio"]]
-            audio = {columns["audio"]: cell["bytes"] or cell["path"]}
+            audio = {columns["audio"]: _audio_of(row[columns["audio"]])}
             recording = recording_from(_named(row, classes) | audio, columns, Path.cwd(), f"{name}, row {number}")
             yield replace(recording, listed_in=listed_in)
     except InputError:
