@@ -2,9 +2,11 @@
 
 import codecs
 import hashlib
+import io
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -20,27 +22,50 @@ def user_cache_folder() -> Path:
 
 def read_text(path: Path, limit_mib: int) -> str:
     """A text file with any line ending, in UTF-8 or in the UTF-16 that a byte order mark declares."""
+    content = _read_once(path, limit_mib)
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limit_mib * MIB:
-                raise InputError(f"{path}: larger than the limit of {limit_mib} MiB for such a file.")
-            is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        return path.read_text("utf-16" if is_utf16 else "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def _read_once(path: Path, limit_mib: int) -> bytes:
+    """It may be a pipe, which states no size and cannot be read again."""
+    too_large = InputError(f"{path}: larger than the limit of {limit_mib} MiB for such a file.")
+    content = io.BytesIO()
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limit_mib * MIB:
+                raise too_large
+            while block := file.read(MIB):
+                content.write(block)
+                if content.tell() > limit_mib * MIB:
+                    raise too_large
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    return content.getvalue()
 
 
 def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step, so that a reader never sees half a file."""
+    with written_aside(path, text) as partial:
+        partial.replace(path)
+
+
+@contextmanager
+def written_aside(path: Path, text: str) -> Iterator[Path]:
+    """A file beside `path` that holds the whole text, to be moved there. Otherwise it is removed."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         partial.write_text(text, encoding="utf-8", newline="\n")
-        partial.replace(path)
+        yield partial
+    except OSError as error:  # that of a full disk names no file
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def hash_file(path: Path) -> str:

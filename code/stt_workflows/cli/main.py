@@ -88,8 +88,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        remedy = " Free some space, or use --cache-dir and --output-dir." if error.errno == errno.ENOSPC else ""
-        return _fail(f"{error}.{remedy}", 1)
+        problem = f"{error.filename2 or error.filename}: {error.strerror}" if error.filename else str(error)
+        remedy = " Free some space, or choose a folder on another disk." if error.errno == errno.ENOSPC else ""
+        return _fail(f"{problem}.{remedy}", 1)
     except _Signalled as stop:
         return _fail("Stopped.", 128 + stop.args[0])
     except KeyboardInterrupt:

@@ -14,7 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--language", metavar="CODE", help="such as en, or en,de to detect among those; default: detect it")
     add("--format", type=str.lower, choices=("txt", "json", "srt", "vtt"), default="txt")
     add("--output-dir", type=Path, metavar="DIR", help="write one file for each input here")
-    add("--skip-existing", action="store_true", help="pass over inputs that have their file in --output-dir")
+    add(
+        "--skip-existing",
+        action="store_true",
+        help="pass over inputs that --output-dir has a transcript of, made in the same way",
+    )
     add_decoding(parser)
     add_device(parser)
 

@@ -17,8 +17,9 @@ from stt_workflows.data.datasets.folders import audio_files
 from stt_workflows.data.media_file import spooled
 from stt_workflows.data.notices import Notice
 from stt_workflows.errors import InputError
-from stt_workflows.files import write_text
+from stt_workflows.files import hash_json, write_text, written_aside
 from stt_workflows.progress import TerminalBar
+from stt_workflows.runtime.finished_work import FinishedWork, audio_hash
 from stt_workflows.runtime.formats import Renderer
 from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.runtime.request import Options, Request
@@ -78,15 +79,22 @@ class FileTranscriber:
             raise InputError(f"{self.output_dir}: this is a file. Give a folder to --output-dir.")
         if skip_existing and not self.output_dir:
             raise InputError("--skip-existing looks for transcripts in a folder. Add --output-dir.")
+        finished = FinishedWork(self.output_dir, self._settings_hash()) if self.output_dir else None
+        targets = [_in_utf8(f"{each.output_stem.as_posix()}.{self.format}") for each in inputs]
+        if finished and skip_existing:
+            targets = finished.names_for([Path(each.name) for each in inputs], targets)
         failed = 0
-        for number, each in enumerate(inputs, 1):
-            if skip_existing and (target := self._target(each)).is_file():
-                log.info("%s is skipped, since %s is there.", each.name, target)
+        for number, (each, target) in enumerate(zip(inputs, targets, strict=True), 1):
+            if finished and skip_existing and finished.is_done(Path(each.name), target):
+                log.info("%s is skipped, since %s is its transcript.", each.name, target)
                 continue
-            if self.output_dir and len(inputs) > 1:
+            if finished and len(inputs) > 1:
                 log.info("%d of %d: %s", number, len(inputs), each.name)
             try:
-                self._transcribe(each, labelled=len(inputs) > 1)
+                if finished:
+                    self._to_file(each.name, target, finished)
+                else:
+                    self._render(each.name, Renderer(self.format, _in_utf8(each.name), len(inputs) > 1), _show)
             except InputError as error:
                 log.error("%s", error)
                 failed += 1
@@ -94,19 +102,23 @@ class FileTranscriber:
             log.error("%d of the %d files could not be transcribed.", failed, len(inputs))
         return failed
 
-    def _target(self, each: Input) -> Path:
-        return (self.output_dir or Path()) / f"{each.output_stem}.{self.format}"
+    def _settings_hash(self) -> str:
+        manifest = self.recogniser.model.manifest.model_dump(mode="json")
+        return hash_json([manifest, self.options, self.split_channels, self.track])
 
-    def _transcribe(self, each: Input, labelled: bool) -> None:
-        if Path(each.name).is_dir():
-            raise InputError(f"{each.name}: this folder holds no audio or video files. Name the files themselves.")
-        name = each.name.encode("utf-8", "replace").decode()
-        renderer, pieces = Renderer(self.format, name, labelled and not self.output_dir), list[str]()
-        transcript = self._render(each.name, renderer, pieces.append if self.output_dir else _show)
-        if self.output_dir:
-            self._save(self._target(each), "".join(pieces), renderer.left_out(transcript))
+    def _to_file(self, name: str, target: str, finished: FinishedWork) -> None:
+        assert self.output_dir is not None
+        audio = audio_hash(Path(name))  # first, since a recorder may still be adding to the file
+        renderer = Renderer(self.format, _in_utf8(name))
+        pieces: list[str] = []
+        transcript = self._render(name, renderer, pieces.append)
+        _save(self.output_dir / target, "".join(pieces), renderer.left_out(transcript))
+        if audio:
+            finished.record(Path(name), audio, target)
 
     def _render(self, name: str, renderer: Renderer, write: Callable[[str], None]) -> Transcript:
+        if Path(name).is_dir():
+            raise InputError(f"{name}: this folder holds no audio or video files. Name the files themselves.")
         with _opened(name) as audio:
             if self.split_channels:
                 transcript = self.recogniser.transcribe(audio, track=self.track, split_channels=True, **self.options)
@@ -121,18 +133,27 @@ class FileTranscriber:
         write(renderer.ending(transcript := transcription.finish()))
         return transcript
 
-    def _save(self, target: Path, text: str, warnings: Sequence[Notice]) -> None:
+
+def _save(target: Path, text: str, warnings: Sequence[Notice]) -> None:
+    """The old transcript is not touched until the disk has taken all of the new one."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    notices_file = target.with_name(f"{target.name}.notices")
+    with written_aside(target, text) as new:
+        if warnings:
+            write_text(notices_file, "".join(f"{notice}\n" for notice in warnings))
+        else:
+            notices_file.unlink(missing_ok=True)
         if target.exists() and target.read_bytes() != text.encode():  # it may be a reference, or corrected by hand
             backups = (target.with_name(f"{target.name}.{number}.bak") for number in itertools.count(1))
             kept = next(path for path in backups if not path.exists())
             log.warning("%s was there already, and is now %s.", target, target.rename(kept).name)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        beside = target.with_name(f"{target.name}.notices")
-        beside.unlink(missing_ok=True)
-        if warnings:
-            write_text(beside, "".join(f"{notice}\n" for notice in warnings))
-        write_text(target, text)  # last, since it marks the recording as done
-        print(target, flush=True)
+        new.replace(target)
+    print(target, flush=True)
+
+
+def _in_utf8(name: str) -> str:
+    """A file's name may hold any bytes."""
+    return name.encode("utf-8", "replace").decode()
 
 
 def _show(text: str) -> None:

@@ -44,7 +44,7 @@ def load_workflow(workflow: StrPath, overrides: Overrides | None = None) -> Work
     path = locate(Path(workflow))
     document, problems = parse(path)
     notices = upgrade(document, str(workflow))
-    resolve_paths(document, path.resolve().parent)
+    resolve_paths(document, Path.cwd() if path.is_fifo() else path.resolve().parent)
     for key, value in overrides.settings.items():
         set_value(document, key, value)
     resolve_paths(document, Path.cwd())

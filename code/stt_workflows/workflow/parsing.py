@@ -33,7 +33,7 @@ def shipped_workflows() -> dict[str, Path]:
 
 def locate(workflow: Path) -> Path:
     """The file itself or, where there is none, the shipped workflow of that name."""
-    if workflow.is_file():
+    if workflow.is_file() or workflow.is_fifo():
         return workflow
     shipped = shipped_workflows()
     if found := shipped.get(str(workflow)) or shipped.get(f"{workflow}.json"):

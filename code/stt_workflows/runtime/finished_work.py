@@ -1,0 +1,94 @@
+"""Which transcripts in an output folder are finished, of which audio and with which settings."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from stt_workflows.files import hash_file, hash_json
+from stt_workflows.records import Record
+
+RECORD_FILE = ".stt-workflows-finished"
+
+
+class Finished(Record):
+    """One line of the record. A later line about the same transcript replaces an earlier one."""
+
+    transcript: str
+    """Its path inside the output folder."""
+    source: str
+    """A hash of the recording's path."""
+    audio: str
+    """A hash of the recording's content."""
+    settings: str
+    """A hash of the model and the options."""
+    is_empty: bool
+
+
+class FinishedWork:
+    def __init__(self, folder: Path, settings: str) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._by_transcript: dict[str, Finished] = {}
+        with contextlib.suppress(FileNotFoundError):
+            for line in (folder / RECORD_FILE).read_bytes().splitlines():
+                with contextlib.suppress(ValidationError):  # a run may have been killed while it wrote one
+                    entry = Finished.model_validate_json(line)
+                    self._by_transcript.pop(entry.transcript, None)
+                    self._by_transcript[entry.transcript] = entry
+
+    def names_for(self, recordings: Sequence[Path], usual_names: Sequence[str]) -> list[str]:
+        """Each recording keeps the name that its transcript has, and takes none that is another recording's."""
+        earlier = {(each.source, Path(name).suffix): name for name, each in self._by_transcript.items()}
+        pairs = list(zip(recordings, usual_names, strict=True))
+        kept = [earlier.get((_source_of(recording), Path(usual).suffix)) for recording, usual in pairs]
+        taken = {name.lower() for name in kept if name}
+        names = []
+        for name, (recording, usual) in zip(kept, pairs, strict=True):
+            names.append(name or self._free_name(recording, Path(usual), taken))
+            taken.add(names[-1].lower())
+        return names
+
+    def is_done(self, recording: Path, name: str) -> bool:
+        """A transcript that was corrected by hand is still done."""
+        entry, transcript = self._by_transcript.get(name), self._folder / name
+        if entry is None or entry.settings != self._settings or not transcript.is_file():
+            return False
+        was_emptied = transcript.stat().st_size == 0 and not entry.is_empty
+        return not was_emptied and entry.audio == audio_hash(recording)
+
+    def record(self, recording: Path, audio: str, name: str) -> None:
+        entry = Finished(
+            transcript=name,
+            source=_source_of(recording),
+            audio=audio,
+            settings=self._settings,
+            is_empty=(self._folder / name).stat().st_size == 0,
+        )
+        with (self._folder / RECORD_FILE).open("ab") as file:
+            file.write(b"\n" + entry.model_dump_json().encode())
+
+    def _free_name(self, recording: Path, usual: Path, taken: set[str]) -> str:
+        numbered = (usual.with_stem(f"{usual.stem}-{number}") for number in itertools.count(2))
+        names = (path.as_posix() for path in itertools.chain([usual], numbered))
+        return next(name for name in names if name.lower() not in taken and not self._is_anothers(name, recording))
+
+    def _is_anothers(self, name: str, recording: Path) -> bool:
+        """The same audio in another place is the same recording, which has been moved."""
+        entry = self._by_transcript.get(name)
+        return entry is not None and (self._folder / name).exists() and entry.audio != audio_hash(recording)
+
+
+def audio_hash(recording: Path) -> str:
+    """Empty for a pipe or a file that cannot be read, whose work is never taken as done."""
+    with contextlib.suppress(OSError):
+        if recording.is_file():
+            return hash_file(recording)
+    return ""
+
+
+def _source_of(recording: Path) -> str:
+    return hash_json(os.path.normcase(recording.resolve()))
