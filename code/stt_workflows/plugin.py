@@ -9,16 +9,17 @@ __all__ = [
     "InputError", "LiveDecoder", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs",
     "Placement", "Port", "Reading", "Recogniser", "Record", "Recording", "Request", "Samples", "ScoredToken",
     "Segment", "Sequences", "Session", "Sizes", "SourceModel", "Steps", "Tensor", "Word", "WorkError",
-    "child_environment", "find_backend", "language_code", "one_blas_thread", "one_line", "openvino_core",
-    "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference", "return_freed_memory",
-    "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest", "track",
-    "user_cache_folder", "word_errors",
+    "allowed_processors", "child_environment", "find_backend", "language_code", "one_blas_thread", "one_line",
+    "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
+    "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest",
+    "track", "usable_cores", "user_cache_folder", "word_errors",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
     from stt_workflows.blas import one_blas_thread
     from stt_workflows.chain.running import run_passes
     from stt_workflows.children import child_environment
+    from stt_workflows.cores import allowed_processors, usable_cores
     from stt_workflows.data.chunk import Chunk
     from stt_workflows.data.datasets.recording import Recording
     from stt_workflows.data.languages import language_code
@@ -55,6 +56,7 @@ else:
             "blas": "one_blas_thread",
             "chain.running": "run_passes",
             "children": "child_environment",
+            "cores": "allowed_processors usable_cores",
             "data.samples": "RATE Samples",
             "data.spectra": "spectra",
             "data.datasets.recording": "Recording",

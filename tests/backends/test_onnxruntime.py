@@ -1,5 +1,10 @@
 """Providers, their wheels, and caches that stay on a GPU. The CPU's provider stands in for one."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import onnxruntime as ort
 import pytest
 
@@ -12,7 +17,9 @@ from stt_workflows.data.audio import read_audio
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.plugin import Placement, relative_difference
+from stt_workflows.report.records import Report
 from stt_workflows.runtime.loading import backend_for
+from stt_workflows.runtime.placement import DeviceUnavailableError
 
 RELEASE = ".".join(ort.__version__.split(".")[:2])
 
@@ -29,6 +36,7 @@ def stepwise(tmp_path_factory, random_whisper):
         ("gpu", providers.CUDA, [f"onnxruntime-gpu[cuda,cudnn]=={RELEASE}.*"]),
         ("gpu", providers.DIRECTML, ["onnxruntime-directml>=1.24,<2"]),
         ("gpu", providers.MIGRAPHX, ["onnxruntime-migraphx>=1.24,<2"]),
+        ("npu", providers.VITIS_AI, []),
         ("npu", providers.QNN, [f"onnxruntime=={RELEASE}.*", "onnxruntime-qnn"]),
     ],
 )
@@ -41,9 +49,9 @@ def test_each_provider_gets_the_wheel_that_has_it(stepwise, device, provider, wh
 
 def test_cudas_libraries_are_loaded_first_and_a_provider_that_does_not_start_is_no_gpu(stepwise, monkeypatch, recwarn):
     loaded = []
+    providers._start_failure.cache_clear()
     monkeypatch.setattr(backend, "_built_in_providers", lambda: [providers.CUDA, providers.CPU])
     monkeypatch.setattr(ort, "preload_dlls", lambda: loaded.append(True))
-    backend._load_cudas_libraries.cache_clear()
     if providers.CUDA in ort.get_available_providers():
         pytest.skip("this ONNX Runtime has CUDA")
     placement = Placement(stepwise.folder, Accelerator(device="gpu", fallback="cpu"), 1)
@@ -52,7 +60,8 @@ def test_cudas_libraries_are_loaded_first_and_a_provider_that_does_not_start_is_
     assert "CUDAExecutionProvider did not start" in placement.fallback_reason
 
 
-def test_a_provider_that_is_listed_first_but_takes_no_node_is_no_gpu(stepwise):
+def test_a_provider_that_is_listed_first_but_takes_no_node_is_no_gpu(stepwise, monkeypatch):
+    monkeypatch.setattr(providers, "obstacle", lambda *_: None)
     idle = "AzureExecutionProvider"
     if idle not in ort.get_available_providers():
         pytest.skip("needs a provider that runs none of these operators")
@@ -62,7 +71,41 @@ def test_a_provider_that_is_listed_first_but_takes_no_node_is_no_gpu(stepwise):
     assert "leaves most of the work to the CPU, such as head/MatMul_0" in placement.fallback_reason
 
 
+@pytest.mark.parametrize(
+    ("provider", "device", "reason"),
+    [
+        ("XnnpackExecutionProvider", "gpu", "cannot be kept to the GPU"),
+        ("CoreMLExecutionProvider", "npu", "cannot be kept to the NPU"),
+        (providers.CUDA, "npu", "cannot be kept to the NPU"),
+        (providers.CUDA, "cpu", "runs on the GPU"),
+    ],
+)
+def test_a_provider_never_runs_under_another_devices_name(stepwise, monkeypatch, provider, device, reason):
+    monkeypatch.setattr(backend, "_built_in_providers", lambda: [provider, providers.CPU])
+    accelerator = Accelerator(device=device, execution_providers=[provider])
+    with pytest.raises(DeviceUnavailableError, match=reason):
+        OnnxRuntimeBackend(stepwise.changed(traits=("static",)), Placement(stepwise.folder, accelerator, 1))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or Path("/dev/dri").exists(), reason="needs Linux without a GPU")
+def test_openvinos_provider_without_a_gpu_is_unavailable_and_nothing_is_measured(tmp_path, once):
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "onnxruntime-openvino", "--target"]
+    wheel = once("onnxruntime-openvino", lambda folder: subprocess.run([*install, folder], check=True))
+    found = {}
+    for device in ("gpu", "cpu"):
+        workflow = {
+            "input_model": {"model_path": unzipped("ctc-onnx", tmp_path / "package")},
+            "systems": {"s": {"accelerators": [{"device": device, "execution_providers": [providers.OPENVINO]}]}},
+        }
+        command = [sys.executable, "-m", "stt_workflows", "run", write_json(tmp_path / "w.json", workflow)]
+        run = subprocess.run([*command, "--data", SPOKEN], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(wheel)})
+        found[device] = (run.returncode, Report.read(tmp_path / "out").results[0].status)
+    assert found == {"gpu": (1, "unavailable"), "cpu": (0, "ok")}
+
+
 def test_directml_is_not_given_the_search_that_it_lacks(stepwise, monkeypatch):
+    monkeypatch.setattr(providers, "obstacle", lambda *_: None)
     monkeypatch.setattr(backend, "_built_in_providers", lambda: [providers.DIRECTML, providers.CPU])
     with pytest.raises(stt_workflows.InputError, match="Leave InsertBeamSearch out"):
         OnnxRuntimeBackend(

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from unittest import mock
 
 import numpy as np
 import openvino as ov
@@ -15,7 +16,7 @@ from helpers import build, pinned, wer, whole
 from random_models import save_ctc
 from references import ctc_logits
 from stt_backends.openvino import narrow_convolutions
-from stt_backends.openvino.npu import NpuSession
+from stt_backends.openvino.npu import CachePool, NpuSession
 from stt_workflows.data.audio import read_audio
 from stt_workflows.plugin import openvino_core, relative_difference
 
@@ -71,6 +72,14 @@ def test_on_the_npu_caches_are_its_own_f16_memory_and_only_a_tokens_inputs_are_c
         assert wer(clips[1].reference, model.transcribe(clips[1].audio, beams=beams, word_times=True).text) == 0
     assert copied == {"features", "positions", "key_bias", "tokens", "token_positions", "mask", "hidden"}
     assert (addresses["read"], kinds, model.fallback_reason) == (addresses["written"], {"float16"}, None)
+
+
+def test_a_cache_on_the_npu_is_never_read_from_its_write_combined_memory():
+    memory = ov.Tensor(ov.Type.f16, [1, 4])
+    cache = CachePool().zeros((1, 4), [mock.Mock(NpuSession, new_caches=lambda _: [memory])])
+    cache[:, :2] = np.array([1, 2])
+    assert memory.data.tolist() == np.asarray(cache).tolist() == [[1, 2, 0, 0]]
+    assert not np.shares_memory(cache[:, :2], memory.data)
 
 
 def test_a_dynamic_model_on_an_npu_is_explained(cpu_package):

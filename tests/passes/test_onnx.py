@@ -88,8 +88,8 @@ def loud_whisper(tmp_path_factory):
 def test_a_variance_beyond_fp16_is_found_and_then_kept_in_range(tmp_path, loud_whisper):
     static = ("OpenVINOConversion", "FoldPadding", {"type": "OpenVINOQuantization", "activations": False})
     static += (pinned(positions=[256], tokens=[1]), "OpenVINONpuCompile")
-    report, _ = build(tmp_path, loud_whisper, "OnnxConversion", *static)
-    assert any("squares a value of 77" in each and "OnnxFitFp16" in each for each in report.warnings)
+    with pytest.raises(stt_workflows.WorkError, match=r"squares a value of 77.*OnnxFitFp16"):
+        build(tmp_path, loud_whisper, "OnnxConversion", *static)
     report, package = build(tmp_path, loud_whisper, "OnnxConversion", "OnnxFitFp16", *static)
     assert not any("fp16" in each for each in report.warnings)
     assert (len(report.passes[1].notes["rescaled_for_fp16"]), report.passes[1].notes["difference_in_fp16"] < 0.01) == (

@@ -64,7 +64,7 @@ class NativeBackend(Backend):
             try:
                 return self._transformer(library, watched)
             except _UNKNOWN_GRAPH as error:
-                log.debug("The native kernels do not take this model: %s", error)
+                log.warning("The native kernels do not take this model: %s. OpenVINO runs it, more slowly.", error)
             finally:
                 self.placement.compile_s += time.perf_counter() - started
         self.placement.runtime = self._openvino.runtime
@@ -87,7 +87,7 @@ class NativeBackend(Backend):
                 else:
                     sessions[role] = SmallGraphSession(workers, outputs)
             except _UNKNOWN_GRAPH as error:
-                log.debug("The native kernels do not take the %s: %s", role, error)
+                log.warning("The native kernels do not take the %s: %s. OpenVINO runs it, more slowly.", role, error)
         runtimes = [self._openvino.runtime] if len(sessions) < len(roles) else []
         self.placement.runtime = " and ".join(runtimes + [f"{self.name}, {library.name}"] * bool(sessions))
         return sessions

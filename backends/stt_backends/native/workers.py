@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import math
-import os
 import threading
 import weakref
 from collections import deque
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from stt_backends.native.library import Library
+from stt_workflows.plugin import allowed_processors, usable_cores
 
 Result = TypeVar("Result")
 
@@ -34,8 +34,8 @@ class Workers:
 
     def __init__(self, library: Library, threads: int | None) -> None:
         self.library = library
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = min(cores, threads or _MOST_BY_DEFAULT)  # helpers spin, and more than the cores would take turns
+        wanted = threads or min(usable_cores(), _MOST_BY_DEFAULT)
+        threads = min(wanted, len(allowed_processors()))  # helpers spin, and more than the processors would take turns
         self._front, back = _Lane(library, threads), _Lane(library, threads)
         self._help = functools.partial(_help, library, (self._front, back))
         self._helpers = [_Helper(self._help, _scratch(library)) for _ in range(threads - 1)]

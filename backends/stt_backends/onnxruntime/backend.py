@@ -1,9 +1,6 @@
 """The declaration."""
 
-import contextlib
-import functools
 import importlib.util
-import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +9,7 @@ from typing import Any
 import onnxruntime as ort
 
 from stt_backends.onnxruntime import providers
-from stt_backends.onnxruntime.providers import CPU, CUDA, DIRECTML, MEMORY_KINDS, PROVIDERS
+from stt_backends.onnxruntime.providers import CPU, DIRECTML, MEMORY_KINDS, PROVIDERS, VITIS_AI
 from stt_backends.onnxruntime.sessions import BoundSession, HostSession
 from stt_workflows.plugin import Backend, Device, Graph, InputError, Model, Placement, Session
 
@@ -29,13 +26,6 @@ def _extensions_library() -> Path:
     return next(path for path in Path(spec.origin).parent.glob("_extensions_pydll*") if path.suffix in (".so", ".pyd"))
 
 
-@functools.cache
-def _load_cudas_libraries() -> None:
-    """NVIDIA's wheels put them where the system does not look."""
-    with contextlib.redirect_stdout(sys.stderr):  # standard output may be a transcript
-        ort.preload_dlls()
-
-
 class OnnxRuntimeBackend(Backend):
     name = "ONNX Runtime"
     formats = ("onnx",)
@@ -48,13 +38,17 @@ class OnnxRuntimeBackend(Backend):
 
     @classmethod
     def devices(cls, device: Device) -> Sequence[str]:
-        return [name for name in PROVIDERS[device] if name in _built_in_providers()]
+        return _usable_among(PROVIDERS[device], device)
 
     @classmethod
     def requirements(cls, model: Model) -> Sequence[str]:
         target = model.manifest.target
         provider = (*target.execution_providers, *cls.devices(target.device), *PROVIDERS[target.device])[0]
-        return [providers.wheel_for(provider), *["onnxruntime-extensions"] * ("end_to_end" in model.manifest.traits)]
+        # AMD's installer brings an ONNX Runtime of its own, which is on no index, and which ours would overwrite.
+        wheels = [] if provider == VITIS_AI else [providers.wheel_for(provider)]
+        if "end_to_end" in model.manifest.traits:
+            wheels.append("onnxruntime-extensions")
+        return wheels
 
     def obstacle(self, device: Device) -> str | None:
         traits = self.model.manifest.traits
@@ -63,7 +57,11 @@ class OnnxRuntimeBackend(Backend):
                 "An NPU takes only static shapes. For Qualcomm's, add OnnxPinShapes to the workflow; for Intel's, "
                 "OpenVINOConversion and OpenVINOPinShapes. `inspect` gives the details."
             )
-        if not (usable := self._usable(device)):
+        usable = self._usable(device)
+        if not usable:
+            listed = [name for name in self._wanted(device) if name in _built_in_providers()]
+            if listed:
+                return providers.obstacle(listed[0], device)
             return f"This ONNX Runtime has no {' or '.join(self._wanted(device))}."
         if usable[0] == DIRECTML and "beam_search" in traits:
             return "DirectML cannot run the search inside the graph. Leave InsertBeamSearch out of the workflow."
@@ -105,11 +103,10 @@ class OnnxRuntimeBackend(Backend):
         usable = self._usable(device)
         if usable[0] != CPU:
             options.add_session_config_entry(providers.RECORD_PLACEMENT, "1")
-        if CUDA in usable:
-            _load_cudas_libraries()
         options.enable_mem_pattern = DIRECTML not in usable
         # With its own fallback, it would move to the CPU after a fault, and say so only on standard output.
-        session = ort.InferenceSession(source, options, providers=usable, enable_fallback=False)
+        chosen = [(name, providers.options_for(name, device)) for name in usable]
+        session = ort.InferenceSession(source, options, providers=chosen, enable_fallback=False)
         # A provider that fails to start is replaced by the CPU's without an exception.
         if (started := session.get_providers()[0]) not in usable:
             raise RuntimeError(f"{usable[0]} did not start; check its driver and libraries.")
@@ -132,7 +129,11 @@ class OnnxRuntimeBackend(Backend):
         return (device == accelerator.device and accelerator.execution_providers) or PROVIDERS[device]
 
     def _usable(self, device: Device) -> list[str]:
-        return [name for name in self._wanted(device) if name in _built_in_providers()]
+        return _usable_among(self._wanted(device), device)
+
+
+def _usable_among(names: Sequence[str], device: Device) -> list[str]:
+    return [name for name in names if name in _built_in_providers() and not providers.obstacle(name, device)]
 
 
 def _built_in_providers() -> list[str]:

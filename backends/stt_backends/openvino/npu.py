@@ -42,6 +42,22 @@ class NpuTensor:
         return np.array(self._view, dtype) if copy else np.asarray(self._view, dtype)
 
 
+class _MirroredTensor(NpuTensor):
+    """An input's memory, which the plug-in makes write-combined: quick for the host to write, and very slow to read.
+
+    Beams read a cache whenever they fork, so the host keeps a copy of what it has written.
+    """
+
+    def __init__(self, memory: Any) -> None:
+        super().__init__(memory)
+        self._write_only = self._view
+        self._view = np.empty_like(self._write_only)
+
+    def __setitem__(self, index: Any, value: Any, /) -> None:
+        self._view[index] = value
+        self._write_only[index] = self._view[index]
+
+
 class NpuSession(Session):
     def __init__(self, compiled: Any, cache_prefixes: tuple[str, ...]) -> None:
         self._compiled, self._request, self._cache_prefixes = compiled, compiled.create_infer_request(), cache_prefixes
@@ -93,7 +109,7 @@ class CachePool:
                 free += session.new_caches(shape)
         if not free:
             return None
-        tensor = NpuTensor(free.pop())
+        tensor = _MirroredTensor(free.pop())
         tensor[...] = 0
         weakref.finalize(tensor, free.append, tensor.memory)
         return tensor

@@ -4,7 +4,7 @@ import io
 import logging
 import queue
 import wave
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from stt_workflows.data.raw_audio import RawAudio
@@ -42,6 +42,29 @@ class _Unseekable:
         self.read = pipe.read
 
 
+def _chosen_microphone(sounddevice: Any, name: str | None) -> Mapping[str, Any]:
+    """Windows lists each microphone once for each of its sound systems, so sounddevice finds every name ambiguous."""
+    microphones = [each for each in sounddevice.query_devices() if each["max_input_channels"]]
+    if not microphones:
+        raise InputError("There is no microphone. Plug one in, or give - for a pipe.")
+    if name is None:
+        found = [each for each in microphones if each["index"] == sounddevice.default.device[0]]
+    elif name.isdecimal():
+        found = [each for each in microphones if each["index"] == int(name)]
+    else:
+        found = [each for each in microphones if each["name"].casefold() == name.casefold()]
+        found = found or [each for each in microphones if name.casefold() in each["name"].casefold()]
+    systems = [sounddevice.default.hostapi, *(each["hostapi"] for each in found)]
+    best_system = next((system for system in systems if any(each["hostapi"] == system for each in found)), None)
+    found = [each for each in found if each["hostapi"] == best_system]
+    if len(found) == 1:
+        chosen: Mapping[str, Any] = found[0]
+        return chosen
+    problem = "Several microphones have that name" if found else "There is no such microphone"
+    listed = ", ".join(f"{each['index']} ({each['name']})" for each in found or microphones)
+    raise InputError(f"{problem}. Choose with --microphone from: {listed}.")
+
+
 class Microphone:
     def __init__(self, name: str | None) -> None:
         """`name` is the number of a device, or part of its name."""
@@ -54,20 +77,11 @@ class Microphone:
             ) from None
         except OSError as error:
             raise InputError(f"{error}. Install it, as with: apt install libportaudio2") from None
-        self._library, self._device = sounddevice, int(name) if name and name.isdecimal() else name
-        try:
-            about = sounddevice.query_devices(self._device, "input")
-        except (ValueError, sounddevice.PortAudioError) as error:
-            found = [
-                f"{each['index']} ({each['name']})"
-                for each in sounddevice.query_devices()
-                if each["max_input_channels"]
-            ]
-            remedy = (
-                f"Choose with --microphone from: {', '.join(found)}." if found else "Plug one in, or give - for a pipe."
-            )
-            raise InputError(f"There is no such microphone ({one_line(error)}). {remedy}") from None
-        self.name, self._own_rate = about["name"], round(about["default_samplerate"])
+        self._library = sounddevice
+        about = _chosen_microphone(sounddevice, name)
+        self._device = about["index"]
+        self.name = about["name"]
+        self._own_rate = round(about["default_samplerate"])
         self._blocks: queue.Queue[bytes] = queue.Queue(_MOST_WAITING_S * _BLOCKS_PER_S)
         self._has_lost_audio = False
 

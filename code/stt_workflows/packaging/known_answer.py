@@ -1,21 +1,17 @@
 """Asks the CPU for the answer that a package will check other devices against."""
 
-import logging
-
 from stt_workflows.data.audio import read_audio
 from stt_workflows.data.samples import Samples
-from stt_workflows.errors import one_line
+from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.memory import return_freed_memory
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU
 from stt_workflows.resources import resource_folder
 from stt_workflows.runtime.known_answer import KnownAnswer
 from stt_workflows.runtime.loading import load_unchecked
-from stt_workflows.runtime.placement import Placement
+from stt_workflows.runtime.placement import DeviceFaultError, DeviceUnavailableError, Placement
 
 _CLIP, SPOKEN = "calibration/30-ljspeech.opus", "How far is it to the next village?"
-
-log = logging.getLogger(__name__)
 
 
 def sample() -> Samples:
@@ -23,17 +19,28 @@ def sample() -> Samples:
 
 
 def answer_on_cpu(model: Model, threads: int | None) -> tuple[KnownAnswer | None, dict[str, str]]:
-    """With the `requirement_markers` of the backend that gave it."""
-    speech = sample()
+    """With the `requirement_markers` of the backend that gave it. A model that should answer, and fails, is refused."""
+    target = model.manifest.target
     try:
-        found = _ask(model, threads, speech)
-    except Exception as error:  # such as a format for another device, or a plain graph that takes no size we guess
-        log.warning("The package cannot check its device, since the CPU gave no answer for it: %s", one_line(error))
+        found = _ask(model, threads)
+    except (DeviceUnavailableError, DeviceFaultError) as error:  # the CPU's backend does not take its graphs
+        if "cpu" in (target.device, target.fallback) and not target.backend:
+            raise WorkError(f"The model does not load on the CPU, so it is not packaged: {error}") from error
         return None, {}
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # the libraries have no common base for their exceptions
+        raise WorkError(f"The model fails on its sample, so it is not packaged: {one_line(error)}") from error
     return_freed_memory()
     return found
 
 
-def _ask(model: Model, threads: int | None, speech: Samples) -> tuple[KnownAnswer, dict[str, str]]:
+def _ask(model: Model, threads: int | None) -> tuple[KnownAnswer | None, dict[str, str]]:
     loaded, backend = load_unchecked(model, Placement(model.folder, CPU, threads))
-    return KnownAnswer.of(loaded, backend, speech, SPOKEN), backend.requirement_markers() if backend else {}
+    try:
+        known = KnownAnswer.of(loaded, backend, sample(), SPOKEN)
+    except Exception:
+        if loaded.probe_may_not_fit and "static" not in model.manifest.traits:  # the size was only a guess
+            return None, {}
+        raise
+    return known, backend.requirement_markers() if backend else {}

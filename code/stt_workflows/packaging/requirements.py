@@ -20,12 +20,13 @@ _WITH_FILES, _SAMPLES_ONLY = "requirements.txt", "requirements-samples.txt"
 _ALWAYS = {
     "numpy": "1.26",
     "platformdirs": "4",
+    "psutil": "5.9",
     "pydantic": "2.12",
     "regex": "2024.4",
     "threadpoolctl": "3.5",
     "tqdm": "4.66",
 }
-_FOR_FILES = {"av": "14"}
+_FOR_FILES = {"av": "18.1.1"}
 # These are an extra, which may not be installed where the package is made.
 _TO_SERVE = (
     "fastapi>=0.115,<1",

@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
+from stt_workflows.cores import thread_limit
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.files import user_cache_folder
 from stt_workflows.model.manifest import Accelerator, Device, Graph
@@ -34,7 +35,10 @@ class Placement:
     def __init__(self, folder: Path, accelerator: Accelerator, threads: int | None, is_emulated: bool = False) -> None:
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise InputError(f"The number of threads is {threads!r}. Give 1 or more.")
-        self._folder, self.accelerator, self.threads = folder, accelerator, threads
+        self._folder = folder
+        self.accelerator = accelerator
+        self.threads = threads or thread_limit()
+        """None leaves the number to the library."""
         self.target: Device = accelerator.device
         """The device to compile for."""
         self.is_emulated = is_emulated

@@ -29,6 +29,8 @@ class PassContext:
     warnings: list[str] = field(default_factory=list)
     is_reusable: bool = True
     """Set it to False if the result may be a matter of luck, as after a time-out. The next run then tries again."""
+    allow_inexact_padding: bool = False
+    """A pinning pass sets it, where the user accepts that padding changes the outputs."""
 
     def asset(self, name: str) -> Path:
         """Where to write a file that is not a graph."""

@@ -34,8 +34,12 @@ def check_padding(before: Model, pinned: Model, context: PassContext) -> None:
     """Our own export is built to ignore padding. Another tool's may not be."""
     difference = context.difference(before, pinned)
     context.notes["difference_when_padded"] = difference
-    if difference is not None and difference > pinned.tolerance:
-        context.warnings.append(
-            f"Padding is not harmless in this graph: it changes a sample's logits by {difference:.1%}, and so may "
-            "change words. An export from the checkpoint, through OnnxConversion, is free of that."
+    if difference is None or difference <= pinned.tolerance:
+        return
+    harm = f"Padding changes a sample's logits by {difference:.1%} in this graph, and so may change words."
+    if not context.allow_inexact_padding:
+        raise InputError(
+            f"{harm} Start from the checkpoint, whose export through OnnxConversion is free of that. Or accept it, and "
+            'let the report judge the words: set "allow_inexact_padding" in OpenVINOPinShapes or OnnxPinShapes.'
         )
+    context.warnings.append(harm)

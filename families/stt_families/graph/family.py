@@ -18,7 +18,7 @@ In a virtual environment of its own, from this folder: `python -m pip install -r
 import stt_workflows
 
 model = stt_workflows.load(".")
-outputs = model.run(array)  # or a dict of arrays by name; any batch size and length
+outputs = model.run(array)  # or a dict of arrays by name; any batch size, and up to the largest pinned length
 ```"""
 
 

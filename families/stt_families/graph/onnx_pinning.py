@@ -35,5 +35,4 @@ def pin(model: Model[GraphSettings], sizes: Sizes, context: PassContext, pin_gra
     settings = GraphSettings(batch_dimension=plan.batch, length_dimension=plan.length, outputs=outputs)
     named = tuple(graph.changed(inputs=plan.graph.inputs) for graph in pinned.manifest.graphs)  # it pads by name
     pinned = pinned.changed(graphs=named, settings=settings)
-    plan.measure_padding(context.written(pinned), context, original)
-    return pinned
+    return plan.with_padding_rule(pinned, context, original)

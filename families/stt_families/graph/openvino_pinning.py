@@ -35,8 +35,7 @@ def pin(model: Model, sizes: Sizes, context: PassContext) -> Model:
     graphs = save_openvino(pinner.static_graphs(), context.output)
     pinned = model.changed(graphs=graphs, settings=pinner.settings())
     context.notes |= {"graphs": len(graphs), "difference_from_input": float(f"{pinner.largest_difference:.2g}")}
-    plan.measure_padding(context.written(pinned), context, pinner.run_original)
-    return pinned
+    return plan.with_padding_rule(pinned, context, pinner.run_original)
 
 
 class _Pinner:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 from stt_families.graph.settings import BATCH, GraphSettings
 from stt_workflows.plugin import (
@@ -19,6 +19,8 @@ from stt_workflows.plugin import (
 )
 
 _MAX_GRAPHS = 64
+_Original: TypeAlias = Callable[[dict[str, int], Feeds], Iterable[Any] | None]
+"""Runs the graph before pinning, at these sizes. It gives None if the graph does not take them."""
 
 
 class Plan:
@@ -49,25 +51,34 @@ class Plan:
     def at_length(self, length: int) -> dict[str, int]:
         return self.with_base_rows(self.largest | {str(self.length): length})
 
-    def measure_padding(
-        self, pinned: Model, context: PassContext, original: Callable[[dict[str, int], Feeds], Iterable[Any] | None]
-    ) -> None:
-        """Compare an input that needs padding with what `original` gives for it, if that takes the size."""
+    def with_padding_rule(self, pinned: Model[GraphSettings], context: PassContext, original: _Original) -> Model:
+        """Unless padding is shown to change nothing, the model takes only the lengths that it is pinned to."""
+        doubt = self._doubt_about_padding(context.written(pinned), context, original)
+        if doubt is None:
+            return pinned
+        if context.allow_inexact_padding:
+            context.warnings.append(doubt)
+            return pinned
+        context.warnings.append(f"{doubt} So the package takes only a {self.length} that is pinned.")
+        return pinned.changed(settings=pinned.settings.changed(pads_length=False))
+
+    def _doubt_about_padding(self, pinned: Model, context: PassContext, original: _Original) -> str | None:
+        """Compares an input that needs padding with what the original gives for it."""
         if self.length is None:
-            return
+            return None
         sizes = self.at_length(max(1, self.smallest[self.length] * 7 // 10))
         feeds = random_feeds(self.graph, sizes)
-        if (expected := original(sizes, feeds)) is None:
-            context.warnings.append(f"The original takes no other {self.length}, so padding could not be checked.")
-            return
+        expected = original(sizes, feeds)
+        if expected is None:
+            return f"The original takes no other {self.length}, so padding could not be checked."
         difference = max(map(relative_difference, expected, context.load(pinned).run(feeds).values()))
         context.notes["difference_when_padded"] = float(f"{difference:.2g}")
-        if difference > pinned.tolerance:
-            context.warnings.append(
-                f"Padding is not harmless here: a {self.length} of {sizes[self.length]} gives outputs that differ by "
-                f"{difference:.1%}. Something looks across the whole length, such as a normalisation or attention. "
-                "Pin the exact sizes that you use."
-            )
+        if difference <= pinned.tolerance:
+            return None
+        return (
+            f"Padding is not harmless here: a {self.length} of {sizes[self.length]} gives outputs that differ by "
+            f"{difference:.1%}. Something looks across the whole length, such as a normalisation or attention."
+        )
 
     def _complete(self, sizes: Sizes) -> dict[str, list[int]]:
         known = list(self.graph.dimensions)

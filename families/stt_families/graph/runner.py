@@ -1,16 +1,13 @@
-"""Runs a pinned graph on input of any size: picks a graph, pads, splits what is too large, and trims."""
+"""Runs a pinned graph on any batch: picks a graph, pads, splits a batch that is too large, and trims."""
 
-import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_families.graph.settings import VALID_LENGTH, GraphSettings
+from stt_families.graph.settings import VALID_LENGTH, GraphSettings, OutputAxes
 from stt_workflows.plugin import RATE, Backend, Feeds, Graph, InputError, LoadedModel, Model, random_feeds
-
-log = logging.getLogger("stt_workflows.runtime")
 
 
 def random_inputs(graph: Graph, batch: str | None, sizes: dict[str, int]) -> Feeds:
@@ -43,21 +40,26 @@ class GraphRunner(LoadedModel):
         if set(given) != set(self._inputs):
             raise InputError(f"The model's inputs are {', '.join(self._inputs)}, and it got {', '.join(given)}.")
         feeds = {name: np.asarray(given[name], port.dtype) for name, port in self._inputs.items()}
-        self._sizes(feeds)
-        return self._run_any_batch(feeds)
+        self._check_length(self._sizes(feeds))
+        return self._join([self._run_fitting(part) for part in self._batches(feeds)])
 
-    def _run_any_batch(self, feeds: Feeds) -> Feeds:
-        dimension = self.settings.batch_dimension
-        parts = [self._run_any_length(part) for part in self._split(feeds, dimension)]
-        return self._join(parts, {name: axes.batch for name, axes in self.settings.outputs.items()}, dimension)
-
-    def _run_any_length(self, feeds: Feeds) -> Feeds:
+    def _check_length(self, sizes: dict[str, int]) -> None:
+        """An input is never split along its length, since its parts would not see each other."""
         dimension = self.settings.length_dimension
-        parts = [self._run_fitting(part) for part in self._split(feeds, dimension)]
-        if len(parts) > 1:
-            log.warning("The input exceeds the largest pinned %s, so its parts do not see each other.", dimension)
-        axes = {name: axes.length.axis if axes.length else None for name, axes in self.settings.outputs.items()}
-        return self._join(parts, axes, dimension)
+        pinned = sorted({graph.sizes[dimension] for graph in self._graphs if dimension in graph.sizes})
+        if dimension is None or not pinned:
+            return
+        length = sizes[dimension]
+        if length > pinned[-1]:
+            raise InputError(
+                f"The input's {dimension} is {length}, and the largest that is pinned is {pinned[-1]}. Pin a larger "
+                "size, or split the input where your model allows that."
+            )
+        if length not in pinned and not self.settings.pads_length:
+            raise InputError(
+                f"The input's {dimension} is {length}. Padding may change this model's outputs, so it takes only "
+                f'{", ".join(map(str, pinned))}. Pin this size too, or pin with "allow_inexact_padding".'
+            )
 
     def _run_fitting(self, feeds: Feeds) -> Feeds:
         sizes, settings = self._sizes(feeds), self.settings
@@ -99,7 +101,8 @@ class GraphRunner(LoadedModel):
                 )
         return sizes
 
-    def _split(self, feeds: Feeds, dimension: str | None) -> Iterator[Feeds]:
+    def _batches(self, feeds: Feeds) -> Iterator[Feeds]:
+        dimension = self.settings.batch_dimension
         largest = max(graph.sizes.get(dimension or "", 0) for graph in self._graphs)
         if dimension is None or not largest:
             yield feeds
@@ -111,15 +114,16 @@ class GraphRunner(LoadedModel):
                 for name, port in self._inputs.items()
             }
 
-    def _join(self, parts: list[Feeds], axes: Mapping[str, int | None], dimension: str | None) -> Feeds:
+    def _join(self, parts: list[Feeds]) -> Feeds:
         if len(parts) == 1:
             return parts[0]
         joined = {}
         for name in parts[0]:
-            if (axis := axes.get(name)) is None:
+            axis = self.settings.outputs.get(name, OutputAxes()).batch
+            if axis is None:
                 raise InputError(
-                    f"The input exceeds the largest pinned {dimension}, and the output {name} cannot be joined along "
-                    "it. Pin a larger size."
+                    f"The input exceeds the largest pinned {self.settings.batch_dimension}, and the output {name} "
+                    "cannot be joined along it. Pin a larger size."
                 )
             joined[name] = np.concatenate([part[name] for part in parts], axis=axis)
         return joined

@@ -29,5 +29,7 @@ class OutputAxes(Record):
 class GraphSettings(Record):
     batch_dimension: str | None = None
     length_dimension: str | None = None
+    pads_length: bool = True
+    """False where padding would change the outputs."""
     outputs: dict[str, OutputAxes] = {}
     """Empty until the graph is pinned."""

@@ -15,4 +15,5 @@ class OnnxPinShapes(PinShapes):
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_passes.onnx.static_graph import OnnxPinner
 
+        context.allow_inexact_padding = self.allow_inexact_padding
         return OnnxPinner(model, context).pin(self.sizes)

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from stt_workflows.plugin import Graph, Model, NpuCompiler, Pass, PassContext, track
+from stt_workflows.plugin import Graph, Model, NpuCompiler, Pass, PassContext, WorkError, track, usable_cores
 
 _MEMORY_BASE_MIB, _MEMORY_PER_SIZE, _MOST_AT_ONCE = 1000, 10, 8
 
@@ -11,14 +11,14 @@ _MEMORY_BASE_MIB, _MEMORY_PER_SIZE, _MOST_AT_ONCE = 1000, 10, 8
 class OpenVINONpuCompile(Pass):
     """Asks Intel's compiler whether each graph will load on an NPU, and for its estimate of the time.
 
-    It also checks that activations stay inside the range of fp16, in which an NPU computes. The blobs are
+    It fails if an activation leaves the range of fp16, in which an NPU computes. The blobs are
     not shipped, since they fit only one driver: the runtime compiles on first use and keeps its own.
     """
 
     takes = ("openvino",)
     needs = ("static",)
     libraries = ("openvino",)
-    version = 2
+    version = 3
 
     platforms: tuple[Literal["3720", "4000", "5010"], ...] = ()
     """3720 is Meteor Lake and Arrow Lake, 4000 Lunar Lake, 5010 Panther Lake. Default: the local NPU, else 4000."""
@@ -33,9 +33,7 @@ class OpenVINONpuCompile(Pass):
         return self.platforms or (NpuCompiler.default_platform(),)
 
     def run(self, model: Model, context: PassContext) -> Model:
-        from stt_passes.fp16 import FP16_MAX
-        from stt_passes.openvino.fp16_range import largest_activation
-
+        _check_fp16_range(model, context)  # first, since compiling takes minutes
         if compiler := NpuCompiler.find():
             model, rows = self._compile(compiler, model, context)
             context.notes["compiler"] = compiler.description
@@ -48,17 +46,6 @@ class OpenVINONpuCompile(Pass):
                 for graph in model.manifest.graphs
             ]
         context.notes["npu_compilation"] = rows
-        largest = largest_activation(model, context)
-        context.notes["largest_activation"] = f"{largest.largest_value:.0f} of fp16's {FP16_MAX:.0f}"
-        if largest.is_squared and not largest.largest_value <= FP16_MAX:
-            context.warnings.append(
-                f"{largest.node} squares a value of {largest.peak:.0f}, which is then beyond fp16. An NPU may give "
-                'wrong results. Add {"type": "OnnxFitFp16"} before OpenVINOConversion.'
-            )
-        elif not largest.peak <= FP16_MAX:
-            context.warnings.append(
-                f"{largest.node} reaches {largest.peak:.0f}, beyond fp16. An NPU would give wrong results."
-            )
         model.copy_graphs(context.output)
         return model
 
@@ -99,9 +86,27 @@ class OpenVINONpuCompile(Pass):
         return model.changed(graphs=tuple(kept)), [row for row in rows if row["graph"] in files_kept]
 
 
+def _check_fp16_range(model: Model, context: PassContext) -> None:
+    from stt_passes.fp16 import FP16_MAX
+    from stt_passes.openvino.fp16_range import largest_activation
+
+    largest = largest_activation(model, context)
+    context.notes["largest_activation"] = f"{largest.largest_value:.0f} of fp16's {FP16_MAX:.0f}"
+    if largest.is_squared and not largest.largest_value <= FP16_MAX:
+        raise WorkError(
+            f"{largest.node} squares a value of {largest.peak:.0f}, which is then beyond fp16. An NPU may give "
+            'wrong results. Add {"type": "OnnxFitFp16"} before OpenVINOConversion.'
+        )
+    if not largest.peak <= FP16_MAX:
+        raise WorkError(
+            f"{largest.node} reaches {largest.peak:.0f}, beyond fp16. An NPU would give wrong results, so build "
+            "this model for the CPU."
+        )
+
+
 def _compilers_at_once(model: Model) -> int:
     """One keeps little more than one core busy."""
     import psutil
 
     fitting = psutil.virtual_memory().available / 2**20 // (_MEMORY_BASE_MIB + _MEMORY_PER_SIZE * model.size_mib())
-    return max(1, min(psutil.cpu_count(logical=False) or 1, int(fitting), _MOST_AT_ONCE))
+    return max(1, min(usable_cores(), int(fitting), _MOST_AT_ONCE))

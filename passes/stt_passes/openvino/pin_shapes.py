@@ -15,4 +15,5 @@ class OpenVINOPinShapes(PinShapes):
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_passes.openvino.static_graph import OpenVINOPinner
 
+        context.allow_inexact_padding = self.allow_inexact_padding
         return OpenVINOPinner(model, context).pin(self.sizes)

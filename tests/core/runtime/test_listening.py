@@ -150,11 +150,28 @@ def test_a_microphone_that_refuses_16_khz_is_resampled_and_its_losses_are_told(m
 
         __enter__ = __exit__ = lambda *_: None
 
-    about = {"name": "Headset", "default_samplerate": 48_000.0}
-    library = SimpleNamespace(RawInputStream=Stream, PortAudioError=RuntimeError, query_devices=lambda *_: about)
+    library = sound_library([("Headset", 0)], RawInputStream=Stream, PortAudioError=RuntimeError)
     monkeypatch.setitem(sys.modules, "sounddevice", library)
     assert sum(map(len, itertools.islice(Microphone(None), 20))) == pytest.approx(RATE, abs=50)
     assert "audio was lost" in caplog.text
+
+
+def sound_library(microphones, **more):
+    """`microphones` has the name and the sound system of each."""
+    devices = [
+        {"index": index, "name": name, "hostapi": system, "max_input_channels": 1, "default_samplerate": 48_000.0}
+        for index, (name, system) in enumerate(microphones)
+    ]
+    return SimpleNamespace(query_devices=lambda: devices, default=SimpleNamespace(device=[0, 0], hostapi=0), **more)
+
+
+def test_a_microphone_that_windows_lists_for_each_sound_system_is_found_by_name(monkeypatch):
+    array = "Microphone Array (Realtek High Definition Audio)"  # the default system cuts a name at 31 characters
+    listed = [(array[:31], 0), ("Headset Microphone", 0), (array, 1), ("Headset Microphone", 1), (array, 2)]
+    monkeypatch.setitem(sys.modules, "sounddevice", sound_library(listed))
+    assert [Microphone(name)._device for name in ("headset", "Realtek", array, "3", None)] == [1, 0, 2, 3, 0]
+    with pytest.raises(stt_workflows.InputError, match=r"Several microphones.*1 \(Headset Microphone\)\.$"):
+        Microphone("microphone")
 
 
 def test_time_spent_waiting_for_audio_pays_off_a_delay(tmp_path):

@@ -76,9 +76,12 @@ def test_another_tools_dynamic_export_becomes_a_static_recogniser(tmp_path, clip
     model.config.return_dict = True
     if suffix == ".xml":
         ov.save_model(ov.convert_model(path), path := tmp_path / "hubert.xml", compress_to_fp16=False)
-    passes = ["OpenVINOConversion"] * (suffix == ".onnx") + [pinned(seconds=[1, 2])]
-    report, package = build(tmp_path, {"model_path": path, "vocabulary": tmp_path / "checkpoint"}, *passes)
+    source = {"model_path": path, "vocabulary": tmp_path / "checkpoint"}
+    conversion = ["OpenVINOConversion"] if suffix == ".onnx" else []
+    with pytest.raises(stt_workflows.InputError, match="may change words"):  # it has no attention mask
+        build(tmp_path, source, *conversion, pinned(seconds=[1, 2]))
+    report, package = build(tmp_path, source, *conversion, pinned(seconds=[1, 2]) | {"allow_inexact_padding": True})
     samples = read_audio(clips[0].audio)[: 2 * RATE]
     assert logits(package, samples) == pytest.approx(ctc_logits(model, samples), abs=2e-3)
-    assert any("Padding is not harmless" in warning for warning in report.warnings)  # it has no attention mask
+    assert any("may change words" in warning for warning in report.warnings)
     assert stt_workflows.load(package).transcribe(samples).text == ctc_text(model, CTC_TOKENS, samples)

@@ -54,7 +54,8 @@ def test_a_bidirectional_layer_does_not_read_the_padding(tmp_path):
     runner = stt_workflows.load(package)
     for width in (6, 16, 23, 38):
         assert_matches(runner, model, 3, width)
-    assert runner.run(np.zeros((1, 1, 8, 100)))["logits"].shape == (50, 1, 5)
+    with pytest.raises(stt_workflows.InputError, match="width is 100, and the largest that is pinned is 40"):
+        runner.run(np.zeros((1, 1, 8, 100)))
     with pytest.raises(stt_workflows.InputError, match="It should be"):
         runner.run(np.zeros((1, 9)))
 
@@ -65,10 +66,15 @@ def normalising(tmp_path):
     return export(model, torch.zeros(1, 2, 30), tmp_path / "norm.onnx", "x", {2: "time"})
 
 
-def test_padding_that_cannot_be_hidden_is_measured(tmp_path, normalising):
-    report, _ = build(tmp_path, normalising, "OpenVINOConversion", pinned(time=[50]))
+def test_padding_that_cannot_be_hidden_is_measured_and_then_refused_unless_it_is_allowed(tmp_path, normalising):
+    report, package = build(tmp_path, normalising, "OpenVINOConversion", pinned(time=[50]))
     assert report.passes[-1].notes["difference_when_padded"] > 0.01
     assert "Padding is not harmless" in report.warnings[0]
+    assert stt_workflows.load(package).run(np.ones((1, 2, 50)))["logits"].shape == (1, 3, 50)
+    with pytest.raises(stt_workflows.InputError, match="takes only 50"):
+        stt_workflows.load(package).run(np.ones((1, 2, 40)))
+    build(tmp_path, normalising, "OpenVINOConversion", pinned(time=[50]) | {"allow_inexact_padding": True})
+    assert stt_workflows.load(package).run(np.ones((1, 2, 40)))["logits"].shape == (1, 3, 40)
 
 
 def test_inspect_ends_with_a_workflow_that_fixes_the_model(cli, tmp_path, normalising):

@@ -18,6 +18,7 @@ from stt_workflows.plugin import Device, Graph, InputError, Model, Placement, Se
 _INSPECT_LIMIT_S = 300
 # The plug-in gives out each graph of a shared binary once in a process, and all of them end with the first session.
 # So these sessions are kept for good, by the content of their small file, which names the graph.
+# Only the first of them sets up the NPU. Its request for burst mode is for the whole NPU, and lasts while it lives.
 _shared_sessions: dict[bytes, Session] = {}
 _shared_lock = threading.Lock()
 
