@@ -19,6 +19,7 @@ from helpers import SHARED, TINY, load_graphs, write_manifest
 from stt_workflows.cli.main import main
 from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
+from stt_workflows.evaluation import other_load
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -76,6 +77,7 @@ def common(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STT_WORKFLOWS_CACHE_DIR", str(folder / "cache"))
         patch.delenv("STT_WORKFLOWS_NPU_PYTHON", raising=False)
+        patch.setattr(other_load, "_MOST_CORES_TAKEN", 1000)  # pytest's workers are other programs to each other
         patch.setenv("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads make PyTorch many times slower on shared cores
         yield folder
 

@@ -22,11 +22,11 @@ _FOLDER = tempfile.TemporaryDirectory()
 
 
 @functools.cache
-def _model():
+def toy_model():
     return Model.open(unzipped("ctc-onnx", Path(_FOLDER.name)))
 
 
-def results_of(original, package, references=None, data="d", language="en", columns=None, segments=(), load=0):
+def results_of(original, package, references=None, data="d", language="en", columns=None, segments=()):
     """The input row, unless `original` is None, and the package's. Each recording lasts a minute."""
     count, columns = len(package), columns or {}
     recordings = tuple(
@@ -53,12 +53,10 @@ def results_of(original, package, references=None, data="d", language="en", colu
                 for i, text in enumerate(texts)
             ]
             stats = ProcessStats(device="cpu", runtime="", fallback_reason=None, load_s=1, peak_rss_mib=100)
-            measurement = Measurement(
-                transcripts=timed, stats=stats.changed(implementation=library, other_load_percent=load)
-            )
+            measurement = Measurement(transcripts=timed, stats=stats.changed(implementation=library))
             results.append(
                 result_of(
-                    ModelOnDevice(name, _model(), CPU, delivered=name == "last"), measurement, dataset, results, True
+                    ModelOnDevice(name, toy_model(), CPU, delivered=name == "last"), measurement, dataset, results, True
                 )
             )
     return results

@@ -12,7 +12,7 @@ os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", NNCF_CI="1", OPENVINO_TELEMETRY_
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.lazy import lazy_names
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Caption",
     "InputError",

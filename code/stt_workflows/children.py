@@ -26,14 +26,21 @@ def child_environment() -> Iterator[dict[str, str]]:
 
 @contextlib.contextmanager
 def after_my_death(action: Callable[[str], None], argument: str) -> Iterator[None]:
-    """`action` is a module's function. It runs in another process if this one dies inside the block."""
+    """`action` is a module's function. It runs in another process if this one dies inside the block.
+
+    So it does after Ctrl-C or another signal, which may have struck the very code that was tidying up.
+    """
     command = [sys.executable, "-P", "-m", __name__, action.__module__, action.__name__, argument]
     # In a session of its own, so that a signal to the whole group spares it.
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as watcher:
+        last_word = _ALL_IS_WELL
         try:
             yield
+        except KeyboardInterrupt:
+            last_word = b""
+            raise
         finally:
-            watcher.communicate(_ALL_IS_WELL)
+            watcher.communicate(last_word)
 
 
 def _kill_marked(name: str) -> None:

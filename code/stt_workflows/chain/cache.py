@@ -1,5 +1,6 @@
 """The cache of pass results. An entry appears whole or not at all, and is verified before it is used."""
 
+import functools
 import logging
 import shutil
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from stt_workflows.errors import InputError
+from stt_workflows.evaluation.transcript_cache import TranscriptCache
 from stt_workflows.files import MIB, files_under, hash_files, hash_json, user_cache_folder, write_text
 from stt_workflows.model.folder import Model
 from stt_workflows.records import Record
@@ -54,7 +56,13 @@ class Cache:
     def __init__(self, folder: str | Path | None = None) -> None:
         self.folder = Path(folder) if folder else user_cache_folder()
         self._passes, self._locks = self.folder / "passes", self.folder / "locks"
-        self._measurements, self.adapted_checkpoints = self.folder / "measurements", self.folder / "adapted"
+        self.adapted_checkpoints = self.folder / "adapted"
+
+    @functools.cached_property
+    def transcripts(self) -> TranscriptCache:
+        transcripts = TranscriptCache(self.folder / "measurements")
+        transcripts.expire()
+        return transcripts
 
     def obtain(self, key: str, build: Callable[[Path], PassRecord]) -> tuple[Entry, bool]:
         """The entry, and whether it was there already. `build` fills the model folder that it is given."""
@@ -78,10 +86,6 @@ class Cache:
                 shutil.rmtree(partial, ignore_errors=True)
             return Entry(folder, record), False
 
-    def measurement_file(self, key: str) -> Path:
-        self._measurements.mkdir(parents=True, exist_ok=True)
-        return self._measurements / f"{key[:_KEY_LENGTH]}.json"
-
     def received_model(self, key: str) -> Path:
         """Where a cluster's worker keeps a model that its host has sent."""
         return self.folder / "received" / key[:_KEY_LENGTH]
@@ -90,7 +94,7 @@ class Cache:
         return filter(None, map(_read, self._own(self._passes)))
 
     def clear(self) -> int:
-        """Remove what the cache itself made, except what a run is making now. Returns how many entries went."""
+        """Remove the models that it made, except what a run is making now. Returns how many entries went."""
         removed = 0
         for folder in self._own(self._passes):
             try:
@@ -102,7 +106,7 @@ class Cache:
         for folder in [*self._own(self.folder / "received"), *self._own(self.adapted_checkpoints)]:
             shutil.rmtree(folder)
         blobs = (self.folder / "compiled").glob("*.blob")
-        for file in [*self._own(self._measurements), *self._own(self.folder / "checked"), *blobs]:
+        for file in [*self._own(self.folder / "checked"), *blobs]:
             file.unlink(missing_ok=True)
         return removed
 

@@ -56,6 +56,11 @@ def add_strict(parser: ArgumentParser) -> None:
     )
 
 
+def add_redact(parser: ArgumentParser) -> None:
+    about = "leave words, the names of files and speakers, and paths out of the reports"
+    parser.add_argument("--redact", action="store_true", help=about)
+
+
 def add_goals(parser: ArgumentParser) -> None:
     add_strict(parser)
     add = parser.add_argument_group("goals", "A missed one gives status 3.").add_argument
@@ -110,6 +115,7 @@ def add_workflow(parser: ArgumentParser) -> None:
     add("--output-dir", metavar="DIR", help="default: out")
     add_cache_dir(parser)
     add("--set", action="append", type=_setting, default=[], metavar="DOTTED.KEY=JSON", help="change any value")
+    add_redact(parser)
     add_goals(parser)
 
 
@@ -119,7 +125,7 @@ def workflow_from(arguments: Namespace) -> "Workflow":
 
     if bool(arguments.workflow) == bool(arguments.config):
         raise InputError("Name one workflow, as in: stt-workflows run whisper_npu.json")
-    names = ("model", "data", "calibration", "limit", "threads", "output_dir", "cache_dir", "strict")
+    names = ("model", "data", "calibration", "limit", "threads", "output_dir", "cache_dir", "strict", "redact")
     same = {name: getattr(arguments, name) for name in names}
     overrides = Overrides(
         **same, devices=arguments.device or (), settings=dict(arguments.set), goals=goals_from(arguments)

@@ -1,4 +1,4 @@
-"""List or clear the cache of pass results."""
+"""List or clear the cache: the results of passes, and the transcripts of your recordings."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,17 +7,28 @@ from stt_workflows.cli.arguments import add_cache_dir
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=("list", "clear"), default="list")
+    parser.add_argument("--transcripts", action="store_true", help="only the transcripts, and not the models")
     add_cache_dir(parser)
 
 
 def execute(arguments: Namespace) -> None:
     from stt_workflows.chain.cache import Cache
+    from stt_workflows.evaluation.transcript_cache import KEPT_DAYS
+    from stt_workflows.files import MIB
 
     cache = Cache(arguments.cache_dir)
+    transcripts = cache.transcripts
     if arguments.action == "clear":
-        print(f"Removed {cache.clear()} entries from {cache.folder}")
+        print(f"Removed {transcripts.clear()} files of transcripts from {transcripts.folder}")
+        if not arguments.transcripts:
+            print(f"Removed {cache.clear()} entries from {cache.folder}")
         return
-    entries = [(entry, entry.size_mib()) for entry in cache.entries()]
-    for entry, size_mib in entries:
-        print(f"{entry.folder.name}  {size_mib:7.1f} MiB  {entry.record.type}  {entry.record.source}")
-    print(f"{len(entries)} entries, {sum(size for _, size in entries):.0f} MiB, in {cache.folder}")
+    if not arguments.transcripts:
+        entries = [(entry, entry.size_mib()) for entry in cache.entries()]
+        for entry, size_mib in entries:
+            print(f"{entry.folder.name}  {size_mib:7.1f} MiB  {entry.record.type}  {entry.record.source}")
+        print(f"{len(entries)} entries, {sum(size for _, size in entries):.0f} MiB, in {cache.folder}")
+    files = transcripts.files()
+    size_mib = sum(file.stat().st_size for file in files) / MIB
+    print(f"{len(files)} files of transcripts of your recordings, {size_mib:.1f} MiB, in {transcripts.folder}")
+    print(f"Each goes once it has not been used for {KEPT_DAYS} days. `cache clear --transcripts` removes them now.")

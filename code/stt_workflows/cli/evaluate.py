@@ -9,6 +9,7 @@ from stt_workflows.cli.arguments import (
     add_device,
     add_goals,
     add_package,
+    add_redact,
     decoding_from,
     goals_from,
     positive,
@@ -43,6 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--group-by", action="append", default=[], metavar="COLUMN", help="also break the results down by this column")
     add("--model", metavar="NAME_OR_DIR", help="also measure the package's input model, and compare with it")
     add_cache_dir(parser)
+    add_redact(parser)
     add_decoding(parser)
     add("--timestamps", action="store_true", help="decode with timestamps, as for subtitles")
     add("--live", action="store_true", help="also measure the delays and the accuracy of live captions")
@@ -70,7 +72,8 @@ def execute(arguments: Namespace) -> int:
         arguments.model,
         arguments.cache_dir,
         arguments.live,
+        arguments.redact,
     ).run(arguments.output_dir)
     print_tables(breakdown_tables(report))
     print_report(report)
-    return report.exit_status if any(each.delivered and each.status == "ok" for each in report.results) else 1
+    return report.exit_status

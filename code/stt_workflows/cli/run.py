@@ -10,10 +10,10 @@ add_arguments = add_workflow
 def execute(arguments: Namespace) -> int:
     workflow = workflow_from(arguments)
 
-    from stt_workflows.operations.run import output_folder, run_workflow
+    from stt_workflows.operations.run import run_workflow
     from stt_workflows.report.terminal import print_report
 
-    report = run_workflow(workflow)
+    report, folder = run_workflow(workflow)
     print_report(report)
-    print(f"{'The package and the report are' if workflow.steps else 'The report is'} in {output_folder(workflow)}")
+    print(f"{'The package and the report are' if workflow.steps else 'The report is'} in {folder}")
     return report.exit_status

@@ -165,4 +165,5 @@ def _joined(shards: Sequence[Measurement], machine: str) -> Measurement:
         return next(shard for shard in shards if not shard.stats)
     devices = "+".join(sorted({each.device for each in all_stats}))
     stats = max(all_stats, key=lambda each: each.peak_rss_mib).changed(machine=machine, device=devices)
-    return Measurement(transcripts=tuple(timed for shard in shards for timed in shard.transcripts), stats=stats)
+    joined = Measurement(transcripts=tuple(timed for shard in shards for timed in shard.transcripts), stats=stats)
+    return joined.without_timings() if any(each.is_timing_disturbed for each in all_stats) else joined

@@ -80,7 +80,7 @@ def figure_of(result: Result | None, metric: Metric, figure: SubType) -> float |
             )
         return result.custom[figure.name]
     if metric.type == "latency":
-        return (result.latency_ms or {})[figure.name]
+        return (result.latency_ms or {}).get(figure.name)
     value: float | None = getattr(result.live if metric.type == "live" else result, figure.name, None)
     return value
 
@@ -112,7 +112,7 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     value, origin = figure_of(result, metric, figure), figure_of(baseline, metric, figure) if is_relative else 0.0
     if value is None or origin is None:
         return undecided.changed(
-            explanation=f"{undecided.explanation} {_why_unmeasured(result, baseline, figure.name)}"
+            explanation=f"{undecided.explanation} {_why_unmeasured(result, baseline, metric, figure.name)}"
         )
 
     # From here on less is better, and a relative goal is about the change from the input model.
@@ -165,9 +165,12 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     return undecided.changed(explanation=f"{finding} {more}", recordings_needed=needed)
 
 
-def _why_unmeasured(result: Result, baseline: Result | None, figure: str) -> str:
+def _why_unmeasured(result: Result, baseline: Result | None, metric: Metric, figure: str) -> str:
     if result.status != "ok":
         return "The package did not run."
+    is_disturbed = result.is_timing_disturbed or (baseline is not None and baseline.is_timing_disturbed)
+    if is_disturbed and metric.needs_timings:
+        return "Other programs kept the processor busy."
     if figure in ("wer", "cer") and result.wer is None:
         return (
             "The references hold no words."

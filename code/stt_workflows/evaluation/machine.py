@@ -1,8 +1,6 @@
 """What a reader needs to know about the machine and the libraries behind a figure."""
 
-import contextlib
 import platform
-import time
 from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -62,25 +60,6 @@ def _driver(core: Any, device: str) -> str:
     supported = core.get_property(device, "SUPPORTED_PROPERTIES")
     keys = [key for key in supported if key == "FULL_DEVICE_NAME" or key.endswith("DRIVER_VERSION")]
     return ", ".join(str(core.get_property(device, key)) for key in keys)
-
-
-class OtherLoad:
-    """The share of the processor that other programs take from now on."""
-
-    def __init__(self) -> None:
-        self._started, self._others_s = time.monotonic(), _others_cpu_s()
-
-    def percent(self) -> float:
-        available_s = (time.monotonic() - self._started) * (psutil.cpu_count() or 1)
-        return round(min(100, max(0, 100 * (_others_cpu_s() - self._others_s) / max(available_s, 1e-9))))
-
-
-def _others_cpu_s() -> float:
-    machine, ours_s = psutil.cpu_times(), 0.0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            ours_s += sum(process.cpu_times()[:4])  # with the children that have ended
-    return machine.user + machine.system + getattr(machine, "nice", 0) + getattr(machine, "steal", 0) - ours_s
 
 
 def peak_rss_mib() -> float:

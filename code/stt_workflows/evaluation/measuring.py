@@ -14,8 +14,8 @@ import psutil
 from stt_workflows.children import child_environment
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.errors import InputError, WorkError
-from stt_workflows.evaluation.machine import OtherLoad
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
+from stt_workflows.evaluation.other_load import OtherLoad, Rounds
 from stt_workflows.files import MIB
 from stt_workflows.progress import Progress
 from stt_workflows.runtime.placement import DeviceUnavailableError
@@ -26,6 +26,9 @@ Measure: TypeAlias = Callable[[Sequence[ModelOnDevice], Sequence[Recording], Sto
 _ROUNDS = 8
 _SAMPLE_RECORDINGS, _SAMPLE_S = (3, 16), 180
 _MEMORY_PER_SIZE, _MEMORY_BASE_MIB = 4, 400
+# PyTorch's threads spin while they wait for the next operation. Once another program has taken a core from one of
+# them, the others spin in its way, and all is several times slower. A short spin is as fast on an idle machine.
+_SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
 
 
 class ModelProcess:
@@ -35,7 +38,7 @@ class ModelProcess:
         # Not multiprocessing, whose children would import the caller's script again.
         command = [sys.executable, "-P", "-m", "stt_workflows.evaluation.worker"]
         self._watched = contextlib.ExitStack()
-        environment = self._watched.enter_context(child_environment())
+        environment = _SHORT_SPINS | self._watched.enter_context(child_environment())
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         self._failure: Exception | None = None
         self._to_load: ModelOnDevice | None = replace(measured, known={})
@@ -60,16 +63,14 @@ class ModelProcess:
             self._to_load = None
         return self._ask(work)
 
-    def measurement(self, other_load_percent: float | None = None) -> Measurement:
+    def measurement(self) -> Measurement:
         self.ask([])  # it is not loaded yet if all its texts were known
         stats = self._ask(None)
         if self._failure:
             return Measurement(
                 failure=str(self._failure), unavailable=isinstance(self._failure, DeviceUnavailableError)
             )
-        return Measurement(
-            transcripts=tuple(self.transcripts), stats=stats.changed(other_load_percent=other_load_percent)
-        )
+        return Measurement(transcripts=tuple(self.transcripts), stats=stats)
 
     def close(self) -> None:
         self._process.kill()
@@ -105,18 +106,39 @@ def measure(
     """`should_stop` sees the last model's transcripts after each round."""
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(contextlib.closing(ModelProcess(each))) for each in models]
-        progress, other_load = stack.enter_context(Progress("Measuring", len(recordings) * len(processes))), OtherLoad()
-        for number, indices in enumerate(rounds_of(len(recordings))):
+        progress = stack.enter_context(Progress("Measuring", len(recordings) * len(processes)))
+        other_load = OtherLoad()
+        rounds = Rounds(models[0].threads)
+        parts = rounds_of(len(recordings))
+
+        def run_round(number: int) -> None:
             for process in processes[:: -1 if number % 2 else 1]:  # neither always goes first
-                for index in indices:
-                    process.transcripts += process.transcribe(recordings[index])
-                    progress.advance()
+                with rounds.turn(number):
+                    for index in parts[number]:
+                        is_new = index >= len(process.transcripts)
+                        process.transcripts[index : index + 1] = process.transcribe(recordings[index])
+                        if is_new:
+                            progress.advance()
+
+        for number in range(len(parts)):
+            run_round(number)
             if should_stop and should_stop(processes[-1].transcripts):
                 break
+        was_loading_disturbed = 0 in rounds.disturbed
+        rounds.repeat_disturbed(run_round)
         for process in processes:
             process.repeat_after_fallback(recordings)
         percent = other_load.percent()
-        return [process.measurement(percent) for process in processes]
+        return [under_load(each.measurement(), percent, was_loading_disturbed, rounds) for each in processes]
+
+
+def under_load(measurement: Measurement, percent: float, was_loading_disturbed: bool, rounds: Rounds) -> Measurement:
+    """Without the timings that other programs have spoilt. A model is loaded only once, in the first round."""
+    if measurement.stats is None:
+        return measurement
+    load_s = None if was_loading_disturbed else measurement.stats.load_s
+    measurement = measurement.changed(stats=measurement.stats.changed(other_load_percent=percent, load_s=load_s))
+    return measurement.without_timings() if rounds.disturbed else measurement
 
 
 def timing_sample(durations_s: Sequence[float]) -> list[int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
-from pydantic import Field
 
 from stt_workflows.evaluation.records import INPUT_MODEL, Replay
 from stt_workflows.model.folder import Model
@@ -63,17 +62,22 @@ class ProcessStats(Record):
     device: str
     runtime: str
     fallback_reason: str | None
-    load_s: float
+    load_s: float | None
     peak_rss_mib: float
     machine: str | None = None
     implementation: str | None = None
     other_load_percent: float | None = None
+    is_timing_disturbed: bool = False
 
 
-class Measurement(Record, validate_by_name=True):
-    """A search keeps these in the cache, where the aliases are the first release's keys."""
-
-    transcripts: tuple[TimedTranscript, ...] = Field((), validation_alias="trials")
-    stats: ProcessStats | None = Field(None, validation_alias="footprint")
+class Measurement(Record):
+    transcripts: tuple[TimedTranscript, ...] = ()
+    stats: ProcessStats | None = None
     failure: str | None = None
     unavailable: bool = False
+
+    def without_timings(self) -> "Measurement":
+        """For when other programs have disturbed some. The rest would not speak for all of the data."""
+        transcripts = tuple(each.changed(latency_ms=None, live=None) for each in self.transcripts)
+        stats = self.stats and self.stats.changed(is_timing_disturbed=True, load_s=None)
+        return self.changed(transcripts=transcripts, stats=stats)

@@ -62,6 +62,8 @@ class Utterance(Edits):
     """One recording, with the edits from its reference."""
 
     audio: str
+    audio_id: str | None = None
+    """From the hash of its sound, so it is the same under any name."""
     reference: str | None
     hypothesis: str
     language: str | None = None
@@ -157,6 +159,8 @@ class Result(Record):
     """How many the timings are from, if that is not all."""
     other_load_percent: float | None = None
     """How busy other programs kept the processor while it was timed."""
+    is_timing_disturbed: bool = False
+    """They took cores that it needed, also when it was timed again. It then has no timings."""
     wer: float | None = None
     """A fraction, pooled over the data set."""
     wer_ci95: Interval | None = None

@@ -1,8 +1,7 @@
 """From measurements to the rows of a report."""
 
 import logging
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,18 @@ from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Speedup
 from stt_workflows.evaluation.scoring import edits_between, language_of_unlabelled, normaliser_for, pooled, scored
 from stt_workflows.evaluation.statistics import error_rate_interval, paired_change, speedup
 from stt_workflows.evaluation.stretches import stretches_in
+from stt_workflows.evaluation.transcript_cache import TranscriptCache
+
+_ID_LENGTH = 16
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(
-    models: Sequence[ModelOnDevice], dataset: Dataset, measure: Measure, cache_file: Callable[[str], Path]
+    models: Sequence[ModelOnDevice], dataset: Dataset, measure: Measure, transcripts: TranscriptCache
 ) -> list[Result]:
     """The input model, if it is among them, comes first and is compared with each of the others."""
-    cache = InputCache(models[0], dataset, cache_file) if models[0].source_libraries else None
+    cache = InputCache(models[0], dataset, transcripts) if models[0].source_libraries else None
     results: list[Result] = []
     count = len(dataset.recordings)
     for number, group in enumerate(groups_that_fit([cache.with_known(), *models[1:]] if cache else models)):
@@ -36,6 +38,12 @@ def evaluate(
                 cache.store(measurement)
             results.append(result_of(measured, measurement, dataset, results, interleaved=number == 0))
     return results
+
+
+def busy_machine_warning(results: Sequence[Result]) -> str | None:
+    if any(result.is_timing_disturbed for result in results):
+        return "Other programs kept the processor busy, so there are no timings. Close them, and run again."
+    return None
 
 
 def result_of(
@@ -119,6 +127,8 @@ def disagreement(utterances: Sequence[Utterance]) -> dict[str, Any]:
 
 def timings(utterances: Sequence[Utterance]) -> dict[str, Any]:
     timed = [(each.duration_s, each.latency_ms) for each in utterances if each.latency_ms]
+    if not timed:
+        return {"latency_ms": None, "rtfx": None, "timed_recordings": None}
     durations_s, latencies_ms = zip(*timed, strict=True)
     return {
         "latency_ms": latency_figures(latencies_ms),
@@ -162,6 +172,7 @@ def _utterances(
         Utterance(
             **timed.model_dump(include={"hypothesis", "latency_ms", "flags"}),
             audio=recording.name,
+            audio_id=audio_hash[:_ID_LENGTH],
             reference=recording.reference,
             live=timed.live,
             language=language,
@@ -170,7 +181,7 @@ def _utterances(
             duration_s=round(timed.duration_s, 3),
             columns={name: recording.columns[name] for name in dataset.group_by if name in recording.columns},
         )
-        for (recording, timed), language in zip(pairs, languages, strict=False)
+        for (recording, timed), language, audio_hash in zip(pairs, languages, dataset.audio_hashes, strict=False)
     )
     return tuple(with_live_edits(scored(each)) for each in utterances)
 

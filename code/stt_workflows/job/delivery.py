@@ -1,4 +1,4 @@
-"""Packages a chain's last model, measures that very package, and writes the report beside it."""
+"""Packages a chain's last model, measures that very package, and puts the report together."""
 
 import logging
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from stt_workflows.evaluation.goals import judge_goals
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.random_inputs import RANDOM_DATA, evaluate_on_random_inputs
 from stt_workflows.evaluation.records import INPUT_MODEL, RUNTIME_ROW, GoalResult, Result
+from stt_workflows.evaluation.results import busy_machine_warning
 from stt_workflows.files import write_text
 from stt_workflows.job.emulation import with_emulation
 from stt_workflows.job.preparation import Job
@@ -19,7 +20,8 @@ from stt_workflows.packaging.requirements import installed_size
 from stt_workflows.packaging.swap import PACKAGE
 from stt_workflows.report.package_readme import package_readme
 from stt_workflows.report.records import Report
-from stt_workflows.report.writing import write_report
+from stt_workflows.runtime.known_answer import ANSWER_FILE
+from stt_workflows.workflow.spec import ACCURACY_FIGURES
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +29,17 @@ log = logging.getLogger(__name__)
 def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path) -> Report:
     package = make_package(job, input_model, job.as_shipped(stages[-1].model), staging)
     results, goals = measure_and_judge(job, _models_to_measure(job, input_model, stages, package))
-    return publish(job, assemble_report(job, input_model, stages, results, goals), package, staging)
+    return finish_package(job, assemble_report(job, input_model, stages, results, goals), package)
 
 
 def make_package(job: Job, input_model: Model, shipped: Model, staging: Path) -> Model:
     terms = Terms.of(input_model, job.workflow.spec.input_model)
     if terms.warning:
         log.warning(terms.warning)
-    return build_package(shipped, staging / PACKAGE, job.chain.threads, terms)
+    package = build_package(shipped, staging / PACKAGE, job.chain.threads, terms)
+    if ANSWER_FILE not in package.manifest.files:
+        job.warn("The CPU gave no known answer for this model, so the package cannot check another device against it.")
+    return package
 
 
 def measure_and_judge(job: Job, models: Sequence[ModelOnDevice]) -> tuple[list[Result], list[GoalResult]]:
@@ -55,6 +60,9 @@ def assemble_report(
             job.warn(f"{result.model} failed on the {result.device_requested.upper()}: {result.note}")
         elif warning := slowdown_warning(result, result.model in quantised or (result.delivered and bool(quantised))):
             job.warn(warning)
+    if busy := busy_machine_warning(results):
+        job.warn(busy)
+    goals = [_unless_calibrated_on(job, goal) for goal in goals]
     for goal in goals:
         if goal.verdict == "undecided":
             job.warn(f'The goal "{goal.metric}" is undecided: {goal.explanation}')
@@ -75,6 +83,14 @@ def assemble_report(
     )
 
 
+def _unless_calibrated_on(job: Job, goal: GoalResult) -> GoalResult:
+    """A model that was fitted to the very recordings says little about others, so its accuracy there proves nothing."""
+    if goal.verdict != "met" or goal.figure not in ACCURACY_FIGURES or goal.data not in job.calibrated_on:
+        return goal
+    why = "But the model was calibrated on some of these recordings. Give others to --calibration."
+    return goal.changed(verdict="undecided", explanation=f"{goal.explanation} {why}")
+
+
 def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
     speed = result.speed_vs_input
     if speed is None or speed.ratio >= 1 or not (result.delivered or is_quantised):
@@ -85,11 +101,11 @@ def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
     )
 
 
-def publish(job: Job, report: Report, package: Model, staging: Path) -> Report:
+def finish_package(job: Job, report: Report, package: Model) -> Report:
+    """Gives the package its README, and the report what only a whole package can tell."""
     report = with_emulation(job, report, package).changed(installed=installed_size(package))
     write_text(package.folder / "README.md", package_readme(package, report))
     record_files(package)
-    write_report(report, staging)
     return report
 
 

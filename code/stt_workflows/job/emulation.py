@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-from pydantic import ValidationError
-
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.source import DataSource
@@ -19,7 +17,7 @@ from stt_workflows.evaluation.machine import library_versions
 from stt_workflows.evaluation.measuring import ModelProcess
 from stt_workflows.evaluation.messages import ModelOnDevice, TimedTranscript
 from stt_workflows.evaluation.records import EMULATED_FIGURE, GoalResult
-from stt_workflows.files import hash_json, write_text
+from stt_workflows.files import hash_json
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Accelerator, Segmentation
@@ -116,11 +114,11 @@ def _emulated(
         for recording, part in track(clips, "Emulating", "clip"):
             expected = _transcript(cpu, part)
             place = [part.hash_audio(), part.offset_s, part.duration_s, part.channel, part.language]
-            kept = job.chain.cache.measurement_file(hash_json(["emulated", content, libraries, place]))
-            try:
-                found = TimedTranscript.model_validate_json(kept.read_bytes())
-            except (OSError, ValidationError):
-                write_text(kept, (found := _transcript(emulator, part)).model_dump_json())
+            key = hash_json(["emulated", content, libraries, place])
+            found = job.chain.cache.transcripts.read(key, TimedTranscript)
+            if found is None:
+                found = _transcript(emulator, part)
+                job.chain.cache.transcripts.write(key, found)
             start_s = part.offset_s - recording.offset_s
             yield EmulatedClip(
                 vendor=vendor,

@@ -9,13 +9,12 @@ from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import MANIFEST_FILE, Model
 from stt_workflows.packaging.swap import PACKAGE
 from stt_workflows.report.records import Report
-from stt_workflows.report.writing import write_report
 from stt_workflows.runtime.loading import open_package
 from stt_workflows.workflow.loading import Workflow
 from stt_workflows.workflow.spec import InputModel, WorkflowSpec
 
 
-def measure_only(workflow: Workflow, staging: Path) -> Report:
+def measure_only(workflow: Workflow) -> Report:
     spec = workflow.spec
     package = _package_at(spec.input_model)
     job = Job.prepare(workflow, package)
@@ -26,9 +25,7 @@ def measure_only(workflow: Workflow, staging: Path) -> Report:
     results, goals = measure_and_judge(job, rows)
     if all(result.status == "unavailable" for result in results):
         job.warn("Nothing was measured, since no device that is named is here. --device cpu measures on the CPU.")
-    report = assemble_report(job, model, (), results, goals)
-    write_report(report, staging)
-    return report
+    return assemble_report(job, model, (), results, goals)
 
 
 def _package_at(given: InputModel) -> Model | None:

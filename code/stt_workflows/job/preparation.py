@@ -72,6 +72,12 @@ class Job:
                     )
         return job
 
+    @property
+    def calibrated_on(self) -> set[str]:
+        """The names of the data sets that are evaluated on, and share recordings with one that a pass learns from."""
+        learnt_from = [self.chain.calibrations.get(step.action.data_name() or "") for step in self.workflow.steps]
+        return {each.name for each in self.datasets if any(used and each.overlap(used.dataset) for used in learnt_from)}
+
     def open_model(self, spec: InputModel) -> Model:
         model = open_input_model(spec, self.chain.cache)
         for dataset in self.datasets:
@@ -100,11 +106,10 @@ class Job:
         return replace(model, is_replayed=self.workflow.spec.is_live(dataset.name))
 
     def evaluate(self, models: Sequence[ModelOnDevice], datasets: Sequence[Dataset]) -> list[Result]:
-        cache_file = self.chain.cache.measurement_file
         results: list[Result] = []
         for dataset in datasets:
             own = [self.for_data(each, dataset) if each.delivered else each for each in models]
-            results += evaluate(own, dataset, self.measure, cache_file)
+            results += evaluate(own, dataset, self.measure, self.chain.cache.transcripts)
         return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
 
     def data_rows(self) -> list[DataRow]:

@@ -17,7 +17,7 @@ from stt_workflows.evaluation.machine import describe_machine
 from stt_workflows.evaluation.measuring import measure
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import INPUT_MODEL
-from stt_workflows.evaluation.results import evaluate
+from stt_workflows.evaluation.results import busy_machine_warning, evaluate
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Source
 from stt_workflows.packaging.output import staged_output
@@ -47,6 +47,7 @@ class Evaluation:
     """Where the package's input model is, to measure that too."""
     cache_dir: str | None
     live: bool = False
+    redact: bool = False
 
     def run(self, output_dir: Path | None) -> Report:
         package = open_package(self.package)
@@ -57,7 +58,7 @@ class Evaluation:
         if self.live and self.options.get("split_channels"):
             raise InputError("Live captions are of one channel. Leave out --live or --split-channels.")
         models = [replace(each, is_replayed=self.live) for each in models]
-        with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as staging:
+        with staged_output(output_dir, with_package=False) if output_dir else nullcontext() as output:
             machine, dataset = describe_machine(), Dataset.load(_DATA, self.source, "evaluation")
             dataset.check_languages(package)
             warnings = dataset.warnings()
@@ -75,10 +76,15 @@ class Evaluation:
                 warnings.append("To measure accuracy without references, name the package's input model with --model.")
             for warning in warnings:
                 log.warning(warning)
-            results = evaluate(models, dataset, measure, Cache(self.cache_dir).measurement_file)
+            results = evaluate(models, dataset, measure, Cache(self.cache_dir).transcripts)
+            if busy := busy_machine_warning(results):
+                log.warning(busy)
+                warnings.append(busy)
             metrics = list(map(Metric.model_validate, goal_metrics(self.goals, _DATA)))
             report = Report(
-                workflow_name=str(self.package),
+                workflow_name="/".join(self.package.resolve().parts[-2:])
+                if self.package.is_absolute()
+                else str(self.package),
                 source=package.manifest.source,
                 machine=machine,
                 threads=self.threads,
@@ -91,9 +97,7 @@ class Evaluation:
                 ],
                 warnings=warnings,
             )
-            if staging:
-                write_report(report, staging)
-        return report
+            return write_report(report, output.staging if output else None, self.redact)
 
     def _open_input(self, made_from: Source) -> Model:
         if self.options.get("split_channels"):

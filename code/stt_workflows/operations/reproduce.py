@@ -9,9 +9,10 @@ from stt_workflows.evaluation.records import INPUT_MODEL
 from stt_workflows.operations.run import run_workflow
 from stt_workflows.report.pairing import input_row_notice, pair_results, recorded_differences
 from stt_workflows.report.records import Report
-from stt_workflows.report.wording import Table
+from stt_workflows.report.wording import NOTHING, Table
 from stt_workflows.workflow.loading import checked_workflow
 from stt_workflows.workflow.overrides import Overrides
+from stt_workflows.workflow.paths import resolve_paths
 
 AGREES, DIFFERS = "agrees", "differs"
 
@@ -19,6 +20,8 @@ AGREES, DIFFERS = "agrees", "differs"
 def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
     """The findings, and whether everything but the timings agrees."""
     old = Report.read(path)
+    if old.redacted:
+        raise InputError(f"{path}: this report is redacted, and holds no workflow. Run that again, and use `compare`.")
     if old.workflow is None:
         raise InputError(
             f"{path}: this report is from `evaluate`, and holds no workflow. Evaluate again, and use `compare`."
@@ -31,8 +34,9 @@ def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
     document.pop("cache_dir", None)  # it is a path on the machine that made the report
     if old.source.revision and isinstance(document["input_model"]["model_path"], str):
         document["input_model"]["revision"] = old.source.revision
+    resolve_paths(document, Path.cwd())  # a report says ~ for the home folder
     overrides.apply(document)
-    new = run_workflow(checked_workflow(str(path), document))
+    new, _ = run_workflow(checked_workflow(str(path), document))
 
     rows = list(_findings(old, new))
     agrees = all(row[1] != DIFFERS for row in rows)
@@ -77,4 +81,4 @@ def _findings(old: Report, new: Report) -> Iterator[list[str]]:
                 edited = f"; {pairing.edited_references} references were edited" * bool(pairing.edited_references)
                 detail = f"{before.wer:.2%}, then {after.wer:.2%}{edited}"
                 yield row(f"WER of {label}", before.wer == after.wer and not edited, detail)
-            yield [f"speed of {label}", "not judged", f"RTFx {before.rtfx}, then {after.rtfx}"]
+            yield [f"speed of {label}", "not judged", f"RTFx {before.rtfx or NOTHING}, then {after.rtfx or NOTHING}"]

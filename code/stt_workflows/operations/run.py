@@ -1,5 +1,6 @@
 """A whole run: passes, package, evaluation, report."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,15 @@ from stt_workflows.job.delivery import deliver
 from stt_workflows.job.measuring_only import measure_only
 from stt_workflows.job.preparation import Job
 from stt_workflows.packaging.output import staged_output
+from stt_workflows.packaging.swap import PACKAGE
 from stt_workflows.report.records import Report
+from stt_workflows.report.writing import write_report
 from stt_workflows.search.running import run_search
 from stt_workflows.workflow.loading import Workflow, load_workflow
 from stt_workflows.workflow.overrides import Overrides, StrPath
 from stt_workflows.workflow.space import choices_in
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -29,26 +34,46 @@ def run(
     settings: Mapping[str, Any] | None = None,
     goals: Mapping[str, float] | None = None,
     strict: bool = False,
+    redact: bool = False,
 ) -> Report:
     """Run a workflow file, or the shipped workflow of that name. The keywords are the command's options."""
     devices = [device] if isinstance(device, str) else device
     overrides = Overrides(
-        model, data, calibration, limit, devices, threads, output_dir, cache_dir, settings or {}, goals or {}, strict
+        model=model,
+        data=data,
+        calibration=calibration,
+        limit=limit,
+        devices=devices,
+        threads=threads,
+        output_dir=output_dir,
+        cache_dir=cache_dir,
+        settings=settings or {},
+        goals=goals or {},
+        strict=strict,
+        redact=redact,
     )
-    return run_workflow(load_workflow(workflow, overrides))
+    report, _ = run_workflow(load_workflow(workflow, overrides))
+    return report
 
 
-def output_folder(workflow: Workflow) -> Path:
-    return Path(workflow.spec.output_dir or "out")
+def run_workflow(workflow: Workflow) -> tuple[Report, Path]:
+    """With the folder that it is in."""
+    folder = Path(workflow.spec.output_dir or "out")
+    with staged_output(folder, with_package=bool(workflow.steps)) as output:
+        report = write_report(_build_and_measure(workflow, output.staging), output.staging, workflow.spec.redact)
+        if report.exit_status and workflow.steps:
+            output.reject()
+    if output.folder != folder:
+        log.warning("This run's package was not accepted, so the one in %s stays as it was.", folder / PACKAGE)
+    return report, output.folder
 
 
-def run_workflow(workflow: Workflow) -> Report:
-    with staged_output(output_folder(workflow), with_package=bool(workflow.steps)) as staging:
-        if not workflow.steps:
-            return measure_only(workflow, staging)
-        job = Job.prepare(workflow)
-        if choices_in(workflow.document):
-            return run_search(job, staging)
-        input_model = job.open_model(workflow.spec.input_model)
-        stages = list(job.chain.run(input_model, workflow.steps))
-        return deliver(job, input_model, stages, staging)
+def _build_and_measure(workflow: Workflow, staging: Path) -> Report:
+    if not workflow.steps:
+        return measure_only(workflow)
+    job = Job.prepare(workflow)
+    if choices_in(workflow.document):
+        return run_search(job, staging)
+    input_model = job.open_model(workflow.spec.input_model)
+    stages = list(job.chain.run(input_model, workflow.steps))
+    return deliver(job, input_model, stages, staging)

@@ -5,7 +5,8 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
@@ -17,11 +18,19 @@ from stt_workflows.files import files_under
 from stt_workflows.model.folder import MANIFEST_FILE, Model
 from stt_workflows.model.manifest import Device
 from stt_workflows.packaging.runtime_wheel import has_runtime_wheel
-from stt_workflows.packaging.swap import PACKAGE, STAGING, commit, lock_of, tidy, tidy_unless_in_use
+from stt_workflows.packaging.swap import (
+    PACKAGE,
+    REJECTED,
+    STAGING,
+    commit,
+    commit_as_rejected,
+    locked,
+    tidy,
+    tidy_unless_in_use,
+)
 from stt_workflows.report.writing import REPORT_FILES
 
 _SET_ASIDE = "model.damaged"
-_WAIT_FOR_TIDYING_S = 1  # by the watcher of a run that was just killed
 
 log = logging.getLogger(__name__)
 
@@ -34,49 +43,105 @@ def winner_file(device: str | None) -> str:
 _WINNER_FILES = [winner_file(device) for device in (None, *get_args(Device))]
 
 
+@dataclass
+class Output:
+    folder: Path
+    """Where the package and the reports end up."""
+    staging: Path
+    """An empty folder to fill with them."""
+
+    def reject(self) -> None:
+        """They are not fit to ship, and must not replace a package."""
+        if _holds_a_package(self.folder):
+            self.folder /= REJECTED
+
+
 @contextmanager
-def staged_output(folder: Path, with_package: bool = True) -> Iterator[Path]:
-    """An empty folder to fill. If the block ends well, what it holds moves into `folder`."""
-    lock = lock_of(folder)
+def staged_output(folder: Path, with_package: bool = True) -> Iterator[Output]:
+    """If the block ends well, what it has put into the staging folder moves into its place."""
+    output = Output(folder, folder / STAGING)
+    with _watched_and_locked(folder):
+        with _as_input_error(folder):
+            _prepare(folder, with_package)
+        yield output
+        if with_package:
+            _keep_users_files(output.folder / PACKAGE, output.staging / PACKAGE)
+        if output.folder != folder:
+            commit_as_rejected(folder)
+            return
+        commit(folder)
+        if with_package:
+            _remove_rejected(folder / REJECTED)
+
+
+@contextmanager
+def _watched_and_locked(folder: Path) -> Iterator[None]:
+    """However the block or the process ends, nothing half made is left in the folder."""
+    existed = folder.exists()
     try:
-        lock.acquire(timeout=_WAIT_FOR_TIDYING_S)
-    except Timeout:
-        raise InputError(f"{folder}: another run is writing here. Wait for it, or use --output-dir.") from None
-    staging, existed = folder / STAGING, folder.exists()
-    try:
-        with after_my_death(tidy_unless_in_use, str(folder.absolute())):
+        with after_my_death(tidy_unless_in_use, str(folder.absolute())), ExitStack() as stack:
+            with _as_input_error(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(locked(folder))
             try:
-                _prepare(folder, with_package)
-                yield staging
-                if with_package:
-                    _keep_users_files(folder / PACKAGE, staging / PACKAGE)
-                commit(folder)
+                yield
             finally:
                 with suppress(OSError):
                     tidy(folder)
     finally:
-        if not existed and folder.is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
-        lock.release()
+        if not existed:
+            with suppress(OSError):  # it is not empty
+                folder.rmdir()
 
 
-def _prepare(folder: Path, with_package: bool) -> None:
+@contextmanager
+def _as_input_error(folder: Path) -> Iterator[None]:
     try:
-        tidy(folder)
-        _check_ownership(folder, with_package)
-        (folder / STAGING).mkdir(parents=True)
-        if with_package and (package := folder / PACKAGE).is_dir() and not os.access(package, os.W_OK):
-            raise InputError(f"{package}: it is read-only, and cannot be replaced. Allow writing, or use --output-dir.")
+        yield
+    except Timeout:
+        raise InputError(f"{folder}: another run is writing here. Wait for it, or use --output-dir.") from None
     except OSError as error:
         raise InputError(
             f"{folder}: it cannot be written to ({error.strerror}). Choose another folder with --output-dir."
         ) from None
 
 
+def _prepare(folder: Path, with_package: bool) -> None:
+    tidy(folder)
+    _check_ownership(folder, with_package)
+    if with_package and _holds_a_package(folder):
+        if not os.access(folder / PACKAGE, os.W_OK):
+            raise InputError(
+                f"{folder / PACKAGE}: it is read-only, and cannot be replaced. Allow writing, or use --output-dir."
+            )
+        if (folder / REJECTED).is_file():
+            raise InputError(f"{folder / REJECTED}: a run may need this name. Move the file, or use --output-dir.")
+        _check_ownership(folder / REJECTED, with_package)
+    (folder / STAGING).mkdir()
+
+
+def _holds_a_package(folder: Path) -> bool:
+    package = folder / PACKAGE
+    return _is_ours(package / MANIFEST_FILE, "family") or has_runtime_wheel(package)
+
+
+def _remove_rejected(folder: Path) -> None:
+    """A later run has been accepted, which makes that output stale. Files that the user has added stay."""
+    with suppress(InputError, OSError):
+        package = Model.open(folder / PACKAGE)
+        for name in (*package.manifest.files, MANIFEST_FILE):
+            (package.folder / name).unlink(missing_ok=True)
+        for name in (*_WINNER_FILES, *reversed(REPORT_FILES)):
+            (folder / name).unlink(missing_ok=True)
+        for each in sorted([folder, *package.folder.glob("**/")], reverse=True):
+            with suppress(OSError):  # it is not empty
+                each.rmdir()
+
+
 def _check_ownership(folder: Path, with_package: bool) -> None:
     package = folder / PACKAGE
     is_occupied = package.is_file() or (package.is_dir() and any(package.iterdir()))
-    if with_package and is_occupied and not (_is_ours(package / MANIFEST_FILE, "family") or has_runtime_wheel(package)):
+    if with_package and is_occupied and not _holds_a_package(folder):
         raise InputError(f"{package}: it was not written by a run, so it stays. Move it, or use --output-dir.")
     if not _is_ours(folder / REPORT_FILES[0], "results"):
         for name in (*REPORT_FILES, *_WINNER_FILES):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from stt_workflows.files import files_under, hash_file
 from stt_workflows.model.folder import MANIFEST_FILE, Model
+from stt_workflows.model.manifest import AppliedPass
 from stt_workflows.packaging.known_answer import answer_on_cpu
 from stt_workflows.packaging.licences import Terms, write_licences
 from stt_workflows.packaging.requirements import write_requirements
@@ -11,7 +12,9 @@ from stt_workflows.packaging.runtime_wheel import RUNTIME_FOLDER, write_runtime_
 
 
 def build_package(model: Model, folder: Path, threads: int | None, terms: Terms) -> Model:
-    package = model.copy_to(folder).changed(hashes={}, source=model.manifest.source.changed(licence=terms.licence))
+    source = model.manifest.source.changed(licence=terms.licence)
+    passes = tuple(_without_data_name(each) for each in model.manifest.passes)
+    package = model.copy_to(folder).changed(hashes={}, source=source, passes=passes)
     known, markers = answer_on_cpu(model, threads)  # not the copy, which Windows could not move while it is mapped
     if known:
         known.write(package)
@@ -19,6 +22,11 @@ def build_package(model: Model, folder: Path, threads: int | None, terms: Terms)
     write_requirements(model, folder, write_runtime_wheel(folder / RUNTIME_FOLDER), markers if is_for_the_cpu else {})
     write_licences(package, terms)
     return record_files(package)
+
+
+def _without_data_name(applied: AppliedPass) -> AppliedPass:
+    """A package says nothing of the user's data, not even what the workflow calls it."""
+    return applied.changed(options={key: value for key, value in applied.options.items() if key != "data_config"})
 
 
 def record_files(package: Model) -> Model:

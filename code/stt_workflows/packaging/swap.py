@@ -8,22 +8,30 @@ import ctypes
 import os
 import shutil
 import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from stt_workflows.files import hash_json
-
 PACKAGE, STAGING = "model", ".stt-workflows-new"
+REJECTED = "rejected"
+_LOCK = ".stt-workflows-lock"
 _READY, _PREVIOUS = ".stt-workflows-ready", ".stt-workflows-old"
 _NEW_MANIFEST = ".model.json"  # tells the new package from the old, once they have changed places
 _OLD_REPORTS = "old-reports"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_WAIT_FOR_LOCK_S = 2  # the watcher of a run that was just killed may still be tidying
 
 
-def lock_of(folder: Path) -> FileLock:
-    return FileLock(Path(tempfile.gettempdir()) / f"stt-workflows-{hash_json(str(folder.resolve()))[:16]}.lock")
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Raises Timeout while another run has the folder. The lock lies in it, since runs need share nothing else."""
+    with FileLock(folder / _LOCK, timeout=_WAIT_FOR_LOCK_S):
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # on Windows, the library removes it
+                (folder / _LOCK).unlink()
 
 
 def commit(folder: Path) -> None:
@@ -42,8 +50,20 @@ def commit(folder: Path) -> None:
         raise
 
 
+def commit_as_rejected(folder: Path) -> None:
+    """Like `commit`, but into a folder of its own, so that what `folder` holds stays as it is."""
+    (folder / REJECTED).mkdir(exist_ok=True)
+    (folder / STAGING).rename(folder / REJECTED / STAGING)
+    commit(folder / REJECTED)
+
+
 def tidy(folder: Path) -> None:
     """Completes an output that was committed, and removes any other."""
+    for each in (folder, folder / REJECTED):
+        _tidy_one(each)
+
+
+def _tidy_one(folder: Path) -> None:
     if (folder / _READY).is_dir():
         shutil.rmtree(folder / STAGING, ignore_errors=True)
         _move_in(folder)
@@ -54,7 +74,7 @@ def tidy(folder: Path) -> None:
 
 
 def tidy_unless_in_use(folder: str) -> None:
-    with contextlib.suppress(Timeout, OSError), lock_of(Path(folder)).acquire(timeout=1):
+    with contextlib.suppress(Timeout, OSError), locked(Path(folder)):
         tidy(Path(folder))
 
 

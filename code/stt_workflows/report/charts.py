@@ -68,13 +68,14 @@ def charts(report: Report) -> Iterator[Chart]:
                     _COLOURS[{1: 3, None: 0}.get(row.rank, 1)],
                 )
                 for row in rows
-                if row.device_requested == device and row.result
+                if row.device_requested == device and row.result and row.result.rtfx
             ]
             caption = f"Green is the winner, and grey misses a goal. {_TRADE_OFF}"
-            yield _chart(f"Candidates for the {device.upper()}", caption, _trade_off, points)
+            if points:
+                yield _chart(f"Candidates for the {device.upper()}", caption, _trade_off, points)
         return
     for data in dict.fromkeys(result.data for result in report.results):
-        results = [result for result in report.results if result.data == data and result.utterances]
+        results = [result for result in report.results if result.data == data and result.rtfx]
         points = [
             _Point(
                 row_name(each, results), each.rtfx or 0, each.wer, each.wer_ci95, _COLOURS[each.model != INPUT_MODEL]

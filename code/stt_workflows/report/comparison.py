@@ -94,7 +94,7 @@ def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comp
         own = [_paired_row(name, other, pairing) for pairing in pairings]
         rows += own
         findings += [*(each for row in own for each in _gated(row, gates)), *gaps]
-        if edited := max((pairing.edited_references for pairing in pairings), default=0):
+        if edited := max((pairing.edited_references for pairing in pairings if pairing.has_texts), default=0):
             notes.append(f"{edited} references differ between A and {name}; A's are used for both.")
         notes += [
             input_row_notice(other, name),
@@ -133,16 +133,23 @@ def _row(name: str, report: Report, pairing: Pairing) -> Row:
 
 def _paired_row(name: str, report: Report, pairing: Pairing) -> Row:
     before, after = pairing.before, pairing.after
+    row = _row(name, report, pairing).changed(wer_of_first=pooled(before).wer, slowdown=_slowdown(pairing))
+    if not pairing.has_texts:
+        return row if pairing.edited_references else row.changed(wer_change=paired_change(before, after))
     differing = disagreement(compared(before, after))
-    times_ms = [sum(each.latency_ms or 0 for each in side) for side in (before, after)]
-    return _row(name, report, pairing).changed(
-        wer_of_first=pooled(before).wer,
+    return row.changed(
         wer_change=paired_change(before, after),
         disagreement=differing["disagreement"],
         disagreement_ci95=differing["disagreement_ci95"],
         texts_that_differ=pairing.differing,
-        slowdown=times_ms[1] / times_ms[0],
     )
+
+
+def _slowdown(pairing: Pairing) -> float | None:
+    """On the recordings that both were timed on."""
+    pairs = zip(pairing.before, pairing.after, strict=True)
+    timed = [(old.latency_ms, new.latency_ms) for old, new in pairs if old.latency_ms and new.latency_ms]
+    return sum(new for _, new in timed) / sum(old for old, _ in timed) if timed else None
 
 
 def _gated(row: Row, gates: Gates) -> Iterator[Finding]:
@@ -150,22 +157,28 @@ def _gated(row: Row, gates: Gates) -> Iterator[Finding]:
     max_increase, max_disagreement, change = gates.max_wer_increase, gates.max_disagreement, row.wer_change
     if max_increase is None and max_disagreement is None:
         max_increase, max_disagreement = (
-            (_STRICT_MAX_WER_INCREASE * gates.strict, None) if change else (None, DEFAULT_MAX_DISAGREEMENT)
+            (_STRICT_MAX_WER_INCREASE * gates.strict, None)
+            if row.wer_of_first is not None
+            else (None, DEFAULT_MAX_DISAGREEMENT)
         )
     if max_increase is not None and change:
         what = f"change in error rate, {change_text(change)} points where {100 * max_increase:+g} is allowed,"
         yield _judged(row, what, change.delta, change.ci95, max_increase)
     elif max_increase is not None:
-        yield _unchecked(row, "error rate", "A has no words of reference. Use --max-disagreement")
+        why = "A has no words of reference. Use --max-disagreement"
+        yield _unchecked(row, "error rate", why if row.wer_of_first is None else "the references differ")
     if max_disagreement is not None and row.disagreement is not None:
         share = rate_text(row.disagreement, row.disagreement_ci95)
         what = f"share of words that differ, {share}% where {100 * max_disagreement:g} is allowed,"
         yield _judged(row, what, row.disagreement, row.disagreement_ci95, max_disagreement)
     elif max_disagreement is not None:
-        yield _unchecked(row, "share of words that differ", "A heard no words")
+        why = "a redacted report holds no words" if row.texts_that_differ is None else "A heard no words"
+        yield _unchecked(row, "share of words that differ", why)
     if gates.max_slowdown is not None and row.slowdown is not None:
         what = f"time, {row.slowdown:.2f} times A's where {gates.max_slowdown:g} is allowed,"
         yield _judged(row, what, row.slowdown, (row.slowdown, row.slowdown), gates.max_slowdown)
+    elif gates.max_slowdown is not None:
+        yield _unchecked(row, "time", "one of the two has no timings")
 
 
 def _judged(row: Row, what: str, value: float, interval: Interval | None, limit: float) -> Finding:

@@ -1,10 +1,12 @@
 """The README.md inside a package."""
 
+from stt_workflows.evaluation.goals import short_name
+from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult
 from stt_workflows.model.folder import Model
 from stt_workflows.report.markdown import escape, table_markdown
 from stt_workflows.report.records import Report
-from stt_workflows.report.summary import result_tables
-from stt_workflows.report.verdict import verdict
+from stt_workflows.report.summary import FIGURES_HEADER, figures
+from stt_workflows.report.wording import Table, row_name
 
 _USE = """\
 ## Use
@@ -54,6 +56,29 @@ def package_readme(package: Model, report: Report) -> str:
     if manifest.format == "openvino":
         parts.append(_SHARED_WEIGHTS.format(file=manifest.graphs[0].file, weights=manifest.graphs[0].weights))
     parts += package.family.readme_sections(package)
-    parts += ["## Measured", f"{escape(verdict(report))} Processor: {escape(report.machine.processor)}."]
-    parts += (table_markdown(table, level=3) for table in result_tables(report))
+    parts += _measured(report)
     return "\n\n".join(parts) + "\n"
+
+
+def _measured(report: Report) -> list[str]:
+    """Only figures. The package goes to others, so it says nothing of the recordings that it was tested on."""
+    data_sets = list(dict.fromkeys(result.data for result in report.results))
+    if not data_sets:
+        return []
+    parts = ["## Measured", f"Processor: {escape(report.machine.processor)}."]
+    for number, data in enumerate(data_sets, 1):
+        shown = [each for each in report.results if each.data == data and (each.delivered or each.model == INPUT_MODEL)]
+        title = "On synthetic input" if shown[0].synthetic else "On its makers' own test speech"
+        if len(data_sets) > 1:
+            title += f", set {number}"
+        rows = [[row_name(result, shown), *figures(result)] for result in shown]
+        notes = [f"Its goal for {short_name(goal.figure)} is {goal.verdict}." for goal in _goals_on(report, data)]
+        table = Table(title, FIGURES_HEADER, rows, list(dict.fromkeys(notes)))
+        parts.append(table_markdown(table.without_empty_columns(), level=3))
+    return parts
+
+
+def _goals_on(report: Report, data: str) -> list[GoalResult]:
+    """Not those of the user's own metrics, whose names may say what the data is about."""
+    custom = {name for result in report.results for name in result.custom}
+    return [goal for goal in report.goals if goal.data == data and goal.figure not in custom]

@@ -1,12 +1,15 @@
 """Matches the recordings of two reports, and says what else differs between them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from stt_workflows.evaluation.records import INPUT_MODEL, Result, Utterance
 from stt_workflows.evaluation.scoring import scored
 from stt_workflows.report.records import Report
+
+_Key: TypeAlias = Callable[[Utterance], object]
 
 
 @dataclass(frozen=True)
@@ -17,16 +20,21 @@ class Pairing:
     after: Sequence[Utterance]
     """Scored against the first report's references, so that an edited reference is not taken for a change."""
     edited_references: int
+    has_texts: bool = True
+    """Not if a report is redacted. Each is then scored as it was, against its own references."""
 
     @property
     def differing(self) -> int:
         return sum(old.hypothesis != new.hypothesis for old, new in zip(self.before, self.after, strict=True))
 
 
-def pair_results(first: Result, second: Result) -> Pairing:
-    """Recordings are matched by file name, since the data may lie elsewhere on another machine."""
-    others = dict(_keyed(second.utterances))
-    pairs = [(old, others[key]) for key, old in _keyed(first.utterances) if key in others]
+def pair_results(first: Result, second: Result, has_texts: bool = True) -> Pairing:
+    key = _key_for([first, second], has_texts)
+    others = dict(_keyed(second.utterances, key))
+    pairs = [(old, others[found]) for found, old in _keyed(first.utterances, key) if found in others]
+    if not has_texts:
+        edited = sum((old.words, old.characters) != (new.words, new.characters) for old, new in pairs)
+        return Pairing(first, second, [old for old, _ in pairs], [new for _, new in pairs], edited, has_texts)
     after = [
         scored(new.model_copy(update={"reference": old.reference, "language": old.language})) for old, new in pairs
     ]
@@ -37,8 +45,9 @@ def pair_results(first: Result, second: Result) -> Pairing:
 def pair_reports(first: Report, second: Report) -> list[Pairing]:
     """Each delivered result of the first with its like in the second: the same recordings and, if possible, device."""
     pairings = []
+    has_texts = not (first.redacted or second.redacted)
     for old in _delivered(first):
-        options = [pairing for new in _delivered(second) if (pairing := pair_results(old, new)).before]
+        options = [pairing for new in _delivered(second) if (pairing := pair_results(old, new, has_texts)).before]
         options.sort(key=lambda each: (-len(each.before), each.second.device_requested != old.device_requested))
         pairings += options[:1]
     return pairings
@@ -46,11 +55,12 @@ def pair_reports(first: Report, second: Report) -> list[Pairing]:
 
 def unpaired(first: Report, second: Report) -> list[str]:
     """The names of the recordings that only one of them has."""
+    key = _key_for([*_delivered(first), *_delivered(second)], has_texts=not (first.redacted or second.redacted))
     one, other = (
-        {key: each.audio for result in _delivered(side) for key, each in _keyed(result.utterances)}
+        {found: each.audio for result in _delivered(side) for found, each in _keyed(result.utterances, key)}
         for side in (first, second)
     )
-    return [name for key, name in (one | other).items() if key not in one or key not in other]
+    return [name for found, name in (one | other).items() if found not in one or found not in other]
 
 
 def input_row_notice(report: Report, name: str) -> str | None:
@@ -76,7 +86,7 @@ def recorded_differences(first: Report, second: Report) -> Iterator[str]:
         elif new and old.references_sha256 != new.references_sha256:
             yield f'the data: the references of "{old.name}"'
     chains = [[(row.type, row.options) for row in report.passes] for report in (first, second)]
-    if all(chains) and chains[0] != chains[1]:
+    if all(chains) and chains[0] != chains[1] and first.redacted == second.redacted:
         yield "the passes or their options"
     before, after = _setting(first), _setting(second)
     for name in before | after:
@@ -99,10 +109,17 @@ def _delivered(report: Report) -> list[Result]:
     return [result for result in report.results if result.delivered and result.utterances]
 
 
-def _keyed(utterances: Sequence[Utterance]) -> Iterator[tuple[object, Utterance]]:
-    """With the length too, since corpora reuse names such as 0001.wav in every folder."""
+def _key_for(results: Sequence[Result], has_texts: bool) -> _Key:
+    """What tells that two reports speak of the same recording, wherever the data lay."""
+    if has_texts:  # with the length, since corpora reuse names such as 0001.wav in every folder
+        return lambda each: (each.audio.rpartition("/")[2], round(each.duration_s, 1))
+    if all(each.audio_id for result in results for each in result.utterances):
+        return lambda each: each.audio_id
+    return lambda each: each.duration_s  # to the millisecond: an earlier release's report has no ids
+
+
+def _keyed(utterances: Sequence[Utterance], key: _Key) -> Iterator[tuple[object, Utterance]]:
     seen: Counter[object] = Counter()
     for utterance in utterances:
-        key = (utterance.audio.rpartition("/")[2], round(utterance.duration_s, 1))
-        seen[key] += 1
-        yield (key, seen[key]), utterance
+        seen[key(utterance)] += 1
+        yield (key(utterance), seen[key(utterance)]), utterance

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.machine import Machine
-from stt_workflows.evaluation.records import Change, GoalResult, Interval, Result
+from stt_workflows.evaluation.records import INPUT_MODEL, Change, GoalResult, Interval, Result
 from stt_workflows.files import read_text
 from stt_workflows.model.manifest import Source
 from stt_workflows.records import Record, first_problem
@@ -130,13 +130,15 @@ class Report(Record):
     created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     workflow_name: str
     workflow: dict[str, Any] | None = None
-    """As it ran: upgraded, with overrides applied. None in a report from `evaluate`."""
+    """As it ran: upgraded, with overrides applied. None in a report from `evaluate`, and in a redacted one."""
     source: Source
     machine: Machine
     threads: int | None
     bootstrap_seed: int | None = None
     """Only in reports whose intervals were bootstrapped."""
     strict: bool = False
+    redacted: bool = False
+    """It holds no words of the recordings, no names of files or speakers, and no paths."""
     decoding: dict[str, Any] = {}
     """The options that `evaluate` was given."""
     data: list[DataRow]
@@ -162,12 +164,16 @@ class Report(Record):
 
     @property
     def exit_status(self) -> int:
-        """1 if the package crashed wherever it could run or the NPU's compiler refused it, 3 for a missed goal.
+        """1 if the work failed, and 3 for a missed goal.
 
         If it is strict, also 3 unless there are goals, all are met, and the package ran everywhere.
         """
         statuses = {result.status for result in self.results if result.delivered}
-        if ("failed" in statuses and "ok" not in statuses) or any(each.ok is False for each in self.npu_compilation):
+        judged = [result for result in self.results if result.delivered or result.model == INPUT_MODEL]
+        has_crashed = any(result.status == "failed" for result in judged)
+        is_refused = any(each.ok is False for each in self.npu_compilation)
+        has_done_nothing = not self.passes and "ok" not in statuses
+        if has_crashed or is_refused or has_done_nothing:
             return 1
         has_no_winner = self.search is not None and not self.search.winners
         verdicts = {goal.verdict for goal in self.goals}

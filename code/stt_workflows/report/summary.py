@@ -34,6 +34,7 @@ from stt_workflows.report.wording import (
     worst_verdict,
 )
 
+FIGURES_HEADER = ("Model", "Device", ERRORS, CHANGE, DIFFERING, SPEED, SPEEDUP, LATENCY, START_UP, MEMORY, SIZE)
 _STRETCHES_SHOWN = 20
 
 
@@ -48,28 +49,15 @@ def result_tables(report: Report) -> Iterator[Table]:
         results = [result for result in report.results if result.data == data]
         measured = next((result for result in results if result.status == "ok"), results[0])
         custom = list(dict.fromkeys(name for result in results for name in result.custom))
-        header = [
-            "Model",
-            "Device",
-            ERRORS,
-            CHANGE,
-            DIFFERING,
-            SPEED,
-            SPEEDUP,
-            LATENCY,
-            START_UP,
-            MEMORY,
-            SIZE,
-            *custom,
-        ]
+        header = [*FIGURES_HEADER, *custom]
         recordings = counted(len(measured.utterances), f"{'synthetic ' * measured.synthetic}recording")
         title = f"Results on {data}" + f": {recordings}" * bool(measured.utterances)
-        rows = [[row_name(result, results), *_figures(result, custom)] for result in results]
+        rows = [[row_name(result, results), *figures(result, custom)] for result in results]
         notes = list(dict.fromkeys(_result_notes(report, results, measured)))
         yield Table(title, header, rows, notes).without_empty_columns()
 
 
-def _figures(result: Result, custom: Sequence[str]) -> list[str]:
+def figures(result: Result, custom: Sequence[str] = ()) -> list[str]:
     device = result.device or f"{result.device_requested}: {result.status}"
     if result.device and result.device != result.device_requested:
         device += f" (for {result.device_requested})"
@@ -199,6 +187,8 @@ def _effect_tables(report: Report) -> Iterator[Table]:
             speed = speedup_between(before.utterances, after.utterances) if after.speed_vs_input else None
             change = change_text(paired_change(before.utterances, after.utterances))
             differing = rate_text(disagreement(compared(before.utterances, after.utterances))["disagreement"])
+            if report.redacted:  # that takes the texts
+                differing = NOTHING
             rows.append([name, speedup_text(speed), f"{after.size_mib - before.size_mib:+.0f}", change, differing])
         if len(rows) > 1:
             header, notes = (

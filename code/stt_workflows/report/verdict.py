@@ -17,7 +17,6 @@ _OPENINGS = {
     None: "accuracy was measured, but no goal was set for it",
 }
 _UNUSABLE = 0.5
-_BUSY_PERCENT = 20
 
 
 def verdict(report: Report) -> str:
@@ -122,10 +121,8 @@ def _speed(report: Report) -> Iterator[str]:
             yield f"{where} the package runs {result.speed_vs_input.ratio:.1f} times as fast as the original model."
         else:
             yield f"{where} the package runs{f' at {result.rtfx:.1f} times real time' if result.rtfx else ''}."
-    candidates = [row.result for row in report.search.candidates if row.result] if report.search else []
-    loads = [each.other_load_percent or 0 for each in (*report.results, *candidates)]
-    if by_device and (load := max(loads)) >= _BUSY_PERCENT:
-        yield f"Other programs took up to {load:.0f}% of the processor meanwhile, so the timings are less sure."
+    if any(result.is_timing_disturbed for result in by_device.values()):
+        yield "Its speed was not measured, since other programs kept the processor busy."
 
 
 def _goals(report: Report) -> Iterator[str]:

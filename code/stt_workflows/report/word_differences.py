@@ -31,6 +31,8 @@ class SideBySide:
 
 def worst_recordings(report: Report) -> tuple[int, list[SideBySide]]:
     """How many got worse or, without references, differ; and the worst of them."""
+    if report.redacted:
+        return 0, []
     worse: dict[tuple[str, int], tuple[int, Utterance, Utterance]] = {}
     for result in report.results:
         baseline = input_row(report.results, result.data)

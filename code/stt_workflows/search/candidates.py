@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import ValidationError
-
 from stt_workflows.chain.running import Stage
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError, WorkError
@@ -15,7 +13,7 @@ from stt_workflows.evaluation.goals import judge_goals, with_custom_metrics
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, ProcessStats, TimedTranscript
 from stt_workflows.evaluation.records import INPUT_MODEL, Result
 from stt_workflows.evaluation.results import result_of
-from stt_workflows.files import hash_json, write_text
+from stt_workflows.files import hash_json
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
@@ -115,17 +113,16 @@ class CandidateEvaluator:
         about = [content, measured.model.manifest.model_dump(mode="json"), measured.accelerator.model_dump()]
         data = [self.dataset.audio_sha256(), self.dataset.references_sha256(), [each.model_dump() for each in metrics]]
         where = [self.job.workflow.spec.system.model_dump(), machine.processor, machine.libraries, machine.drivers]
-        file = self.job.chain.cache.measurement_file(
-            hash_json([about, data, where, [each.source for each in baseline]])
-        )
-        try:
-            measurement, reused = Measurement.model_validate_json(file.read_bytes()), True
+        key = hash_json([about, data, where, [each.source for each in baseline]])
+        measurement = self.job.chain.cache.transcripts.read(key, Measurement)
+        reused = measurement is not None
+        if measurement:
             log.info("      measured before; its transcripts are reused")
-        except (OSError, ValidationError):
+        else:
             stop = functools.partial(self._has_missed_goal, measured, baseline)
-            (measurement,), reused = self.job.measure([measured], self.dataset.recordings, stop), False
-            if measurement.stats:
-                write_text(file, measurement.model_dump_json())
+            (measurement,) = self.job.measure([measured], self.dataset.recordings, stop)
+            if measurement.stats and not measurement.stats.is_timing_disturbed:
+                self.job.chain.cache.transcripts.write(key, measurement)
         result = result_of(measured, measurement, self.dataset, baseline, interleaved=False)
         return with_custom_metrics(result.changed(timing_reused=reused), metrics)
 

@@ -94,7 +94,7 @@ def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidat
 
 def _retimed(result: Result, sample: Sequence[int], measurement: Measurement) -> Result:
     """The sample's new times, with the others scaled as the sample's were, so that a percentile keeps its data."""
-    if measurement.stats is None:
+    if measurement.stats is None or measurement.stats.is_timing_disturbed:
         return result
     new_ms = {index: each.latency_ms or 0 for index, each in zip(sample, measurement.transcripts, strict=True)}
     old_ms = {index: ms for index in sample if (ms := result.utterances[index].latency_ms)}
@@ -104,4 +104,5 @@ def _retimed(result: Result, sample: Sequence[int], measurement: Measurement) ->
         for index, each in enumerate(result.utterances)
     ]
     fresh = {"timed_recordings": len(sample), "other_load_percent": measurement.stats.other_load_percent}
+    result = result.changed(is_timing_disturbed=False)
     return result.changed(**timings(utterances) | fresh, utterances=utterances, timing_reused=False)

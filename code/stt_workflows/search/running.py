@@ -15,7 +15,7 @@ from stt_workflows.evaluation.goals import judge_goals
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import INPUT_MODEL, Result
 from stt_workflows.files import hash_json, write_text
-from stt_workflows.job.delivery import assemble_report, make_package, publish
+from stt_workflows.job.delivery import assemble_report, finish_package, make_package
 from stt_workflows.job.preparation import Job
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.packaging.output import winner_file
@@ -23,7 +23,7 @@ from stt_workflows.report.records import CandidateRow, Report, SearchSummary
 from stt_workflows.search.candidates import Candidate, CandidateEvaluator
 from stt_workflows.search.comparing import final_rows, scored_alike, stand_in_for_references
 from stt_workflows.search.samplers import sampler_for
-from stt_workflows.search.selection import cost, hold_out
+from stt_workflows.search.selection import cost, hold_out, lack_timings
 from stt_workflows.workflow.space import candidates_of, choices_in, choose
 from stt_workflows.workflow.spec import InputModel, SearchStrategy
 
@@ -50,7 +50,10 @@ def run_search(job: Job, staging: Path) -> Report:
     rows: list[CandidateRow] = []
     winners: Winners = {}
     for index, accelerator in enumerate(spec.system.accelerators):
-        rows += (own := final_rows(evaluator, list(candidates.values()), index))
+        own = final_rows(evaluator, list(candidates.values()), index)
+        if lack_timings(own):
+            job.warn("Other programs kept the processor busy, so speed played no part in the choice. Run it again.")
+        rows += own
         if winner_name := next((row.name for row in own if row.rank == 1), None):
             winners[accelerator] = candidates[winner_name]
     stand_in = stand_in_for_references(evaluator)
@@ -144,4 +147,4 @@ def _confirm(
         ]
     delivered = next(iter(winners.values()))
     report = assemble_report(job, evaluator.input_model(delivered.source), delivered.stages, results, goals)
-    return publish(job, report.changed(search=summary), package, staging)
+    return finish_package(job, report.changed(search=summary), package)

@@ -46,12 +46,9 @@ def objective(metrics: Sequence[Metric]) -> tuple[Metric, SubType]:
 
 def cost(row: CandidateRow, metrics: Sequence[Metric]) -> float | None:
     """Less is better. None for a candidate that is out of the running."""
-    metric, figure = objective(metrics)
-    # Where accuracy is what ranks, chance must not put out the best model for a loss that is not shown.
-    excused = ACCURACY_FIGURES if metric.type == "accuracy" else ()
-    failed = [goal for goal in row.goals if not goal.on_track and not _is_excused(goal, row.result, excused)]
-    if row.status != "ok" or row.result is None or failed:
+    if row.result is None or not _is_in_the_running(row, metrics):
         return None
+    metric, figure = objective(metrics)
     if (metric.type, figure.name) == ("accuracy", "wer"):
         return next(
             (rate for rate in (row.error_rate, row.result.wer, row.result.disagreement) if rate is not None), None
@@ -60,16 +57,35 @@ def cost(row: CandidateRow, metrics: Sequence[Metric]) -> float | None:
     return value and (-value if higher_is_better(metric, figure) else value)
 
 
-def _is_excused(goal: GoalResult, result: Result | None, figures: Sequence[str]) -> bool:
-    return goal.figure in figures and goal.verdict == "undecided" and getattr(result, goal.figure, None) is not None
+def _is_in_the_running(row: CandidateRow, metrics: Sequence[Metric]) -> bool:
+    if row.status != "ok" or row.result is None:
+        return False
+    return all(goal.on_track or _is_excused(goal, row.result, metrics) for goal in row.goals)
+
+
+def _is_excused(goal: GoalResult, result: Result, metrics: Sequence[Metric]) -> bool:
+    if goal.verdict != "undecided":
+        return False
+    if result.is_timing_disturbed and any(each.name == goal.metric and each.needs_timings for each in metrics):
+        return True
+    # Where accuracy is what ranks, chance must not put out the best model for a loss that is not shown.
+    is_ranked_by_accuracy = objective(metrics)[0].type == "accuracy"
+    return is_ranked_by_accuracy and goal.figure in ACCURACY_FIGURES and getattr(result, goal.figure) is not None
+
+
+def lack_timings(rows: Sequence[CandidateRow]) -> bool:
+    return any(row.status == "ok" and row.result and row.result.is_timing_disturbed for row in rows)
 
 
 def ranking(rows: Sequence[CandidateRow], metrics: Sequence[Metric], strict: bool) -> list[CandidateRow]:
     """Best first, of those that meet the goals by their estimates or, if `strict`, are proven to."""
-    costs = {row.name: found for row in rows if (found := cost(row, metrics)) is not None}
-    running = [
-        row for row in rows if row.name in costs and not (strict and any(goal.verdict != "met" for goal in row.goals))
-    ]
+    running = [row for row in rows if _is_in_the_running(row, metrics)]
+    if strict:
+        running = [row for row in running if all(goal.verdict == "met" for goal in row.goals)]
+    if objective(metrics)[0].needs_timings and lack_timings(running):
+        return sorted(running, key=lambda row: row.error_rate or 0)
+    costs = {row.name: found for row in running if (found := cost(row, metrics)) is not None}
+    running = [row for row in running if row.name in costs]
     running.sort(key=lambda row: (costs[row.name], -(row.result.rtfx or 0) if row.result else 0))
     if running and objective(metrics)[0].is_timed:
         best = costs[running[0].name]

@@ -38,6 +38,7 @@ class Overrides:
     goals: Mapping[str, float] = field(default_factory=dict)
     """Limits, by their names in `GOAL_OPTIONS`."""
     strict: bool = False
+    redact: bool = False
 
     def apply(self, document: Document) -> list[str]:
         """Returns a notice for each override that reaches nothing."""
@@ -53,6 +54,8 @@ class Overrides:
             _set_goals(document, self.goals)
         if self.strict:
             document["strict"] = True
+        if self.redact:
+            document["redact"] = True
         if self.calibration:
             _supply_data_config(document)
         for key, folder in (("output_dir", self.output_dir), ("cache_dir", self.cache_dir)):

@@ -107,6 +107,10 @@ class Metric(Record):
     def is_timed(self) -> bool:
         return self.type in ("latency", "throughput")
 
+    @property
+    def needs_timings(self) -> bool:
+        return self.is_timed or self.type == "live"
+
 
 class Evaluator(Record):
     metrics: tuple[Metric, ...] = Field(min_length=1)
@@ -157,6 +161,8 @@ class WorkflowSpec(Record):
     emulation: Emulation | None = None
     strict: bool = False
     """A goal that is undecided or unmeasured gives status 3, and a search takes only a candidate that is proven."""
+    redact: bool = False
+    """The reports hold no words of the recordings, no names of files or speakers, and no paths."""
     search_strategy: SearchStrategy | None = None
     output_dir: str | None = None
     """Default: out, in the current folder."""

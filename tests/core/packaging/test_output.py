@@ -1,6 +1,8 @@
 import contextlib
 import errno
 import itertools
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,8 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from helpers import build, unzipped, write_json
+from helpers import SPOKEN, build, contents, unzipped, write_json
 from stt_workflows import InputError
+from stt_workflows.evaluation.measuring import ModelProcess
 from stt_workflows.packaging import swap
 from stt_workflows.packaging.output import staged_output
 
@@ -41,9 +44,11 @@ def fill(staging, word):
     (staging / "report.md").write_text(word)
 
 
-def deliver(folder, word):
-    with staged_output(folder) as staging:
-        fill(staging, word)
+def deliver(folder, word, is_rejected=False):
+    with staged_output(folder) as output:
+        fill(output.staging, word)
+        if is_rejected:
+            output.reject()
 
 
 @pytest.mark.parametrize("can_exchange", [True, False])
@@ -133,3 +138,69 @@ def test_a_package_that_is_in_use_keeps_its_report(tmp_path, monkeypatch):
         deliver(tmp_path, "new")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "report.json", "report.md"]
     assert (tmp_path / "report.md").read_text() == (tmp_path / "model/weights").read_text() == "old"
+
+
+def test_a_rejected_output_lies_beside_a_package_until_one_is_accepted(tmp_path):
+    deliver(tmp_path, "first", is_rejected=True)
+    assert not (tmp_path / "rejected").exists()  # the folder was empty
+    before = contents(tmp_path)
+    for word in ("second", "third"):
+        deliver(tmp_path, word, is_rejected=True)
+        assert (
+            (tmp_path / "rejected/model/weights").read_text() == (tmp_path / "rejected/report.md").read_text() == word
+        )
+    assert before.items() <= contents(tmp_path).items()
+    (tmp_path / "rejected/model/mine.txt").write_text("mine")
+    deliver(tmp_path, "good")
+    assert contents(tmp_path / "rejected") == {"model/mine.txt": b"mine"}
+    (tmp_path / "rejected/model/mine.txt").unlink()
+    deliver(tmp_path, "bad", is_rejected=True)
+    deliver(tmp_path, "good")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "report.json", "report.md"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("killed", "options", "status"), [("", ["--max-size-mib", 0], 3), ("input", [], 1), ("p1", [], 1)]
+)
+def test_a_run_that_misses_a_goal_or_loses_a_worker_leaves_the_package(
+    cli, tmp_path, random_whisper, monkeypatch, killed, options, status
+):
+    def start_and_kill(process, measured, start=ModelProcess.__init__):
+        start(process, measured)
+        if measured.name == killed:
+            process._process.kill()
+
+    metrics = [{"name": "accuracy", "type": "accuracy"}]
+    build(tmp_path, random_whisper, "OnnxConversion")
+    before = contents(tmp_path / "out")
+    monkeypatch.setattr(ModelProcess, "__init__", start_and_kill)
+    measured = ["--set", f"evaluators={json.dumps({'e': {'metrics': metrics}})}", "--set", "evaluator=e"]
+    outcome = cli("run", "workflow.json", *measured, "--data", SPOKEN, *options)
+    assert (outcome.status, outcome.out.strip().endswith("rejected")) == (status, True)
+    assert {name: each for name, each in contents(tmp_path / "out").items() if "rejected/" not in name} == before
+    assert cli("verify", "out/rejected/model").status == 0
+
+
+def test_a_second_run_is_refused_whatever_its_folder_for_temporary_files(tmp_path):
+    (tmp_path / "other").mkdir()
+    command = [sys.executable, "-c", BUSY_RUN, tmp_path / "out"]
+    elsewhere = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path / "other"))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=elsewhere) as run:
+        try:
+            run.stdout.readline()
+            with pytest.raises(InputError, match="another run is writing here"):
+                deliver(tmp_path / "out", "new")
+            assert (tmp_path / "out" / swap.STAGING).is_dir()
+        finally:
+            run.kill()
+
+
+def test_a_signal_that_strikes_while_a_run_tidies_up_leaves_no_staging(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), staged_output(tmp_path) as output:
+        fill(output.staging, "new")
+        monkeypatch.setattr("stt_workflows.packaging.output.tidy", interrupt)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "report.json", "report.md"]

@@ -61,12 +61,7 @@ def test_a_package_that_crashed_on_one_data_set_has_not_passed():
     good, (original, package) = results_of(SAME, SAME, SAME), results_of(SAME[:3], SAME[:3], SAME, "calls")
     report = report_of(good, **GOAL).changed(results=[*good, original, package.changed(status="failed", utterances=())])
     assert "it was not measured on calls with the CPU" in sentences(report)[0]
-    assert (status(report), report.changed(strict=True).exit_status) == ("unsure", 3)
-
-
-def test_other_load_is_named():
-    assert "Other programs took up to 45%" in sentences(report_of(results_of(SAME[:3], SAME[:3], load=45)))[2]
-    assert len(sentences(report_of(results_of(SAME[:3], SAME[:3], load=3)))) == 2
+    assert (status(report), report.exit_status) == ("bad", 1)
 
 
 @pytest.mark.parametrize("width", [1280, 1000, 360])

@@ -7,7 +7,6 @@ import stt_workflows
 from helpers import TINY, open_page, write_json, write_manifest
 from made_up import SENTENCE, report_of, results_of
 from spoiled import at_most, report_in, spoil, workflow
-from stt_workflows.evaluation.messages import Measurement
 from stt_workflows.report.records import CandidateRow, Report
 from stt_workflows.search.samplers import sampler_for
 from stt_workflows.search.selection import ranking
@@ -42,14 +41,6 @@ def test_a_search_finds_confirms_and_writes_out_its_winner_and_resumes(cli, tmp_
 
     assert cli("run", path, "--set", "search_strategy.max_iter=2").status == 3
     assert report_in(tmp_path / "out")["search"]["candidates"][1]["result"]["timing_reused"]
-
-
-def test_a_measurement_that_the_first_release_cached_is_still_read():
-    stats = {"device": "cpu", "runtime": "OpenVINO", "fallback_reason": None, "load_s": 1, "peak_rss_mib": 9}
-    timed = {"hypothesis": "yes", "language": "en", "duration_s": 1, "latency_ms": 2}
-    read = Measurement.model_validate_json(json.dumps({"trials": [timed], "footprint": stats}))
-    assert (read.transcripts[0].hypothesis, read.stats.peak_rss_mib) == ("yes", 9)
-    assert Measurement.model_validate_json(read.model_dump_json()) == read
 
 
 def candidate(name, ms, verdict, error_rate=0.1):
