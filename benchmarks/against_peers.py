@@ -16,7 +16,8 @@ from stt_workflows.evaluation.measuring import ModelProcess
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import Utterance
 from stt_workflows.evaluation.scoring import pooled, scored
-from stt_workflows.evaluation.statistics import paired_change, speedup
+from stt_workflows.evaluation.statistics import speedup
+from stt_workflows.evaluation.tally import paired_change
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.report.markdown import table_markdown

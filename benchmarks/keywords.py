@@ -5,16 +5,17 @@ import logging
 import time
 from pathlib import Path
 
+import jiwer
 import numpy as np
 import transformers
 
 import stt_workflows
 from hard_speech import as_cases, rows_of
 from material import HALVES, parser_for
-from stt_workflows.evaluation.scoring import align, normaliser_for
+from stt_workflows.evaluation.spelling.normalisers import normaliser_for
 
 TERMS, MOST_SPOKEN = 300, 100
-split = normaliser_for("en", "").split
+split = normaliser_for("en", "", "leaderboard").split
 
 
 def terms_for(cases, speech):
@@ -43,7 +44,7 @@ def counted(cases, texts, terms):
         expected, found = split(case.reference), split(text)
         counts.update("terms" if word in terms else "others" for word in expected)
         counts["false"] += sum(word in terms and word not in expected for word in found)
-        for part in align(expected, found).alignments[0]:
+        for part in jiwer.process_words(" ".join(expected), " ".join(found)).alignments[0]:
             if part.type == "insert":
                 counts["wrong others"] += part.hyp_end_idx - part.hyp_start_idx
             elif part.type != "equal":

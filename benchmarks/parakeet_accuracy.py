@@ -8,14 +8,17 @@ import logging
 import sys
 from pathlib import Path
 
+from rapidfuzz.distance import Levenshtein
+
 import stt_workflows
 from hard_speech import rows_of
 from material import parser_for
 from parakeet_peers import ParakeetPeer
 from stt_workflows.data.audio import read_audio
 from stt_workflows.evaluation.records import Utterance
-from stt_workflows.evaluation.scoring import align, normaliser_for, pooled, scored
-from stt_workflows.evaluation.statistics import paired_change
+from stt_workflows.evaluation.scoring import pooled, scored
+from stt_workflows.evaluation.spelling.normalisers import normaliser_for
+from stt_workflows.evaluation.tally import paired_change
 from stt_workflows.report.markdown import table_markdown
 from stt_workflows.report.wording import Table, change_text
 
@@ -57,13 +60,13 @@ def utterances(rows, texts):
 
 
 def words(text, language):
-    return normaliser_for(language, text).split(text)
+    return normaliser_for(language, text, "leaderboard").split(text)
 
 
 def most_lost_in_a_row(each):
     expected, found = (words(text, each.language) for text in (each.reference, each.hypothesis))
-    parts = align(expected, found).alignments[0] if expected else []
-    return max((part.ref_end_idx - part.ref_start_idx for part in parts if part.type == "delete"), default=0)
+    parts = Levenshtein.opcodes(expected, found)
+    return max((part.src_end - part.src_start for part in parts if part.tag == "delete"), default=0)
 
 
 def beside(own, other):

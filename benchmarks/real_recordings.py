@@ -11,7 +11,8 @@ import hard_speech
 import stt_workflows
 from material import HALVES, parser_for
 from other_runtimes import RUNTIMES
-from stt_workflows.evaluation.scoring import UNKNOWN_LANGUAGE, edits_between
+from stt_workflows.evaluation.scoring import edits_between
+from stt_workflows.evaluation.spelling.normalisers import UNKNOWN_LANGUAGE
 from stt_workflows.report.markdown import table_markdown
 from stt_workflows.report.wording import Table
 
@@ -41,7 +42,9 @@ def peer_texts(name, cases, arguments):
 
 
 def cell(pairs):
-    edits = [edits_between(case.reference, text, case.language or UNKNOWN_LANGUAGE) for case, text in pairs]
+    edits = [
+        edits_between(case.reference, text, case.language or UNKNOWN_LANGUAGE, "leaderboard") for case, text in pairs
+    ]
     words, substituted, deleted, inserted = (
         sum(getattr(each, name) for each in edits) for name in ("words", "substitutions", "deletions", "insertions")
     )

@@ -9,7 +9,7 @@ from stt_workflows.evaluation.machine import peak_rss_mib
 from stt_workflows.evaluation.records import Result
 from stt_workflows.evaluation.results import accuracy
 from stt_workflows.evaluation.scoring import scored
-from stt_workflows.evaluation.statistics import paired_change
+from stt_workflows.evaluation.tally import paired_change
 from stt_workflows.report.records import Report
 from stt_workflows.report.writing import write_report
 

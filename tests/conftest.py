@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 import requests
 from filelock import FileLock
@@ -15,7 +16,7 @@ from huggingface_hub import constants, errors
 from hypothesis import settings
 
 import stt_workflows
-from helpers import SHARED, TINY, load_graphs, write_manifest
+from helpers import SHARED, TINY, load_graphs, write_json, write_manifest
 from stt_workflows.cli.main import main
 from stt_workflows.data.datasets.discovery import read_recordings
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
@@ -25,7 +26,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_FIXTURES = {"npu_run", "cpu_package", "shared", "chromium", "transformers_5"}
+SLOW_FIXTURES = {"npu_run", "cpu_package", "refereed_run", "shared", "chromium", "transformers_5"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -76,6 +77,7 @@ def common(tmp_path_factory):
     folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STT_WORKFLOWS_CACHE_DIR", str(folder / "cache"))
+        patch.setenv("STT_WORKFLOWS_REFEREE", "none")  # the default ones take minutes to build
         patch.delenv("STT_WORKFLOWS_NPU_PYTHON", raising=False)
         patch.setattr(other_load, "_MOST_CORES_TAKEN", 1000)  # pytest's workers are other programs to each other
         patch.setenv("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads make PyTorch many times slower on shared cores
@@ -132,6 +134,27 @@ def cpu_package(once):
         once("cpu", lambda out: stt_workflows.run("whisper_cpu.json", model=TINY, output_dir=out, settings=quick))
         / "model"
     )
+
+
+@pytest.fixture(scope="session")
+def refereed_run(once, cpu_package, clips):
+    """The output folder of whisper_cpu.json with whisper-tiny on clips without references, which lie in clips.json.
+
+    The default referee has then been built, and its transcripts of those are cached.
+    """
+    if psutil.virtual_memory().total < 16 * 10**9:
+        pytest.skip("needs 16 GB of memory, to build Parakeet")
+
+    def build(out):
+        out.mkdir()
+        data = write_json(out / "clips.json", [{"audio": each.audio, "language": "en"} for each in clips[:18]])
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("STT_WORKFLOWS_REFEREE")
+            stt_workflows.run(
+                "whisper_cpu.json", model=TINY, data=data, output_dir=out, settings={"passes.quantize.subset_size": 16}
+            )
+
+    return once("refereed", build)
 
 
 @pytest.fixture(scope="session")

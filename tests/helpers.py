@@ -43,7 +43,7 @@ def unzipped(name, folder, release="format-1"):
 
 
 def utterance(reference, hypothesis, language="en", **fields):
-    fields = {"audio": "a.wav", "duration_s": 1, "latency_ms": 1} | fields
+    fields = {"audio": "a.wav", "duration_s": 1, "latency_ms": 1, "scoring": "standard"} | fields
     return scored(Utterance(reference=reference, hypothesis=hypothesis, language=language, **fields))
 
 

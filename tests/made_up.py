@@ -8,8 +8,9 @@ from helpers import STORED, unzipped
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.evaluation.goals import judge_goals
-from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, ProcessStats, TimedTranscript
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, Opinion, ProcessStats, TimedTranscript
 from stt_workflows.evaluation.results import result_of
+from stt_workflows.files import hash_json
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU
 from stt_workflows.report.records import DataRow, Report
@@ -26,8 +27,13 @@ def toy_model():
     return Model.open(unzipped("ctc-onnx", Path(_FOLDER.name)))
 
 
-def results_of(original, package, references=None, data="d", language="en", columns=None, segments=()):
-    """The input row, unless `original` is None, and the package's. Each recording lasts a minute."""
+def results_of(
+    original, package, references=None, data="d", language="en", columns=None, segments=(), referee=None, hashes=None
+):
+    """The input row, unless `original` is None, and the package's. Each recording lasts a minute.
+
+    `referee` holds the referee's texts.
+    """
     count, columns = len(package), columns or {}
     recordings = tuple(
         Recording(
@@ -40,7 +46,10 @@ def results_of(original, package, references=None, data="d", language="en", colu
         )
         for i in range(count)
     )
-    dataset, results = Dataset(data, recordings, ("",) * count, origin=f"{data}.csv", group_by=tuple(columns)), []
+    hashes = hashes or tuple(hash_json([data, i]) for i in range(count))
+    dataset, results = Dataset(data, recordings, hashes, origin=f"{data}.csv", group_by=tuple(columns)), []
+    heard = [TimedTranscript(hypothesis=text, language=None, duration_s=60) for text in referee or ()]
+    opinion = referee and Opinion("judge", "another", dict(zip(hashes, heard, strict=True)))
     for name, texts, ms, library in (
         ("input", original, 900, "transformers 4"),
         ("last", package, 300, "stt-workflows 0"),
@@ -56,7 +65,12 @@ def results_of(original, package, references=None, data="d", language="en", colu
             measurement = Measurement(transcripts=timed, stats=stats.changed(implementation=library))
             results.append(
                 result_of(
-                    ModelOnDevice(name, toy_model(), CPU, delivered=name == "last"), measurement, dataset, results, True
+                    ModelOnDevice(name, toy_model(), CPU, delivered=name == "last"),
+                    measurement,
+                    dataset,
+                    results,
+                    opinion,
+                    True,
                 )
             )
     return results

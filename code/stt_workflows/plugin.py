@@ -8,7 +8,8 @@ __all__ = [
     "RATE", "Backend", "Chunk", "Decoder", "Device", "Encoded", "EncoderDecoder", "Family", "Feeds", "Graph",
     "InputError", "LiveDecoder", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs",
     "Placement", "Port", "Reading", "Recogniser", "Record", "Recording", "Request", "Samples", "ScoredToken",
-    "Segment", "Sequences", "Session", "Sizes", "SourceModel", "Steps", "Tensor", "Word", "WorkError",
+    "Segment", "Sequences", "Session", "Sizes", "SourceModel", "Steps", "StrongModel", "Tensor", "Word",
+    "WorkError",
     "allowed_processors", "child_environment", "find_backend", "language_code", "one_blas_thread", "one_line",
     "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
     "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest",
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from stt_workflows.registry import find_backend
     from stt_workflows.runtime.backend import Backend, Session
     from stt_workflows.runtime.encoder_decoder import Encoded, EncoderDecoder, Sequences, Steps
-    from stt_workflows.runtime.family import Family, PinGraphs, Sizes, SourceModel
+    from stt_workflows.runtime.family import Family, PinGraphs, Sizes, SourceModel, StrongModel
     from stt_workflows.runtime.live_decoder import LiveDecoder, Reading
     from stt_workflows.runtime.loaded_model import LoadedModel
     from stt_workflows.runtime.placement import Placement
@@ -79,7 +80,7 @@ else:
             "registry": "find_backend",
             "runtime.backend": "Backend Session",
             "runtime.encoder_decoder": "Encoded EncoderDecoder Sequences Steps",
-            "runtime.family": "Family PinGraphs Sizes SourceModel",
+            "runtime.family": "Family PinGraphs Sizes SourceModel StrongModel",
             "runtime.live_decoder": "LiveDecoder Reading",
             "runtime.loaded_model": "LoadedModel",
             "runtime.placement": "Placement",

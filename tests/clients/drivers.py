@@ -69,6 +69,7 @@ async def _livekit(address, microphone, heard, **options):
 async def pipecat(address, microphone, heard):
     from pipecat.audio.utils import create_stream_resampler
     from pipecat.audio.vad.silero import SileroVADAnalyzer
+    from pipecat.audio.vad.vad_analyzer import VADParams
     from pipecat.frames.frames import EndFrame, InputAudioRawFrame, TranscriptionFrame
     from pipecat.pipeline.pipeline import Pipeline
     from pipecat.pipeline.worker import PipelineParams, PipelineWorker
@@ -85,7 +86,10 @@ async def pipecat(address, microphone, heard):
             await self.push_frame(frame, direction)
 
     service = OpenAIRealtimeSTTService(api_key="none", base_url=f"ws://{address}/v1/realtime")
-    pipeline = Pipeline([VADProcessor(vad_analyzer=SileroVADAnalyzer()), service, Transcripts()])
+    patient = VADParams(
+        stop_secs=0.8
+    )  # by default it ends a turn at any breath, and leaves the rest to a turn detector
+    pipeline = Pipeline([VADProcessor(vad_analyzer=SileroVADAnalyzer(params=patient)), service, Transcripts()])
     worker = PipelineWorker(pipeline, params=PipelineParams(audio_in_sample_rate=16_000), cancel_on_idle_timeout=False)
     started, connections, errors = asyncio.Event(), [], []
     service.add_event_handler("on_connected", connections.append)

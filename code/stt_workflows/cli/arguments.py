@@ -61,6 +61,25 @@ def add_redact(parser: ArgumentParser) -> None:
     parser.add_argument("--redact", action="store_true", help=about)
 
 
+def add_against(parser: ArgumentParser) -> None:
+    about = "another system's transcripts as the row NAME: a folder of txt, srt or vtt files, or a manifest"
+    parser.add_argument("--against", action="append", type=_named_path, default=[], metavar="NAME=PATH", help=about)
+
+
+def against_from(arguments: Namespace) -> dict[str, str]:
+    if len(against := dict(arguments.against)) < len(arguments.against):
+        raise InputError("--against: two systems have the same name. Give each its own.")
+    return against
+
+
+def add_judging(parser: ArgumentParser) -> None:
+    about = "a package or a Hub name, whose texts stand in for missing references; default: a strong model"
+    parser.add_argument("--referee", metavar="MODEL|none", help=about)
+    add_against(parser)
+    about = "what is no error; leaderboard scores as the Open ASR Leaderboard does; default: standard"
+    parser.add_argument("--normaliser", type=str.lower, choices=("standard", "leaderboard"), help=about)
+
+
 def add_goals(parser: ArgumentParser) -> None:
     add_strict(parser)
     add = parser.add_argument_group("goals", "A missed one gives status 3.").add_argument
@@ -115,6 +134,7 @@ def add_workflow(parser: ArgumentParser) -> None:
     add("--output-dir", metavar="DIR", help="default: out")
     add_cache_dir(parser)
     add("--set", action="append", type=_setting, default=[], metavar="DOTTED.KEY=JSON", help="change any value")
+    add_judging(parser)
     add_redact(parser)
     add_goals(parser)
 
@@ -125,12 +145,35 @@ def workflow_from(arguments: Namespace) -> "Workflow":
 
     if bool(arguments.workflow) == bool(arguments.config):
         raise InputError("Name one workflow, as in: stt-workflows run whisper_npu.json")
-    names = ("model", "data", "calibration", "limit", "threads", "output_dir", "cache_dir", "strict", "redact")
+    names = (
+        "model",
+        "data",
+        "calibration",
+        "limit",
+        "threads",
+        "output_dir",
+        "cache_dir",
+        "strict",
+        "redact",
+        "referee",
+        "normaliser",
+    )
     same = {name: getattr(arguments, name) for name in names}
     overrides = Overrides(
-        **same, devices=arguments.device or (), settings=dict(arguments.set), goals=goals_from(arguments)
+        **same,
+        devices=arguments.device or (),
+        settings=dict(arguments.set),
+        goals=goals_from(arguments),
+        against=against_from(arguments),
     )
     return load_workflow(arguments.workflow or arguments.config, overrides)
+
+
+def _named_path(text: str) -> tuple[str, str]:
+    name, _, path = text.partition("=")
+    if not name or not path:
+        raise ArgumentTypeError(f"{text} should read NAME=PATH, as in today=transcripts")
+    return name, path
 
 
 def _setting(text: str) -> tuple[str, Any]:

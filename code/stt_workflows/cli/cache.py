@@ -8,6 +8,7 @@ from stt_workflows.cli.arguments import add_cache_dir
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=("list", "clear"), default="list")
     parser.add_argument("--transcripts", action="store_true", help="only the transcripts, and not the models")
+    parser.add_argument("--answers", action="store_true", help="only the answers of `review`, which otherwise stay")
     add_cache_dir(parser)
 
 
@@ -18,6 +19,10 @@ def execute(arguments: Namespace) -> None:
 
     cache = Cache(arguments.cache_dir)
     transcripts = cache.transcripts
+    if arguments.answers:
+        _answers(arguments.action)
+        if not arguments.transcripts:
+            return
     if arguments.action == "clear":
         print(f"Removed {transcripts.clear()} files of transcripts from {transcripts.folder}")
         if not arguments.transcripts:
@@ -32,3 +37,16 @@ def execute(arguments: Namespace) -> None:
     size_mib = sum(file.stat().st_size for file in files) / MIB
     print(f"{len(files)} files of transcripts of your recordings, {size_mib:.1f} MiB, in {transcripts.folder}")
     print(f"Each goes once it has not been used for {KEPT_DAYS} days. `cache clear --transcripts` removes them now.")
+
+
+def _answers(action: str) -> None:
+    from stt_workflows.evaluation.answers import Answers
+
+    answers = Answers()
+    files = answers.files()
+    if action == "clear":
+        for file in files:
+            file.unlink(missing_ok=True)
+    print(
+        f"{'Removed the answers' if action == 'clear' else 'Answers'} for {len(files)} recordings, in {answers.folder}"
+    )

@@ -15,9 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--max-wer-increase",
         type=float,
         metavar="FRACTION",
-        help="0.005 allows half a point; default: 0, or 0.005 with --strict",
+        help="0.005 allows half a point; default: 0, or 0.005 for an estimate and with --strict",
     )
-    about = f"the share of A's words that may differ; default without references: {DEFAULT_MAX_DISAGREEMENT}"
+    about = (
+        f"the share of A's words that may differ; default without references or a referee: {DEFAULT_MAX_DISAGREEMENT}"
+    )
     add("--max-disagreement", type=fraction, metavar="FRACTION", help=about)
     add("--max-slowdown", type=amount, metavar="RATIO", help="also fail if B takes more than this times as long")
     add_strict(parser)

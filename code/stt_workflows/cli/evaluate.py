@@ -8,8 +8,10 @@ from stt_workflows.cli.arguments import (
     add_decoding,
     add_device,
     add_goals,
+    add_judging,
     add_package,
     add_redact,
+    against_from,
     decoding_from,
     goals_from,
     positive,
@@ -43,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         add(f"--{name.replace('_', '-')}", metavar="NAME", help=about)
     add("--group-by", action="append", default=[], metavar="COLUMN", help="also break the results down by this column")
     add("--model", metavar="NAME_OR_DIR", help="also measure the package's input model, and compare with it")
+    add_judging(parser)
     add_cache_dir(parser)
     add_redact(parser)
     add_decoding(parser)
@@ -59,7 +62,7 @@ def execute(arguments: Namespace) -> int:
 
     named = {name: getattr(arguments, name) for name in _SOURCE_OPTIONS}
     source = DataSource(data_name=tuple(arguments.data), max_samples=arguments.limit, seed=arguments.seed, **named)
-    source = source.changed(group_by=arguments.group_by)
+    source = source.changed(group_by=arguments.group_by, normaliser=arguments.normaliser or "standard")
     options = decoding_from(arguments) | ({"timestamps": True} if arguments.timestamps else {})
     report = Evaluation(
         arguments.package,
@@ -73,6 +76,8 @@ def execute(arguments: Namespace) -> int:
         arguments.cache_dir,
         arguments.live,
         arguments.redact,
+        arguments.referee,
+        against_from(arguments),
     ).run(arguments.output_dir)
     print_tables(breakdown_tables(report))
     print_report(report)

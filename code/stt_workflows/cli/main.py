@@ -16,8 +16,8 @@ from stt_workflows import __version__
 from stt_workflows.errors import InputError, WorkError
 
 COMMANDS = (
-    "run transcribe listen evaluate serve verify validate inspect compare reproduce init passes devices cache".split()
-)
+    "run transcribe listen evaluate review serve verify validate inspect compare reproduce init passes devices cache"
+).split()
 
 
 class _Messages(logging.Handler):

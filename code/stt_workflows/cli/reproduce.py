@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from stt_workflows.cli.arguments import add_cache_dir
+from stt_workflows.cli.arguments import add_against, add_cache_dir, against_from
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,6 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", metavar="NAME_OR_DIR", help="where the input model is on this machine")
     add("--data", action="append", metavar="PATH", help="where the evaluation data is on this machine")
     add("--calibration", action="append", metavar="PATH", help="where the calibration data is on this machine")
+    add("--referee", metavar="MODEL", help="where the referee is on this machine")
+    add_against(parser)
 
 
 def execute(arguments: Namespace) -> int:
@@ -21,7 +23,10 @@ def execute(arguments: Namespace) -> int:
     from stt_workflows.report.terminal import print_tables
     from stt_workflows.workflow.overrides import Overrides
 
-    names = ("model", "data", "calibration", "output_dir", "cache_dir")
-    table, agrees = reproduce(arguments.report, Overrides(**{name: getattr(arguments, name) for name in names}))
+    names = ("model", "data", "calibration", "referee", "output_dir", "cache_dir")
+    table, agrees = reproduce(
+        arguments.report,
+        Overrides(against=against_from(arguments), **{name: getattr(arguments, name) for name in names}),
+    )
     print_tables([table])
     return 0 if agrees else 3

@@ -2,61 +2,19 @@
 
 import bisect
 import math
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Literal
 
-import numpy as np
+from stt_workflows.evaluation.figures import full_name, higher_is_better
+from stt_workflows.evaluation.readings import Reading, reading_of
+from stt_workflows.evaluation.records import GoalResult, Interval, Result, input_row
+from stt_workflows.workflow.spec import ACCURACY_FIGURES, FIGURES, Goal, Metric, SubType
 
-from stt_workflows.errors import InputError, WorkError, one_line, suggest
-from stt_workflows.evaluation.live import live_interval
-from stt_workflows.evaluation.records import EMULATED_FIGURE, GoalResult, Interval, Result, Utterance, input_row
-from stt_workflows.evaluation.results import timings
-from stt_workflows.evaluation.statistics import clusters, percentile_interval, ratio_interval
-from stt_workflows.user_code import load_attribute
-from stt_workflows.workflow.spec import FIGURES, Goal, Metric, SubType
-
-_FIGURE_NAMES = {
-    EMULATED_FIGURE: "the emulator's words",
-    "wer": "word error rate",
-    "cer": "character error rate",
-    "disagreement": "share of words that differ from the original model's",
-    "rtfx": "speed, in times real time,",
-    "avg": "mean time for a recording, in ms,",
-    **{f"p{rank}": f"time within which {rank}% of recordings are done, in ms," for rank in (50, 75, 90, 95, 99)},
-    "min": "shortest time for a recording, in ms,",
-    "max": "longest time for a recording, in ms,",
-    **{f"final_delay_p{rank}_s": f"delay within which {rank}% of final captions come, in s," for rank in (50, 95)},
-    **{f"first_words_p{rank}_s": f"delay within which {rank}% of first words come, in s," for rank in (50, 95)},
-    "taken_back": "number of words that are taken back, for each final one,",
-    "core_share": "share of a core that live captions use",
-    "live_wer": "live word error rate",
-    "live_wer_increase": "live word error rate, less the offline one,",
-    "size_mib": "size, in MiB,",
-    "peak_rss_mib": "peak memory, in MiB,",
-    "difference_from_input": "outputs' difference from the original model's, as a share of their size,",
-}
 _MOST_RECORDINGS = 1_000_000
-
-
-def with_custom_metrics(result: Result, metrics: Sequence[Metric]) -> Result:
-    figures: dict[str, float] = {}
-    for metric in metrics:
-        if metric.user_config and metric.data_config == result.data and result.status == "ok":
-            function = load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
-            try:
-                value = function(
-                    [each.reference for each in result.utterances], [each.hypothesis for each in result.utterances]
-                )
-                names = [figure.name for figure in metric.sub_types] or [metric.name]
-                figures |= {
-                    name: float(number)
-                    for name, number in (value if isinstance(value, dict) else {names[0]: value}).items()
-                }
-            except Exception as error:  # the user's code may raise anything
-                raise WorkError(
-                    f'The metric "{metric.name}" failed: {type(error).__name__}: {one_line(error)}'
-                ) from error
-    return result.changed(custom=figures)
+_MOST_DISAGREEMENT = 0.3  # without references or a referee, a broken package must still not pass
+_UNDECIDED = "is undecided:"
+_REVIEW = "`stt-workflows review` on the report's folder"
+_Decide = Callable[[Interval | None], Literal["met", "missed"] | None]
 
 
 def judge_goals(result: Result, results: Sequence[Result], metrics: Sequence[Metric]) -> Iterator[GoalResult]:
@@ -70,32 +28,30 @@ def judge_goals(result: Result, results: Sequence[Result], metrics: Sequence[Met
                 yield _judge(result, baseline, metric, figure, figure.goal)
 
 
-def figure_of(result: Result | None, metric: Metric, figure: SubType) -> float | None:
-    if result is None or result.status != "ok":
-        return None
-    if metric.type == "custom":
-        if figure.name not in result.custom:
-            raise InputError(
-                f'The metric "{metric.name}" returned no "{figure.name}". {suggest(figure.name, result.custom)}'
-            )
-        return result.custom[figure.name]
-    if metric.type == "latency":
-        return (result.latency_ms or {}).get(figure.name)
-    value: float | None = getattr(result.live if metric.type == "live" else result, figure.name, None)
-    return value
+def unless_calibrated_on(goal: GoalResult, calibrated_on: Collection[str]) -> GoalResult:
+    """A model that was fitted to the very recordings says little about others, so its accuracy there proves nothing."""
+    if goal.verdict != "met" or goal.figure not in ACCURACY_FIGURES or goal.data not in calibrated_on:
+        return goal
+    return goal.changed(
+        verdict="undecided",
+        explanation=f"{goal.explanation} But the model was calibrated on some of these recordings.",
+        next_step="give other recordings to --calibration",
+    )
 
 
-def short_name(figure: str) -> str:
-    """Without its unit."""
-    return _FIGURE_NAMES.get(figure, figure).split(",")[0]
+def undecided_warnings(goals: Sequence[GoalResult], results: Sequence[Result]) -> Iterator[str]:
+    """Not of accuracy on the built-in sample, which is too small to decide it, and is not meant to."""
+    samples = {each.data for each in results if each.synthetic and each.utterances}
+    for goal in goals:
+        if goal.verdict == "undecided" and not (goal.data in samples and goal.figure in ACCURACY_FIGURES):
+            yield f'The goal "{goal.metric}" {_UNDECIDED} {goal.explanation}'
 
 
-def higher_is_better(metric: Metric, figure: SubType) -> bool:
-    return metric.type == "throughput" or (metric.type == "custom" and figure.higher_is_better is not False)
+def is_undecided_warning(warning: str) -> bool:
+    return warning.startswith('The goal "') and _UNDECIDED in warning
 
 
 def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubType, goal: Goal) -> GoalResult:
-    name, is_relative = _FIGURE_NAMES.get(figure.name, figure.name), goal.type != "threshold"
     undecided = GoalResult(
         metric=metric.name,
         figure=figure.name,
@@ -105,132 +61,124 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         goal=f"{goal.type} {goal.value:g}",
         verdict="undecided",
         on_track=False,
-        explanation=f"The {name} was not measured.",
+        explanation=f"The {full_name(figure.name)} was not measured.",
     )
-    if is_relative and baseline and metric.is_timed:
-        result, baseline = _timed_alike(result, baseline), _timed_alike(baseline, result)
-    value, origin = figure_of(result, metric, figure), figure_of(baseline, metric, figure) if is_relative else 0.0
-    if value is None or origin is None:
-        return undecided.changed(
-            explanation=f"{undecided.explanation} {_why_unmeasured(result, baseline, metric, figure.name)}"
-        )
+    if (reading := reading_of(result, baseline, metric, figure, goal)) is None:
+        if figure.name == "wer" and goal.type == "max-degradation" and _is_unlike_its_input(result):
+            why = f"But {result.disagreement:.0%} of the words differ, which no sound package comes near."
+            return undecided.changed(verdict="missed", explanation=f"{undecided.explanation} {why}")
+        why, step = _why_unmeasured(result, baseline, metric, figure.name, goal)
+        return undecided.changed(explanation=f"{undecided.explanation} {why}", next_step=step)
 
     # From here on less is better, and a relative goal is about the change from the input model.
-    sign = -1 if higher_is_better(metric, figure) else 1
-    allowed = goal.value * (abs(origin) / 100 if goal.type.startswith("percent") else 1)
+    sign, is_relative = -1 if higher_is_better(metric, figure) else 1, goal.type != "threshold"
+    allowed = goal.value * (abs(reading.origin) / 100 if goal.type.startswith("percent") else 1)
     limit = (-allowed if "improvement" in goal.type else allowed) if is_relative else sign * allowed
-    interval_with = _interval(result, baseline if is_relative else None, metric, figure, value, origin)
 
-    def verdict_with(times: float) -> str | None:
-        if (interval := interval_with(times)) is None:
+    def decide(interval: Interval | None) -> Literal["met", "missed"] | None:
+        if interval is None:
             return None
         low, high = sorted(sign * bound for bound in interval)
         return "met" if high <= limit else "missed" if low > limit else None
 
-    scale, unit = (100, " points" if is_relative else "%") if metric.type == "accuracy" else (1, "")
-    scale, unit = {"live_wer": (100, "%"), "live_wer_increase": (100, " points")}.get(figure.name, (scale, unit))
-    form = "+.2f" if is_relative else ".2f"
-    finding = f"The {name} {'changed by' if is_relative else 'is'} {scale * (value - origin):{form}}{unit}"
-    if (interval := interval_with(1)) and interval[0] != interval[1]:
-        upper = f"to {scale * interval[1]:{form}}" if math.isfinite(interval[1]) else "or more"
-        finding += f" ({scale * interval[0]:{form}} {upper})"
-    finding += f", against a limit of {scale * sign * limit:{form}}."
-    undecided = undecided.changed(on_track=sign * (value - origin) <= limit)
-
-    verdict = verdict_with(1)
-    if (
-        verdict == "met"
-        and (metric.is_timed or metric.type in ("memory", "live"))
-        and result.device != result.device_requested
-    ):
-        return undecided.changed(explanation=f"{finding} But that is not on the {result.device_requested.upper()}.")
+    finding = _finding(result, reading, metric, figure.name, sign * limit, is_relative)
+    undecided = undecided.changed(on_track=sign * reading.value <= limit, explanation=finding)
+    verdict, device = decide(reading.interval_with(1)), result.device_requested.upper()
+    is_of_the_device = metric.is_timed or metric.type in ("memory", "live")
+    if verdict == "met" and is_of_the_device and result.device != result.device_requested:
+        return undecided.changed(
+            explanation=f"{finding} But that is not on the {device}.",
+            next_step=f"run it on a machine with the {device}",
+        )
     if verdict == "missed" and figure.name == "disagreement":
-        finding += " Hard speech alone can do that: read the recordings that differ most, or add references."
+        finding += " Hard speech alone can do that, so a goal on the change in word error rate says more."
     if verdict:
         return undecided.changed(verdict=verdict, explanation=finding)
-    if interval is None:
-        return undecided.changed(explanation=f"{finding} One recording cannot decide it; give more with --data.")
+    if reading.interval_with(1) is None:
+        return undecided.changed(next_step="give more recordings with --data, since one short one cannot decide it")
     if metric.type == "live":
-        return undecided.changed(explanation=f"{finding} It varies too much; give more recordings.")
+        return undecided.changed(next_step="give more recordings, since the figure varies too much")
     if metric.type != "accuracy":
-        return undecided.changed(
-            explanation=f"{finding} The times vary too much; give more recordings, on an idle machine."
-        )
+        return undecided.changed(next_step="give more recordings, on an idle machine, since the times vary too much")
+    step, needed = _what_would_decide(result, reading, decide)
+    return undecided.changed(next_step=step, recordings_needed=needed)
+
+
+def _is_unlike_its_input(result: Result) -> bool:
+    return result.disagreement_ci95 is not None and result.disagreement_ci95[0] > _MOST_DISAGREEMENT
+
+
+def _finding(result: Result, reading: Reading, metric: Metric, figure: str, limit: float, is_relative: bool) -> str:
+    scale, unit = (100, " points" if is_relative else "%") if metric.type == "accuracy" else (1, "")
+    scale, unit = {"live_wer": (100, "%"), "live_wer_increase": (100, " points")}.get(figure, (scale, unit))
+    form = "+.2f" if is_relative else ".2f"
+    verb = "changed by" + " an estimated" * bool(reading.evidence) if is_relative else "is"
+    finding = f"The {full_name(figure)} {verb} {scale * reading.value:{form}}{unit}"
+    if (interval := reading.interval_with(1)) and interval[0] != interval[1]:
+        upper = f"to {scale * interval[1]:{form}}" if math.isfinite(interval[1]) else "or more"
+        finding += f" ({scale * interval[0]:{form}} {upper})"
+    if (
+        figure in ("wer", "cer")
+        and result.score
+        and not reading.evidence
+        and result.score.recordings < len(result.utterances)
+    ):
+        finding += " on the recordings that have references"
+    return f"{finding}, against a limit of {scale * limit:{form}}{unit}."
+
+
+def _what_would_decide(result: Result, reading: Reading, decide: _Decide) -> tuple[str, int | None]:
+    """With how many recordings it would take in all, if the step is to add some."""
+    evidence = reading.evidence
+    reviewed = evidence.after_full_review() if evidence and evidence.unanswered else None
+    listen = f"listen to where the package and the original differ, with {_REVIEW}"
+    if reviewed and decide(reviewed.interval()):
+        return listen, None
     count = len(result.utterances)
-    needed = bisect.bisect(range(_MOST_RECORDINGS), False, count, key=lambda size: bool(verdict_with(size / count)))
-    if needed >= _MOST_RECORDINGS:
-        return undecided.changed(explanation=f"{finding} It is so close that more speech may not settle it.")
+    needed = _recordings_needed(count, lambda times: bool(decide(reading.interval_with(times))))
+    then = ""
+    fewer = _recordings_needed(count, lambda times: bool(decide(reviewed.interval(times)))) if reviewed else None
+    if fewer and (needed is None or needed > 2 * fewer):
+        needed, then = fewer, f", and then {listen}"
+    if needed is None:
+        return (
+            "decide whether you can allow more than this limit, since more speech may never settle so close a figure",
+            None,
+        )
     minutes = math.ceil((needed / count - 1) * sum(each.duration_s for each in result.utterances) / 60)
-    more = f"About {needed - count:,} more recordings like these ({minutes:,} min) would settle it."
-    return undecided.changed(explanation=f"{finding} {more}", recordings_needed=needed)
+    more = needed - count
+    return f"add about {more:,} more recording{'s' * (more != 1)} like these ({minutes:,} min) to --data{then}", needed
 
 
-def _why_unmeasured(result: Result, baseline: Result | None, metric: Metric, figure: str) -> str:
+def _recordings_needed(count: int, decides: Callable[[float], bool]) -> int | None:
+    needed = bisect.bisect(range(_MOST_RECORDINGS), False, count, key=lambda size: decides(size / count))
+    return needed if needed < _MOST_RECORDINGS else None
+
+
+def _why_unmeasured(
+    result: Result, baseline: Result | None, metric: Metric, figure: str, goal: Goal
+) -> tuple[str, str | None]:
+    """With the step that would measure it."""
     if result.status != "ok":
-        return "The package did not run."
+        return "The package did not run.", f"run it on a machine with the {result.device_requested.upper()}"
     is_disturbed = result.is_timing_disturbed or (baseline is not None and baseline.is_timing_disturbed)
     if is_disturbed and metric.needs_timings:
-        return "Other programs kept the processor busy."
+        return "Other programs kept the processor busy.", "close other programs, and run it again"
     if figure in ("wer", "cer") and result.wer is None:
-        return (
-            "The references hold no words."
-            if result.score
-            else 'It needs references; without them, use "disagreement".'
-        )
+        can_be_estimated = figure == "wer" and goal.type in ("max-degradation", "min-improvement")
+        can_be_estimated &= baseline is not None and baseline.status == "ok"
+        if result.score or (can_be_estimated and result.referee):
+            return (
+                f"The {'references hold' if result.score else 'referee heard'} no words.",
+                "give recordings of speech to --data",
+            )
+        if can_be_estimated:
+            return "There are no references, and no referee.", f"name a model with --referee, or use {_REVIEW}"
+        return "It needs references.", "write down what is said in some of the recordings"
     if result.live and figure in FIGURES["live"]:
-        return "It needs references." if "wer" in figure else "There were no captions."
+        return "It needs references." if "wer" in figure else "There were no captions.", None
     if baseline is None or baseline.status != "ok":
-        return "The original model " + ("failed." if baseline else "was not run.")
-    return "The original model heard no words." if figure == "disagreement" else "It does not apply to this model."
-
-
-def _timed_alike(result: Result, other: Result) -> Result:
-    """With the timings of only those recordings that the other was timed on too."""
-    both = [
-        own
-        for own, theirs in zip(result.utterances, other.utterances, strict=False)
-        if own.latency_ms and theirs.latency_ms
-    ]
-    return result.changed(**timings(both)) if both else result
-
-
-def _interval(
-    result: Result, baseline: Result | None, metric: Metric, figure: SubType, value: float, origin: float
-) -> Callable[[float], Interval | None]:
-    """Of the figure or, with a baseline, of its change: as a function of how many times this data there is."""
-    utterances, speed = result.utterances, result.speed_vs_input
-    if metric.type == "accuracy":
-        errors, words = np.array([_errors_and_words(each, figure.name) for each in utterances]).T
-        if baseline and figure.name != "disagreement":
-            errors -= [_errors_and_words(each, figure.name)[0] for each in baseline.utterances[: len(utterances)]]
-        groups, lowest = clusters(utterances)[0], -math.inf if baseline else 0.0
-        return lambda times: (
-            (found := ratio_interval(groups, errors, words, times=times)) and (max(lowest, found[0]), found[1])
-        )
-    if metric.type == "live":
-        return lambda _: live_interval(utterances, figure.name)
-    interval: Interval | None = (value - origin, value - origin)
-    if metric.is_timed and baseline and speed:
-        power = -1 if metric.type == "latency" else 1
-        low, high = sorted(value * (ratio / speed.ratio) ** power - origin for ratio in (speed.lowest, speed.highest))
-        interval = (low, high) if speed.rounds > 1 else None
-    elif metric.is_timed and utterances and figure.name not in ("min", "max"):
-        interval = _timing_interval([each for each in utterances if each.latency_ms], figure.name)
-        interval = interval and (max(0.0, interval[0]) - origin, interval[1] - origin)
-    return lambda _: interval
-
-
-def _timing_interval(timed: Sequence[Utterance], figure: str) -> Interval | None:
-    latencies_ms, each = [one.latency_ms or 0 for one in timed], np.arange(len(timed))
-    if figure == "rtfx":
-        return ratio_interval(each, [1000 * one.duration_s for one in timed], latencies_ms, are_errors=False)
-    if figure == "avg":
-        return ratio_interval(each, latencies_ms, np.ones(len(timed)), are_errors=False)
-    return percentile_interval(latencies_ms, float(figure.removeprefix("p")))
-
-
-def _errors_and_words(utterance: Utterance, figure: str) -> tuple[int, int]:
-    if figure == "cer":
-        return utterance.character_errors, utterance.characters
-    edits = (figure == "disagreement" and utterance.vs_input) or utterance
-    return edits.errors, edits.words
+        return "The original model " + ("failed." if baseline else "was not run."), None
+    if figure == "disagreement":
+        return "The original model heard no words.", "give recordings of speech to --data"
+    return "It does not apply to this model.", None

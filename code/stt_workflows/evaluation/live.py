@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stt_workflows.evaluation.records import Interval, LiveFigures, Replay, Utterance
+from stt_workflows.evaluation.records import Edits, Interval, LiveFigures, Replay, Utterance
 from stt_workflows.evaluation.scoring import edits_between
-from stt_workflows.evaluation.statistics import clusters, percentile_interval, ratio_interval
+from stt_workflows.evaluation.statistics import percentile_interval, ratio_interval
+from stt_workflows.evaluation.tally import clusters
 from stt_workflows.workflow.spec import FIGURES
 
 _DELAYS = [name for name in FIGURES["live"] if name.endswith("_s")]
@@ -16,8 +17,10 @@ _RATIOS = [name for name in FIGURES["live"] if name not in _DELAYS]
 def with_live_edits(utterance: Utterance) -> Utterance:
     if not utterance.live or utterance.reference is None:
         return utterance
-    edits = edits_between(utterance.reference, utterance.live.text, utterance.language)
-    return utterance.changed(live=utterance.live.changed(edits=edits))
+    edits = edits_between(utterance.reference, utterance.live.text, utterance.language, utterance.scoring)
+    return utterance.changed(
+        live=utterance.live.changed(edits=Edits(**edits.model_dump(include=set(Edits.model_fields))))
+    )
 
 
 def live_figures(utterances: Sequence[Utterance]) -> LiveFigures | None:
@@ -37,7 +40,8 @@ def live_interval(utterances: Sequence[Utterance], name: str) -> Interval | None
     replayed = [each for each in utterances if each.live]
     if name in _DELAYS:
         return percentile_interval(*_delays(replayed, name))
-    found = ratio_interval(clusters(replayed)[0], *_terms(replayed, name), are_errors=name != "core_share")
+    counts, sizes = _terms(replayed, name)
+    found = ratio_interval(clusters(replayed, sizes)[0], counts, sizes, are_errors=name != "core_share")
     return found if not found or name == "live_wer_increase" else (max(0.0, found[0]), found[1])
 
 

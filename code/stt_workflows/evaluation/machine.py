@@ -12,7 +12,7 @@ from stt_workflows.files import MIB
 from stt_workflows.records import Record
 
 _LIBRARIES = (
-    "stt-workflows av jiwer nncf numpy olive-ai onnx onnxruntime onnxruntime-extensions onnxruntime-gpu "
+    "stt-workflows av nncf numpy olive-ai onnx onnxruntime onnxruntime-extensions onnxruntime-gpu "
     "onnxruntime-qnn openvino openvino-genai optimum-intel tokenizers torch transformers whisper-normalizer"
 ).split()
 

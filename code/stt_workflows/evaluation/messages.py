@@ -45,8 +45,18 @@ class TimedTranscript(Record):
     flags: tuple[str, ...] = ()
     device: str | None = None
     segments: tuple[tuple[float, float, int], ...] = ()
-    """The start, the end and the number of characters of each."""
+    """The start, the end and the number of characters of each or, where words were timed, of each word."""
     live: Replay | None = None
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a referee heard."""
+
+    referee: str
+    family: str
+    transcripts: Mapping[str, TimedTranscript]
+    """By the hash of the audio."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,12 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
+from stt_workflows.data.datasets.source import Scoring
 from stt_workflows.records import Record
 
 Interval: TypeAlias = tuple[float, float]
+Unit: TypeAlias = Literal["word", "character"]
+Observation: TypeAlias = Literal["speaker", "recording", "block"]
 INPUT_MODEL = "input"
 RUNTIME_ROW = "input in our runtime"
 MEASURED_BY_US = "stt-workflows"
@@ -26,6 +29,56 @@ class Edits(Record):
     @property
     def errors(self) -> int:
         return self.substitutions + self.deletions + self.insertions
+
+
+class CountedEdits(Edits):
+    """With what an interval needs to know of them."""
+
+    unit: Unit = Field("word", exclude_if=lambda unit: unit == "word")
+    errors_by_block: tuple[int, ...] = Field((), exclude_if=lambda blocks: not blocks)
+    """In equal parts of a long first text, of about 60 words each."""
+
+
+class Answer(Record):
+    """What a listener heard at one place."""
+
+    choice: Literal["original", "package", "neither", "unsure"]
+    typed: str | None = None
+    effect: int | None
+    """The errors that the package has more there."""
+
+
+class Place(Record):
+    """One place where the package's words differ from the input model's."""
+
+    id: str = Field(pattern="^[0-9a-f]{16}$")
+    start_s: float
+    end_s: float
+    block: int
+    before: str
+    original: str
+    package: str
+    after: str
+    size: int = Field(ge=1)
+    """The edits between the two versions."""
+    said: str | None = None
+    """What the reference or the referee has there."""
+    effect: int | None = None
+    """The errors that the package has more there, by that text."""
+    answer: Answer | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.answer is not None and self.answer.effect is not None
+
+    @property
+    def known_effect(self) -> int | None:
+        return self.answer.effect if self.answer and self.is_settled else self.effect
+
+    @property
+    def surprise(self) -> int:
+        """The errors that the listener adds to the referee's count."""
+        return (self.known_effect or 0) - (self.effect or 0)
 
 
 class Replay(Record):
@@ -58,11 +111,11 @@ class LiveFigures(Record):
     dropped_s: float
 
 
-class Utterance(Edits):
+class Utterance(CountedEdits):
     """One recording, with the edits from its reference."""
 
     audio: str
-    audio_id: str | None = None
+    audio_id: str | None = Field(None, pattern="^[0-9a-f]+$")
     """From the hash of its sound, so it is the same under any name."""
     reference: str | None
     hypothesis: str
@@ -78,9 +131,24 @@ class Utterance(Edits):
     columns: dict[str, str] = {}
     characters: int = 0
     character_errors: int = 0
-    vs_input: Edits | None = None
+    scoring: Scoring = "leaderboard"
+    """The normaliser that it was counted with. Reports that state none used this one."""
+    vs_input: CountedEdits | None = None
     """From the input row's text."""
+    referee_text: str | None = Field(None, exclude_if=lambda text: text is None)
+    """Only where there is no reference."""
+    vs_referee: CountedEdits | None = Field(None, exclude_if=lambda edits: edits is None)
+    places: tuple[Place, ...] = Field((), exclude_if=lambda places: not places)
     live: Replay | None = Field(None, exclude_if=lambda replay: replay is None)
+
+    @property
+    def yardstick(self) -> str | None:
+        """The best that is known of what was said."""
+        return self.referee_text if self.reference is None else self.reference
+
+    @property
+    def vs_yardstick(self) -> CountedEdits | None:
+        return self.vs_referee if self.reference is None else self
 
 
 class Score(Edits):
@@ -94,7 +162,28 @@ class Change(Record):
 
     delta: float
     ci95: Interval | None
-    resampled_by: Literal["speaker", "recording"]
+    resampled_by: Observation
+    """With "speaker" the interval speaks for new speakers, and with "block" for more speech of these ones."""
+
+
+class Estimate(Change):
+    """A change in error rate on recordings of which some or all lack references."""
+
+    referee: str | None
+    """None where only a listener has judged them."""
+    answers: int = 0
+    unanswered: int = 0
+    """Places that `review` has yet to ask about."""
+    is_generalised: bool = False
+    """Whether the answers correct the referee at those places too."""
+
+
+class Referee(Record):
+    """The model whose texts stand in for missing references."""
+
+    name: str
+    is_related: bool
+    """It is of the family of a model that it judges, or may be, so the two may share errors."""
 
 
 class Speedup(Record):
@@ -114,6 +203,7 @@ class Group(Record):
     recordings: int
     score: Score | None = None
     wer_vs_input: Change | None = None
+    estimated_wer_vs_input: Estimate | None = None
     disagreement: float | None = None
     disagreement_ci95: Interval | None = None
     got_worse: bool = False
@@ -126,7 +216,10 @@ class Stretch(Record):
     audio: str
     kind: Literal["dropped", "added"]
     words: int
+    """How many more, or fewer, the model has."""
     text: str
+    other_text: str = ""
+    """The few words that stand in the place of those."""
     start_s: float
     end_s: float
     """Estimated from the times of the segments around it."""
@@ -136,12 +229,14 @@ class Result(Record):
     """One model on one data set and device."""
 
     model: str
-    """"input", or the name of the pass that made it."""
+    """"input", the name of the pass that made it, or the name of another system."""
     source: str | None = None
     """The name of the model that it came from."""
     implementation: str | None = None
     """What transcribed. In a report without it, every row went through our own cutting, decoding and vocabulary."""
     delivered: bool = False
+    is_external: bool = False
+    """Another system's transcripts, which were given and not made here. It has no timings."""
     data: str
     synthetic: bool = False
     status: Literal["ok", "unavailable", "failed"] = "ok"
@@ -170,6 +265,12 @@ class Result(Record):
     by_language: dict[str, Score] = {}
     by_speaker: dict[str, Score] = {}
     wer_vs_input: Change | None = None
+    """Like `wer`, it is of the recordings that have references."""
+    estimated_wer_vs_input: Estimate | None = None
+    """Of all the recordings, where some have none."""
+    wer_vs_others: dict[str, Estimate | Change] = {}
+    """The package's change from each external row."""
+    referee: Referee | None = None
     cer: float | None = None
     disagreement: float | None = None
     """The word error rate against the input row's texts. It needs no references."""
@@ -197,6 +298,11 @@ class Result(Record):
         """Whether a library transcribed that shares no code with our runtime."""
         return not (self.implementation or MEASURED_BY_US).startswith(MEASURED_BY_US)
 
+    @property
+    def change(self) -> Change | None:
+        """From the input row, on as many of the recordings as can be judged."""
+        return self.estimated_wer_vs_input or self.wer_vs_input
+
     def summary(self) -> "Result":
         return self.changed(utterances=(), by_speaker={}, groups=(), stretches=())
 
@@ -214,6 +320,8 @@ class GoalResult(Record):
     explanation: str
     recordings_needed: int | None = None
     """About how many in all would decide an undecided goal, if they are like these."""
+    next_step: str | None = None
+    """What would decide it."""
 
 
 def input_row(results: Sequence[Result], data: str) -> Result | None:

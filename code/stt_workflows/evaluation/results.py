@@ -1,43 +1,30 @@
 """From measurements to the rows of a report."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.evaluation.answers import Answers
+from stt_workflows.evaluation.estimate import estimated_change
 from stt_workflows.evaluation.groups import groups_of, members_by
-from stt_workflows.evaluation.input_cache import InputCache
 from stt_workflows.evaluation.live import live_figures, with_live_edits
-from stt_workflows.evaluation.measuring import Measure, groups_that_fit, rounds_of
-from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, TimedTranscript
-from stt_workflows.evaluation.records import INPUT_MODEL, Result, Score, Speedup, Utterance
-from stt_workflows.evaluation.scoring import edits_between, language_of_unlabelled, normaliser_for, pooled, scored
-from stt_workflows.evaluation.statistics import error_rate_interval, paired_change, speedup
+from stt_workflows.evaluation.measuring import rounds_of
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, Opinion, TimedTranscript
+from stt_workflows.evaluation.places import places_between
+from stt_workflows.evaluation.records import INPUT_MODEL, Change, Referee, Result, Score, Speedup, Utterance
+from stt_workflows.evaluation.scoring import edits_between, normaliser_of, pooled, scored
+from stt_workflows.evaluation.spelling.normalisers import language_of_unlabelled
+from stt_workflows.evaluation.statistics import speedup
 from stt_workflows.evaluation.stretches import stretches_in
-from stt_workflows.evaluation.transcript_cache import TranscriptCache
+from stt_workflows.evaluation.tally import error_rate_interval, paired_change
 
 _ID_LENGTH = 16
 
-log = logging.getLogger(__name__)
 
-
-def evaluate(
-    models: Sequence[ModelOnDevice], dataset: Dataset, measure: Measure, transcripts: TranscriptCache
-) -> list[Result]:
-    """The input model, if it is among them, comes first and is compared with each of the others."""
-    cache = InputCache(models[0], dataset, transcripts) if models[0].source_libraries else None
-    results: list[Result] = []
-    count = len(dataset.recordings)
-    for number, group in enumerate(groups_that_fit([cache.with_known(), *models[1:]] if cache else models)):
-        names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
-        log.info("Measuring %s on %s: %d recording%s", names, dataset.name, count, "s" * (count != 1))
-        for measured, measurement in zip(group, measure(group, dataset.recordings, None), strict=True):
-            if cache and not results:
-                cache.store(measurement)
-            results.append(result_of(measured, measurement, dataset, results, interleaved=number == 0))
-    return results
+def audio_id(audio_hash: str) -> str:
+    return audio_hash[:_ID_LENGTH]
 
 
 def busy_machine_warning(results: Sequence[Result]) -> str | None:
@@ -47,36 +34,97 @@ def busy_machine_warning(results: Sequence[Result]) -> str | None:
 
 
 def result_of(
-    measured: ModelOnDevice, measurement: Measurement, dataset: Dataset, earlier: Sequence[Result], interleaved: bool
+    measured: ModelOnDevice,
+    measurement: Measurement,
+    dataset: Dataset,
+    earlier: Sequence[Result],
+    opinion: Opinion | None = None,
+    interleaved: bool = False,
 ) -> Result:
     fields: dict[str, Any] = identity_of(measured, measurement, dataset.name) | {"synthetic": dataset.synthetic}
     if measurement.stats is None:
         return Result(**fields)
 
     first = next((result for result in earlier if result.status == "ok"), None)
-    utterances = _utterances(
-        measurement.transcripts, dataset, first, is_translated=measured.options.get("task") == "translate"
-    )
-    fields |= timings(utterances) | (accuracy(utterances) if dataset.has_references else {})
-    fields["live"] = live_figures(utterances)
+    is_translated = measured.options.get("task") == "translate"
+    utterances = _utterances(measurement.transcripts, dataset, first, opinion, is_translated)
+    fields |= timings(utterances) | accuracy(utterances) | {"live": live_figures(utterances)}
+    if opinion:
+        is_related = opinion.family == measured.model.manifest.family or (
+            first and first.referee and first.referee.is_related
+        )
+        fields["referee"] = Referee(name=opinion.referee, is_related=bool(is_related))
     if measured.name == INPUT_MODEL:
-        fields |= {"disagreement": 0, "disagreement_ci95": (0, 0), "groups": groups_of(utterances, None)}
+        fields |= {"disagreement": 0, "disagreement_ci95": (0, 0), "groups": groups_of(utterances, None, None)}
         return Result(**fields, utterances=utterances)
 
     baseline = first.utterances[: len(utterances)] if first and first.model == INPUT_MODEL else None
     if first and baseline:
-        utterances = compared(baseline, utterances)
-        fields |= disagreement(utterances) | {"wer_vs_input": paired_change(baseline, utterances)}
+        utterances = _with_places(baseline, compared(baseline, utterances), measurement, dataset, opinion)
+        fields |= disagreement(utterances)
         if interleaved and first.machine == fields["machine"]:
             fields["speed_vs_input"] = speedup_between(baseline, utterances)
     stretches = [
         stretch
         for index, (each, timed) in enumerate(zip(utterances, measurement.transcripts, strict=True))
-        for stretch in stretches_in(each, baseline[index].hypothesis if baseline else None, timed.segments)
+        for stretch in stretches_in(each, baseline[index].hypothesis if baseline else None, timed)
     ]
-    return Result(
-        **fields, groups=tuple(groups_of(utterances, baseline)), stretches=tuple(stretches), utterances=utterances
+    return with_changes(Result(**fields, stretches=tuple(stretches), utterances=utterances), baseline)
+
+
+def with_changes(result: Result, baseline: Sequence[Utterance] | None) -> Result:
+    """With all the figures that a listener's answers bear on, which are taken from where they are kept."""
+    utterances = tuple(map(Answers().given_for, result.utterances))
+    return result.changed(
+        utterances=utterances,
+        wer_vs_input=baseline and paired_change(baseline, utterances),
+        estimated_wer_vs_input=baseline and estimated_change(baseline, utterances, result.referee),
+        groups=groups_of(utterances, baseline, result.referee),
     )
+
+
+def external_result(name: str, texts: Mapping[str, str], dataset: Dataset, earlier: Sequence[Result]) -> Result:
+    """Another system's texts, by the hash of the audio, scored as the first row's were."""
+    first = next(each for each in earlier if each.status == "ok")
+    unmeasured = {"latency_ms": None, "flags": (), "live": None, "detected_language": None}
+    utterances = tuple(
+        scored(each.changed(hypothesis=texts[audio_hash], **unmeasured))
+        for each, audio_hash in zip(first.utterances, dataset.audio_hashes, strict=True)
+    )
+    fields = accuracy(utterances)
+    baseline = first.utterances if first.model == INPUT_MODEL else None
+    if baseline:
+        utterances = compared(baseline, utterances)
+        fields |= disagreement(utterances)
+    result = Result(
+        model=name,
+        source=name,
+        implementation=name,
+        is_external=True,
+        data=dataset.name,
+        synthetic=dataset.synthetic,
+        device_requested="none",
+        size_mib=0,
+        referee=first.referee and first.referee.changed(is_related=True),  # nothing tells what it is
+        utterances=utterances,
+        **fields,
+    )
+    return with_changes(result, baseline)
+
+
+def with_changes_from_others(result: Result, others: Sequence[Result]) -> Result:
+    changes = {
+        other.model: change_between(other.utterances, result.utterances, other.referee)
+        for other in others
+        if result.utterances
+    }
+    return result.changed(wer_vs_others={name: change for name, change in changes.items() if change})
+
+
+def change_between(before: Sequence[Utterance], after: Sequence[Utterance], referee: Referee | None) -> Change | None:
+    """Of any two rows that were scored against the same texts: estimated if it has to be, and else measured."""
+    estimate = referee and estimated_change(before, compared(before, after), referee)
+    return estimate or paired_change(before, after)
 
 
 def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) -> dict[str, Any]:
@@ -95,15 +143,19 @@ def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) ->
 
 
 def accuracy(utterances: Sequence[Utterance]) -> dict[str, Any]:
-    normalisers = [normaliser_for(each.language, each.reference or "") for each in utterances]
-    units = {normaliser.unit for normaliser in normalisers}
+    """Of those that have references."""
+    names = sorted({normaliser_of(each).name for each in utterances})
+    utterances = [each for each in utterances if each.reference is not None]
+    if not utterances:
+        return {"normalisers": names}
+    units = {each.unit for each in utterances}
     score, characters = pooled(utterances), sum(each.characters for each in utterances)
     return {
         "wer": score.wer,
         "wer_ci95": error_rate_interval(utterances, utterances),
         "cer": sum(each.character_errors for each in utterances) / characters if characters else None,
         "unit": units.pop() if len(units) == 1 else "mixed",
-        "normalisers": sorted({normaliser.name for normaliser in normalisers}),
+        "normalisers": names,
         "score": score,
         "by_language": _scores_by(utterances, "language"),
         "by_speaker": _scores_by(utterances, "speaker"),
@@ -111,10 +163,11 @@ def accuracy(utterances: Sequence[Utterance]) -> dict[str, Any]:
 
 
 def compared(baseline: Sequence[Utterance], utterances: Sequence[Utterance]) -> tuple[Utterance, ...]:
-    """Each with its edits from the baseline's text."""
+    """Each with its edits from the baseline's text, and without the places where it differed from another."""
     pairs = zip(baseline, utterances, strict=True)
     return tuple(
-        new.changed(vs_input=edits_between(old.hypothesis, new.hypothesis, old.language)) for old, new in pairs
+        new.changed(vs_input=edits_between(old.hypothesis, new.hypothesis, old.language, old.scoring), places=())
+        for old, new in pairs
     )
 
 
@@ -155,7 +208,11 @@ def speedup_between(before: Sequence[Utterance], after: Sequence[Utterance]) -> 
 
 
 def _utterances(
-    transcripts: Sequence[TimedTranscript], dataset: Dataset, first: Result | None, is_translated: bool
+    transcripts: Sequence[TimedTranscript],
+    dataset: Dataset,
+    first: Result | None,
+    opinion: Opinion | None,
+    is_translated: bool,
 ) -> tuple[Utterance, ...]:
     """Every model is scored in the language that the first one was, so that all count the same words."""
     pairs = list(zip(dataset.recordings, transcripts, strict=False))
@@ -172,8 +229,12 @@ def _utterances(
         Utterance(
             **timed.model_dump(include={"hypothesis", "latency_ms", "flags"}),
             audio=recording.name,
-            audio_id=audio_hash[:_ID_LENGTH],
+            audio_id=audio_id(audio_hash),
             reference=recording.reference,
+            referee_text=opinion.transcripts[audio_hash].hypothesis
+            if opinion and recording.reference is None
+            else None,
+            scoring=dataset.source.normaliser,
             live=timed.live,
             language=language,
             detected_language=None if recording.language else timed.language,
@@ -184,6 +245,21 @@ def _utterances(
         for (recording, timed), language, audio_hash in zip(pairs, languages, dataset.audio_hashes, strict=False)
     )
     return tuple(with_live_edits(scored(each)) for each in utterances)
+
+
+def _with_places(
+    baseline: Sequence[Utterance],
+    utterances: Sequence[Utterance],
+    measurement: Measurement,
+    dataset: Dataset,
+    opinion: Opinion | None,
+) -> tuple[Utterance, ...]:
+    by_referee = opinion.transcripts if opinion else {}
+    rows = zip(baseline, utterances, measurement.transcripts, dataset.audio_hashes, strict=False)
+    return tuple(
+        new.changed(places=places_between(old, new, timed, by_referee.get(audio_hash) if new.vs_referee else None))
+        for old, new, timed, audio_hash in rows
+    )
 
 
 def _scores_by(utterances: Sequence[Utterance], column: str) -> dict[str, Score]:

@@ -1,37 +1,17 @@
-"""Intervals for pooled error rates, for paired differences between them, and for timings."""
+"""Intervals for ratios, percentiles and speed-ups."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stt_workflows.evaluation.records import Change, Edits, Interval, Speedup, Utterance
+from stt_workflows.evaluation.records import Interval, Speedup
 
 TAIL = 0.025  # on each side of a 95% interval
-_SPEAKERS_TO_CLUSTER = 20
 # A difference that has not been seen is taken to cost a third of a recording's words, within these bounds.
 _UNSEEN_SHARE, _UNSEEN_WORDS = 1 / 3, (2, 10)
 # These two were set by simulation, for 95% from 5 recordings up.
 _SEEN_TO_HALVE, _SKEW_WEIGHT = 3, 2
-
-
-def error_rate_interval(utterances: Sequence[Utterance], edits: Sequence[Edits], tail: float = TAIL) -> Interval | None:
-    """`edits` has one entry for each utterance."""
-    interval = ratio_interval(
-        clusters(utterances)[0], [each.errors for each in edits], [each.words for each in edits], tail
-    )
-    return interval and (max(0.0, interval[0]), interval[1])
-
-
-def paired_change(before: Sequence[Utterance], after: Sequence[Utterance], tail: float = TAIL) -> Change | None:
-    words = [each.words for each in before]
-    if not sum(words):
-        return None
-    extra_errors = [new.errors - old.errors for old, new in zip(before, after, strict=True)]
-    groups, unit = clusters(before)
-    interval = ratio_interval(groups, extra_errors, words, tail)
-    return Change(delta=sum(extra_errors) / sum(words), ci95=interval, resampled_by=unit)
 
 
 def ratio_interval(
@@ -78,12 +58,3 @@ def speedup(before_ms: Sequence[float], after_ms: Sequence[float]) -> Speedup:
     return Speedup(
         ratio=round(ratio, 3), lowest=round(min(ratios), 3), highest=round(max(ratios), 3), rounds=len(ratios)
     )
-
-
-def clusters(utterances: Sequence[Utterance]) -> tuple[NDArray[np.intp], Literal["speaker", "recording"]]:
-    """One speaker's recordings go wrong together, so with enough speakers each counts as one observation."""
-    if len({each.speaker for each in utterances} - {None}) < _SPEAKERS_TO_CLUSTER:
-        return np.arange(len(utterances)), "recording"
-    numbers: dict[object, int] = {}
-    keys = [index if each.speaker is None else each.speaker for index, each in enumerate(utterances)]
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp), "speaker"

@@ -93,7 +93,11 @@ class TimedModel:
             latency_ms=max(0.01, round(1000 * (time.perf_counter() - started - self._decoding_s), 2)),
             flags=tuple(sorted({notice.kind for notice in transcript.notices if notice.is_warning})),
             device=self._placement.device,
-            segments=tuple((segment.start, segment.end, len(segment.text)) for segment in transcript.segments),
+            segments=tuple(
+                (each.start, each.end, len(each.text))
+                for segment in transcript.segments
+                for each in segment.words or [segment]
+            ),
             live=self._replayed(recording) if self._is_replayed else None,
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stt_workflows.chain.running import Stage
-from stt_workflows.evaluation.goals import judge_goals
+from stt_workflows.evaluation.goals import judge_goals, undecided_warnings, unless_calibrated_on
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.random_inputs import RANDOM_DATA, evaluate_on_random_inputs
 from stt_workflows.evaluation.records import INPUT_MODEL, RUNTIME_ROW, GoalResult, Result
@@ -21,7 +21,6 @@ from stt_workflows.packaging.swap import PACKAGE
 from stt_workflows.report.package_readme import package_readme
 from stt_workflows.report.records import Report
 from stt_workflows.runtime.known_answer import ANSWER_FILE
-from stt_workflows.workflow.spec import ACCURACY_FIGURES
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +61,9 @@ def assemble_report(
             job.warn(warning)
     if busy := busy_machine_warning(results):
         job.warn(busy)
-    goals = [_unless_calibrated_on(job, goal) for goal in goals]
-    for goal in goals:
-        if goal.verdict == "undecided":
-            job.warn(f'The goal "{goal.metric}" is undecided: {goal.explanation}')
+    goals = [unless_calibrated_on(goal, job.calibrated_on) for goal in goals]
+    for warning in undecided_warnings(goals, results):
+        job.warn(warning)
     rows = [stage.row for stage in stages]
     return Report(
         workflow_name=job.workflow.name,
@@ -81,14 +79,6 @@ def assemble_report(
         npu_compilation=[each for row in rows for each in row.notes.get("npu_compilation", ())],
         warnings=[*job.warnings, *(f"{row.name}: {warning}" for row in rows for warning in row.warnings)],
     )
-
-
-def _unless_calibrated_on(job: Job, goal: GoalResult) -> GoalResult:
-    """A model that was fitted to the very recordings says little about others, so its accuracy there proves nothing."""
-    if goal.verdict != "met" or goal.figure not in ACCURACY_FIGURES or goal.data not in job.calibrated_on:
-        return goal
-    why = "But the model was calibrated on some of these recordings. Give others to --calibration."
-    return goal.changed(verdict="undecided", explanation=f"{goal.explanation} {why}")
 
 
 def slowdown_warning(result: Result, is_quantised: bool) -> str | None:

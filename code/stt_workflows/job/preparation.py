@@ -9,13 +9,15 @@ from stt_workflows.chain.cache import Cache
 from stt_workflows.chain.input_model import open_input_model, takes_audio
 from stt_workflows.chain.running import Calibration, Chain
 from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.evaluation.goals import with_custom_metrics
+from stt_workflows.data.datasets.other_systems import transcripts_of_others
+from stt_workflows.evaluation.evaluating import Bench
+from stt_workflows.evaluation.figures import with_custom_metrics
 from stt_workflows.evaluation.machine import Machine, describe_machine
 from stt_workflows.evaluation.measuring import Measure, measure
 from stt_workflows.evaluation.messages import ModelOnDevice
 from stt_workflows.evaluation.records import Result
-from stt_workflows.evaluation.results import evaluate
 from stt_workflows.files import read_text
+from stt_workflows.job.referee import Referees
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Accelerator
 from stt_workflows.report.records import DataRow
@@ -27,6 +29,15 @@ from stt_workflows.workflow.spec import DataConfig, InputModel, System
 log = logging.getLogger(__name__)
 
 
+class Warnings(list[str]):
+    """Each is shown at once, and kept for the report."""
+
+    def add(self, message: str) -> None:
+        if message not in self:
+            log.warning(message)
+            self.append(message)
+
+
 @dataclass(frozen=True)
 class Job:
     workflow: Workflow
@@ -34,8 +45,9 @@ class Job:
     datasets: list[Dataset]
     """Those to evaluate on. A model that takes no audio has none."""
     machine: Machine
-    warnings: list[str]
-    measure: Measure
+    warnings: Warnings
+    bench: Bench
+    referees: Referees
 
     @classmethod
     def prepare(cls, workflow: Workflow, package: Model | None = None) -> "Job":
@@ -56,7 +68,11 @@ class Job:
         is_recogniser = package.family.audio_role is not None if package else takes_audio(spec.input_model)
         datasets = [_load(config, "evaluation") for config in spec.evaluation_configs() if is_recogniser]
         chain = Chain(Cache(spec.cache_dir), calibrations, spec.system.threads)
-        job = cls(workflow, chain, datasets, describe_machine(), [], _measurer(spec.system))
+        warnings = Warnings()
+        referees = Referees(spec.referee, chain.cache, spec.system.threads, warnings.add)
+        others = transcripts_of_others(spec.against, datasets)
+        bench = Bench(_measurer(spec.system), chain.cache.transcripts, referees.ask, warnings.add, others)
+        job = cls(workflow, chain, datasets, describe_machine(), warnings, bench, referees)
         for notice in workflow.notices:
             job.warn(notice)
         for dataset in datasets:
@@ -82,11 +98,11 @@ class Job:
         model = open_input_model(spec, self.chain.cache)
         for dataset in self.datasets:
             dataset.check_languages(model)
+        self.referees.will_judge(model)
         return model
 
     def warn(self, message: str) -> None:
-        log.warning(message)
-        self.warnings.append(message)
+        self.warnings.add(message)
 
     def as_shipped(self, model: Model, target: Accelerator | None = None) -> Model:
         """With the loader's settings and the target, so that what is measured is what ships."""
@@ -109,12 +125,16 @@ class Job:
         results: list[Result] = []
         for dataset in datasets:
             own = [self.for_data(each, dataset) if each.delivered else each for each in models]
-            results += evaluate(own, dataset, self.measure, self.chain.cache.transcripts)
+            results += self.bench.evaluate(own, dataset)
         return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
 
     def data_rows(self) -> list[DataRow]:
         calibrations = [DataRow.of(each.dataset, "calibration") for each in self.chain.calibrations.values()]
-        return [*calibrations, *(DataRow.of(dataset, "evaluation") for dataset in self.datasets)]
+        evaluations = [
+            DataRow.of(each, "evaluation").changed(is_calibrated_on=each.name in self.calibrated_on)
+            for each in self.datasets
+        ]
+        return [*calibrations, *evaluations]
 
 
 def _measurer(system: System) -> Measure:

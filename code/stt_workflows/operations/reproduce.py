@@ -6,13 +6,15 @@ from pathlib import Path
 
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.records import INPUT_MODEL
+from stt_workflows.evaluation.scoring import pooled
 from stt_workflows.operations.run import run_workflow
-from stt_workflows.report.pairing import input_row_notice, pair_results, recorded_differences
+from stt_workflows.report.pairing import input_row_notice, pair_results, recorded_differences, scoring_notice
 from stt_workflows.report.records import Report
-from stt_workflows.report.wording import NOTHING, Table
+from stt_workflows.report.wording import NOTHING, Table, change_text
 from stt_workflows.workflow.loading import checked_workflow
 from stt_workflows.workflow.overrides import Overrides
 from stt_workflows.workflow.paths import resolve_paths
+from stt_workflows.workflow.spec import NO_REFEREE
 
 AGREES, DIFFERS = "agrees", "differs"
 
@@ -34,6 +36,8 @@ def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
     document.pop("cache_dir", None)  # it is a path on the machine that made the report
     if old.source.revision and isinstance(document["input_model"]["model_path"], str):
         document["input_model"]["revision"] = old.source.revision
+    if not any(each.referee for each in old.results):
+        document["referee"] = NO_REFEREE
     resolve_paths(document, Path.cwd())  # a report says ~ for the home folder
     overrides.apply(document)
     new, _ = run_workflow(checked_workflow(str(path), document))
@@ -47,7 +51,7 @@ def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
         notes = [f"A possible cause: {cause}." for cause in causes] or [
             "Nothing that was recorded differs, so a library is not deterministic."
         ]
-    notes += filter(None, [input_row_notice(old, "The report")])
+    notes += filter(None, [input_row_notice(old, "The report"), scoring_notice(old, new, ("the report", "this run"))])
     if any(row.cached for row in new.passes):
         notes.append("Some passes came from the cache. To rebuild them too, give an empty --cache-dir.")
     return Table(f"Reproduction of {path}", ["What", "Result", "Detail"], rows, notes), agrees
@@ -76,9 +80,17 @@ def _findings(old: Report, new: Report) -> Iterator[list[str]]:
             same = len(pairing.before) - pairing.differing
             total = len(before.utterances)
             detail = f"{same} of {total} are the same"
-            yield row(f"transcripts of {label}", same == total == len(after.utterances), detail)
+            same_recordings = len(pairing.before) == total == len(after.utterances)
+            yield row(f"transcripts of {label}", same == total and same_recordings, detail)
             if before.wer is not None and after.wer is not None:
                 edited = f"; {pairing.edited_references} references were edited" * bool(pairing.edited_references)
-                detail = f"{before.wer:.2%}, then {after.wer:.2%}{edited}"
-                yield row(f"WER of {label}", before.wer == after.wer and not edited, detail)
+                rates = [pooled(each).wer or 0 for each in (pairing.before, pairing.after)]
+                detail = f"{rates[0]:.2%}, then {after.wer if edited else rates[1]:.2%}{edited}"
+                yield row(f"WER of {label}", rates[0] == rates[1] and same_recordings and not edited, detail)
+            if (old_estimate := before.estimated_wer_vs_input) and (new_estimate := after.estimated_wer_vs_input):
+                detail = f"{change_text(old_estimate)}, then {change_text(new_estimate)}"
+                if old_estimate.answers or new_estimate.answers:
+                    yield [f"estimate for {label}", "not judged", f"{detail}; it rests on a listener's answers"]
+                else:
+                    yield row(f"estimate for {label}", old_estimate.delta == new_estimate.delta, detail)
             yield [f"speed of {label}", "not judged", f"RTFx {before.rtfx or NOTHING}, then {after.rtfx or NOTHING}"]

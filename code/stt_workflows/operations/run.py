@@ -35,6 +35,9 @@ def run(
     goals: Mapping[str, float] | None = None,
     strict: bool = False,
     redact: bool = False,
+    referee: StrPath | None = None,
+    against: Mapping[str, StrPath] | None = None,
+    normaliser: str | None = None,
 ) -> Report:
     """Run a workflow file, or the shipped workflow of that name. The keywords are the command's options."""
     devices = [device] if isinstance(device, str) else device
@@ -51,6 +54,9 @@ def run(
         goals=goals or {},
         strict=strict,
         redact=redact,
+        referee=referee,
+        against=against or {},
+        normaliser=normaliser,
     )
     report, _ = run_workflow(load_workflow(workflow, overrides))
     return report
@@ -60,9 +66,10 @@ def run_workflow(workflow: Workflow) -> tuple[Report, Path]:
     """With the folder that it is in."""
     folder = Path(workflow.spec.output_dir or "out")
     with staged_output(folder, with_package=bool(workflow.steps)) as output:
-        report = write_report(_build_and_measure(workflow, output.staging), output.staging, workflow.spec.redact)
+        report = _build_and_measure(workflow, output.staging)
         if report.exit_status and workflow.steps:
             output.reject()
+        report = write_report(report, output.staging, workflow.spec.redact, output.folder)
     if output.folder != folder:
         log.warning("This run's package was not accepted, so the one in %s stays as it was.", folder / PACKAGE)
     return report, output.folder

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import matplotlib
 import matplotlib.ticker
@@ -16,6 +16,8 @@ from stt_workflows.report.wording import row_name
 
 _INK = "#010203"  # replaced by currentColor
 _COLOURS = ("#8a8f98", "#2f7de1", "#e08a1e", "#2fa37a", "#c561c9", "#d9534f", "#9a8432")
+_MARKERS = "osD^vPX*"
+_MOST_NAMED = len(_MARKERS)
 _MAX_POINTS = 600
 _TRADE_OFF = (
     "Lower right is better. The bars show how far each error rate is known; differences are known more closely."
@@ -58,10 +60,11 @@ class _Point:
 def charts(report: Report) -> Iterator[Chart]:
     if search := report.search:
         rows = [row for row in search.candidates if row.status == "ok" and row.error_rate is not None]
+        rows.sort(key=lambda row: (row.rank is None, row.rank))
         for device in dict.fromkeys(row.device_requested for row in rows):
             points = [
                 _Point(
-                    row.name.replace("candidate ", ""),
+                    row.name,
                     row.result.rtfx or 0,
                     row.error_rate or 0,
                     row.error_rate_ci95,
@@ -95,7 +98,7 @@ def charts(report: Report) -> Iterator[Chart]:
 
 def _chart(title: str, caption: str, draw: Callable[[Axes, Sequence[Item]], None], items: Sequence[Item]) -> Chart:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(5.2, 3.4), layout="constrained")
+        figure = Figure(figsize=(5.2, 3.8), layout="constrained")
         draw(figure.subplots(), items)
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(buffer := io.StringIO(), format="svg", transparent=True, metadata=metadata)
@@ -104,15 +107,17 @@ def _chart(title: str, caption: str, draw: Callable[[Axes, Sequence[Item]], None
 
 
 def _trade_off(axes: Axes, points: Sequence[_Point]) -> None:
+    """The names stand below the chart. Beside the points they would overprint, since candidates often lie close."""
     fastest = max(point.speed for point in points)
-    for index, point in enumerate(sorted(points, key=lambda each: each.speed)):
+    for index, point in enumerate(points):
         rate = 100 * point.error_rate
         low, high = (100 * bound for bound in point.interval) if point.interval else (rate, rate)
         bars = [[max(0, rate - low)], [max(0, high - rate)]]
-        axes.errorbar(point.speed, rate, bars, fmt="o", color=point.colour, capsize=3, elinewidth=1)
-        side = -1 if point.speed > 0.6 * fastest else 1  # so that a long name stays inside
-        place: dict[str, Any] = {"xytext": (6 * side, 6 if index % 2 else -13), "ha": "left" if side > 0 else "right"}
-        axes.annotate(point.label[-28:], (point.speed, rate), textcoords="offset points", fontsize=9, **place)
+        label = " " + point.label[-28:] if index < _MOST_NAMED else None  # the space: matplotlib hides "_name"
+        marker = _MARKERS[index] if index < _MOST_NAMED else "."
+        axes.errorbar(point.speed, rate, bars, fmt="none", color=point.colour, capsize=3, elinewidth=1)
+        axes.plot(point.speed, rate, marker, color=point.colour, label=label)
+    axes.figure.legend(loc="outside lower center", ncols=2, fontsize=9)
     axes.set(xlabel="Times real time (more is better)", ylabel="Error rate, %", xlim=(0, 1.1 * fastest))
     axes.set_ylim(bottom=0)
 

@@ -7,12 +7,20 @@ from pathlib import Path
 from typing import Literal
 
 from stt_workflows.errors import InputError
-from stt_workflows.evaluation.records import Change, Interval
+from stt_workflows.evaluation.estimate import estimated_change
+from stt_workflows.evaluation.records import Change, CountedEdits, Estimate, Interval, Utterance
 from stt_workflows.evaluation.results import compared, disagreement
 from stt_workflows.evaluation.scoring import pooled
-from stt_workflows.evaluation.statistics import paired_change
+from stt_workflows.evaluation.tally import paired_change
 from stt_workflows.records import Record
-from stt_workflows.report.pairing import Pairing, input_row_notice, pair_reports, recorded_differences, unpaired
+from stt_workflows.report.pairing import (
+    Pairing,
+    input_row_notice,
+    pair_reports,
+    recorded_differences,
+    scoring_notice,
+    unpaired,
+)
 from stt_workflows.report.records import Report
 from stt_workflows.report.wording import (
     DIFFERING,
@@ -25,10 +33,9 @@ from stt_workflows.report.wording import (
     number_text,
     rate_text,
 )
-from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT
+from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT, DEFAULT_MAX_WER_INCREASE
 
 _NAMES_SHOWN = 3
-_STRICT_MAX_WER_INCREASE = 0.005  # no data can prove that an unchanged model has not risen at all
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class Row(Record):
     peak_rss_mib: float | None
     wer_of_first: float | None = None
     wer_change: Change | None = None
+    estimated_wer_change: Estimate | None = None
     disagreement: float | None = None
     disagreement_ci95: Interval | None = None
     texts_that_differ: int | None = None
@@ -98,6 +106,7 @@ def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comp
             notes.append(f"{edited} references differ between A and {name}; A's are used for both.")
         notes += [
             input_row_notice(other, name),
+            scoring_notice(first, other, ("A", name)),
             *(f"Recorded difference in {name}: {each}." for each in recorded_differences(first, other)),
         ]
     failing = {"missed", "unchecked", *["undecided"] * gates.strict}
@@ -114,13 +123,28 @@ def comparison_table(comparison: Comparison) -> Table:
     rows = [
         [
             *(row.report, row.model, row.data, str(row.device), f"{row.recordings:,}"),
-            *(rate_text(row.wer), change_text(row.wer_change), rate_text(row.disagreement, row.disagreement_ci95)),
-            *(number_text(row.texts_that_differ, ","), number_text(row.slowdown, ".2f")),
+            *(rate_text(row.wer), change_text(row.wer_change), change_text(row.estimated_wer_change)),
+            *(
+                rate_text(row.disagreement, row.disagreement_ci95),
+                number_text(row.texts_that_differ, ","),
+                number_text(row.slowdown, ".2f"),
+            ),
             *(number_text(row.peak_rss_mib, ".0f"), number_text(row.size_mib, ".0f")),
         ]
         for row in comparison.rows
     ]
-    header = ["Report", "Model", "Data", "Device", "Paired", ERRORS, "From A, points", DIFFERING, "Texts that differ"]
+    header = [
+        "Report",
+        "Model",
+        "Data",
+        "Device",
+        "Paired",
+        ERRORS,
+        "From A, points",
+        "Estimated, points",
+        DIFFERING,
+        "Texts that differ",
+    ]
     notes = [", ".join(f"{name}: {path}" for name, path in comparison.reports.items()), *comparison.notes]
     return Table("Each against A", [*header, "Time / A's", MEMORY, SIZE], rows, notes).without_empty_columns()
 
@@ -135,14 +159,30 @@ def _paired_row(name: str, report: Report, pairing: Pairing) -> Row:
     before, after = pairing.before, pairing.after
     row = _row(name, report, pairing).changed(wer_of_first=pooled(before).wer, slowdown=_slowdown(pairing))
     if not pairing.has_texts:
-        return row if pairing.edited_references else row.changed(wer_change=paired_change(before, after))
-    differing = disagreement(compared(before, after))
+        if pairing.edited_references:
+            return row
+        estimate = estimated_change(before, _with_most_in_dispute(pairing), pairing.referee)
+        return row.changed(wer_change=paired_change(before, after), estimated_wer_change=estimate)
+    after = compared(before, after)
+    differing = disagreement(after)
     return row.changed(
         wer_change=paired_change(before, after),
+        estimated_wer_change=estimated_change(before, after, pairing.referee),
         disagreement=differing["disagreement"],
         disagreement_ci95=differing["disagreement_ci95"],
         texts_that_differ=pairing.differing,
     )
+
+
+def _with_most_in_dispute(pairing: Pairing) -> list[Utterance]:
+    """Without the texts: two differ by no more than both differ from a third, be that their original or the referee."""
+    shares_original = pairing.first.source == pairing.second.source
+    bounded = []
+    for old, new in zip(pairing.before, pairing.after, strict=True):
+        thirds = [(old.vs_referee, new.vs_referee), *[(old.vs_input, new.vs_input)] * shares_original]
+        most = min((one.errors + other.errors for one, other in thirds if one and other), default=0)
+        bounded.append(new.changed(vs_input=CountedEdits(substitutions=most), places=()))
+    return bounded
 
 
 def _slowdown(pairing: Pairing) -> float | None:
@@ -153,23 +193,27 @@ def _slowdown(pairing: Pairing) -> float | None:
 
 
 def _gated(row: Row, gates: Gates) -> Iterator[Finding]:
-    """With no gate named for accuracy, the error rate is gated or, without references, the disagreement."""
-    max_increase, max_disagreement, change = gates.max_wer_increase, gates.max_disagreement, row.wer_change
+    """With no gate named for accuracy, the error rate is gated or, if nothing tells it, the disagreement."""
+    max_increase, max_disagreement = gates.max_wer_increase, gates.max_disagreement
+    change = row.estimated_wer_change or row.wer_change
     if max_increase is None and max_disagreement is None:
-        max_increase, max_disagreement = (
-            (_STRICT_MAX_WER_INCREASE * gates.strict, None)
-            if row.wer_of_first is not None
-            else (None, DEFAULT_MAX_DISAGREEMENT)
-        )
+        if row.estimated_wer_change:
+            max_increase = DEFAULT_MAX_WER_INCREASE
+        elif row.wer_of_first is not None:  # no data can prove that an unchanged model has not risen at all
+            max_increase = DEFAULT_MAX_WER_INCREASE * gates.strict
+        else:
+            max_disagreement = DEFAULT_MAX_DISAGREEMENT
     if max_increase is not None and change:
         what = f"change in error rate, {change_text(change)} points where {100 * max_increase:+g} is allowed,"
-        yield _judged(row, what, change.delta, change.ci95, max_increase)
+        yield _judged(
+            row, "estimated " * bool(row.estimated_wer_change) + what, change.delta, change.ci95, max_increase
+        )
     elif max_increase is not None:
-        why = "A has no words of reference. Use --max-disagreement"
-        yield _unchecked(row, "error rate", why if row.wer_of_first is None else "the references differ")
+        why = "A has no words of reference, and no referee judged both. Use --max-disagreement"
+        yield _unchecked(row, "error rate", why if row.wer_of_first is None else "the references or the scoring differ")
     if max_disagreement is not None and row.disagreement is not None:
         share = rate_text(row.disagreement, row.disagreement_ci95)
-        what = f"share of words that differ, {share}% where {100 * max_disagreement:g} is allowed,"
+        what = f"share of words that differ, {share}% where {100 * max_disagreement:g}% is allowed,"
         yield _judged(row, what, row.disagreement, row.disagreement_ci95, max_disagreement)
     elif max_disagreement is not None:
         why = "a redacted report holds no words" if row.texts_that_differ is None else "A heard no words"

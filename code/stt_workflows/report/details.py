@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from stt_workflows.evaluation.records import Edits, Group, Result
+from stt_workflows.evaluation.groups import group_of
+from stt_workflows.evaluation.records import Edits, Group, Result, input_row
 from stt_workflows.report.records import Report
 from stt_workflows.report.wording import (
     CHANGE,
     DIFFERING,
     ERRORS,
+    ESTIMATE,
     NOTHING,
     SIZE,
     Table,
@@ -43,12 +45,11 @@ def detail_tables(report: Report) -> list[Table]:
 def breakdown_tables(report: Report) -> Iterator[Table]:
     for result in report.results:
         if result.delivered and (result.score or result.disagreement_score):
-            yield _breakdown(result, row_name(result, report.results))
+            yield _breakdown(result, input_row(report.results, result.data), row_name(result, report.results))
 
 
-def _breakdown(result: Result, name: str) -> Table:
-    shared = result.model_dump(include={"score", "wer_vs_input", "disagreement", "disagreement_ci95"})
-    rows = [_group_row("all", Group(column="", value="", recordings=len(result.utterances), **shared))]
+def _breakdown(result: Result, baseline: Result | None, name: str) -> Table:
+    rows = list(_rows_of_all(result, baseline))
     notes = []
     for column in sorted(dict.fromkeys(group.column for group in result.groups), key=lambda each: each == "speaker"):
         groups = [group for group in result.groups if group.column == column]
@@ -58,21 +59,45 @@ def _breakdown(result: Result, name: str) -> Table:
         if len(groups) > shown:
             notes.append(f"The worst {shown} of {len(groups)} values of {column} are shown; report.json has all.")
     if score := result.disagreement_score:
-        notes.append(f"A group of fewer than {_FEWEST_FOR_A_RANGE} recordings is too small for a range.")
+        notes.append(f"A group of fewer than {_FEWEST_FOR_A_RANGE} short recordings is too small for a range.")
+    if score and len(_units(result)) == 1:
+        (unit,) = _units(result)
         notes.append(
-            f"Of the original model's {score.words:,} words, {score.substitutions:,} are replaced and "
-            f"{score.deletions:,} dropped, and {score.insertions:,} are added."
+            f"Of the original model's {counted(score.words, unit)}, the package replaces {score.substitutions:,} and "
+            f"drops {score.deletions:,}, and it adds {score.insertions:,}."
         )
-    header = ["Group", "Recordings", "Words", "Substituted", "Deleted", "Inserted", ERRORS, CHANGE, DIFFERING]
+    header = ["Group", "Recordings", "Words", "Substituted", "Deleted", "Inserted", ERRORS, CHANGE, ESTIMATE, DIFFERING]
     return Table(f"{name} on {result.data}, by group", header, rows, notes).without_empty_columns()
 
 
+def _units(result: Result) -> dict[str, list[int]]:
+    """The recordings that are counted in words, and those in characters."""
+    members: dict[str, list[int]] = {}
+    for index, each in enumerate(result.utterances):
+        members.setdefault((each.vs_yardstick or each.vs_input or each).unit, []).append(index)
+    return members
+
+
+def _rows_of_all(result: Result, baseline: Result | None) -> Iterator[list[str]]:
+    if len(units := _units(result)) <= 1:
+        names = ("score", "wer_vs_input", "estimated_wer_vs_input", "disagreement", "disagreement_ci95")
+        shared = {name: getattr(result, name) for name in names}
+        yield _group_row("all", Group(column="", value="", recordings=len(result.utterances), **shared))
+        return
+    for unit, indices in units.items():
+        own = [result.utterances[index] for index in indices]
+        before = [baseline.utterances[index] for index in indices] if baseline and baseline.utterances else None
+        yield _group_row(f"all, by {unit}", group_of("", "", own, before, result.referee))
+
+
 def _group_row(label: str, group: Group) -> list[str]:
-    if group.recordings < _FEWEST_FOR_A_RANGE:  # it would span hundreds of points
-        change = group.wer_vs_input and group.wer_vs_input.changed(ci95=None)
-        group = group.changed(wer_vs_input=change, disagreement_ci95=None)
+    changes = [group.wer_vs_input, group.estimated_wer_vs_input]
+    has_blocks = any(each and each.resampled_by == "block" for each in changes)
+    if group.recordings < _FEWEST_FOR_A_RANGE and not has_blocks:  # it would span hundreds of points
+        changes = [each and each.changed(ci95=None) for each in changes]
+        group = group.changed(disagreement_ci95=None)
     counts = [f"{getattr(group.score, kind):,}" if group.score else NOTHING for kind in Edits.model_fields]
-    rates = [rate_text(group.score.wer if group.score else None), change_text(group.wer_vs_input)]
+    rates = [rate_text(group.score.wer if group.score else None), *map(change_text, changes)]
     differing = rate_text(group.disagreement, group.disagreement_ci95)
     return [label + " (clearly worse)" * group.got_worse, f"{group.recordings:,}", *counts, *rates, differing]
 

@@ -1,4 +1,4 @@
-"""Keeps this machine's paths out of a report, but for those of the inputs, which `reproduce` needs."""
+"""Keeps this machine's paths out of a report, but for those of the inputs, which `reproduce` and `review` need."""
 
 import re
 from pathlib import Path
@@ -17,6 +17,8 @@ def without_local_paths(report: Report) -> Report:
     if report.workflow is not None:
         needed = {key: value for key, value in report.workflow.items() if key not in _NOT_NEEDED_AGAIN}
         fields["workflow"] = _from_home(needed)
+    for row in fields["data"]:
+        row["source"] = _from_home(row["source"])
     return Report.model_validate(fields)
 
 
@@ -33,7 +35,7 @@ def _from_home(value: Any) -> Any:
     """The home folder's name is often its owner's, and a workflow may say ~ in its place."""
     if isinstance(value, dict):
         return {key: _from_home(part) for key, part in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_from_home(part) for part in value]
     return _home_as_tilde(value) if isinstance(value, str) else value
 

@@ -1,6 +1,6 @@
 """The README.md inside a package."""
 
-from stt_workflows.evaluation.goals import short_name
+from stt_workflows.evaluation.figures import short_name
 from stt_workflows.evaluation.records import INPUT_MODEL, GoalResult
 from stt_workflows.model.folder import Model
 from stt_workflows.report.markdown import escape, table_markdown

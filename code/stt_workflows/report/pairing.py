@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from stt_workflows.evaluation.records import INPUT_MODEL, Result, Utterance
-from stt_workflows.evaluation.scoring import scored
+from stt_workflows.evaluation.records import INPUT_MODEL, Referee, Result, Utterance
+from stt_workflows.evaluation.scoring import scored, scored_like
 from stt_workflows.report.records import Report
 
 _Key: TypeAlias = Callable[[Utterance], object]
@@ -24,6 +24,15 @@ class Pairing:
     """Not if a report is redacted. Each is then scored as it was, against its own references."""
 
     @property
+    def referee(self) -> Referee | None:
+        """Without the texts, the two can be paired only if they had the same one."""
+        own = [each.referee for each in (self.first, self.second) if each.referee]
+        is_shared = len(own) == 2 and own[0].name == own[1].name
+        if not own or not (is_shared or self.has_texts):
+            return None
+        return own[0].changed(is_related=not is_shared or any(each.is_related for each in own))
+
+    @property
     def differing(self) -> int:
         return sum(old.hypothesis != new.hypothesis for old, new in zip(self.before, self.after, strict=True))
 
@@ -33,13 +42,22 @@ def pair_results(first: Result, second: Result, has_texts: bool = True) -> Pairi
     others = dict(_keyed(second.utterances, key))
     pairs = [(old, others[found]) for found, old in _keyed(first.utterances, key) if found in others]
     if not has_texts:
-        edited = sum((old.words, old.characters) != (new.words, new.characters) for old, new in pairs)
+        edited = sum(_what_was_counted(old) != _what_was_counted(new) for old, new in pairs)
         return Pairing(first, second, [old for old, _ in pairs], [new for _, new in pairs], edited, has_texts)
-    after = [
-        scored(new.model_copy(update={"reference": old.reference, "language": old.language})) for old, new in pairs
-    ]
+    before = [scored(_with_the_best_of_both(old, new, takes_referee=first.referee is None)) for old, new in pairs]
+    after = [scored_like(new, old) for old, (_, new) in zip(before, pairs, strict=True)]
     edited = sum(old.reference != new.reference for old, new in pairs)
-    return Pairing(first, second, [scored(old) for old, _ in pairs], after, edited)
+    return Pairing(first, second, before, after, edited)
+
+
+def _with_the_best_of_both(old: Utterance, new: Utterance, takes_referee: bool) -> Utterance:
+    scoring = old.scoring if old.scoring == new.scoring else "standard"
+    referee_text = new.referee_text if takes_referee and old.reference is None else old.referee_text
+    return old.model_copy(update={"scoring": scoring, "referee_text": referee_text, "places": ()})
+
+
+def _what_was_counted(utterance: Utterance) -> tuple[object, ...]:
+    return utterance.words, utterance.characters, utterance.scoring
 
 
 def pair_reports(first: Report, second: Report) -> list[Pairing]:
@@ -72,6 +90,16 @@ def input_row_notice(report: Report, name: str) -> str | None:
     return None
 
 
+def scoring_notice(first: Report, second: Report, names: tuple[str, str]) -> str | None:
+    one, other = ({each.scoring for result in side.results for each in result.utterances} for side in (first, second))
+    if not one or not other or one == other:
+        return None
+    notice = f'The scoring differs: {names[0]} used the normaliser "{min(one)}", and {names[1]} "{min(other)}".'
+    if first.redacted or second.redacted:
+        return f"{notice} A redacted report cannot be scored again, so make it anew with the other's --normaliser."
+    return f'{notice} Both are scored again with "standard", so an error rate here may not be the one in the report.'
+
+
 def recorded_differences(first: Report, second: Report) -> Iterator[str]:
     """What changed in the inputs and the machine, the likeliest causes of other results first."""
     if first.source.sha256 != second.source.sha256:
@@ -101,6 +129,7 @@ def _setting(report: Report) -> dict[str, object]:
         "the threads": report.threads,
         "Python": machine.python,
     }
+    others["the referee"] = next((each.referee.name for each in report.results if each.referee), None)
     others["the decoding options"] = report.decoding or None
     return {**machine.libraries, **machine.drivers, **others}
 

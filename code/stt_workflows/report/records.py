@@ -7,9 +7,10 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.machine import Machine
-from stt_workflows.evaluation.records import INPUT_MODEL, Change, GoalResult, Interval, Result
+from stt_workflows.evaluation.records import INPUT_MODEL, Change, Estimate, GoalResult, Interval, Result
 from stt_workflows.files import read_text
 from stt_workflows.model.manifest import Source
 from stt_workflows.records import Record, first_problem
@@ -40,6 +41,10 @@ class DataRow(Record):
     """Every list, reference and audio file that was read."""
     audio_sha256: str
     references_sha256: str
+    is_calibrated_on: bool = False
+    """A pass has learnt from some of these recordings."""
+    source: DataSource | None = None
+    """Where `review` finds the recordings."""
 
     @classmethod
     def of(cls, dataset: Dataset, purpose: Literal["calibration", "evaluation"]) -> "DataRow":
@@ -52,6 +57,7 @@ class DataRow(Record):
             files=dataset.files,
             audio_sha256=dataset.audio_sha256(),
             references_sha256=dataset.references_sha256(),
+            source=dataset.source if purpose == "evaluation" else None,
         )
 
 
@@ -96,7 +102,7 @@ class CandidateRow(Record):
     error_rate: float | None = None
     """Against the references or, without them, against the texts of the model in `scored_against`."""
     error_rate_ci95: Interval | None = None
-    error_vs_winner: Change | None = None
+    error_vs_winner: Estimate | Change | None = None
 
 
 class SearchSummary(Record):
@@ -110,6 +116,8 @@ class SearchSummary(Record):
     candidates: list[CandidateRow]
     winners: dict[str, str]
     """The best candidate for each device that has one within the goals."""
+    ranked_by: str | None = None
+    """The figure that chose among those within the goals."""
 
 
 class InstalledSize(Record):
@@ -161,6 +169,15 @@ class Report(Record):
             raise InputError(
                 f"{file}, {first_problem(error)}. Give a report.json that this release can write."
             ) from None
+
+    @property
+    def delivered(self) -> list[Result]:
+        """The package's rows, where it ran."""
+        return [each for each in self.results if each.delivered and each.status == "ok"]
+
+    def goals_of(self, result: Result) -> list[GoalResult]:
+        own = (result.data, result.device_requested)
+        return [goal for goal in self.goals if (goal.data, goal.device_requested) == own]
 
     @property
     def exit_status(self) -> int:

@@ -70,7 +70,7 @@ class _Redaction:
         return self._numbered("speaker", label) if column == "speaker" else self._numbered("value", label.casefold())
 
     def _data_row(self, row: DataRow) -> DataRow:
-        safe = "purpose recordings synthetic audio_sha256 references_sha256"
+        safe = "purpose recordings synthetic audio_sha256 references_sha256 is_calibrated_on"
         return _only(row, safe, name=self._data_name(row.name))
 
     def _pass_row(self, row: PassRow) -> PassRow:
@@ -82,7 +82,8 @@ class _Redaction:
             "source implementation delivered synthetic status device_requested device runtime machine timing_reused "
             "timed_recordings other_load_percent is_timing_disturbed wer wer_ci95 unit normalisers score by_language "
             "wer_vs_input cer disagreement disagreement_ci95 disagreement_score speed_vs_input difference_from_input "
-            "rtfx latency_ms load_s peak_rss_mib size_mib live custom"
+            "rtfx latency_ms load_s peak_rss_mib size_mib live custom is_external estimated_wer_vs_input wer_vs_others "
+            "referee"
         )
         return _only(
             result,
@@ -103,7 +104,7 @@ class _Redaction:
     def _utterance(self, utterance: Utterance) -> Utterance:
         safe = (
             "words substitutions deletions insertions audio_id language detected_language duration_s latency_ms flags "
-            "characters character_errors vs_input"
+            "characters character_errors vs_input vs_referee unit errors_by_block scoring"
         )
         return _only(
             utterance,
@@ -111,13 +112,14 @@ class _Redaction:
             audio=self._numbered("recording", utterance.audio),
             reference=None if utterance.reference is None else "",
             hypothesis="",
+            referee_text=None if utterance.referee_text is None else "",
             speaker=utterance.speaker and self._label("speaker", utterance.speaker),
             columns={column: self._label(column, label) for column, label in utterance.columns.items()},
             live=utterance.live and utterance.live.changed(text=""),
         )
 
     def _group(self, group: Group) -> Group:
-        safe = "column recordings score wer_vs_input disagreement disagreement_ci95 got_worse"
+        safe = "column recordings score wer_vs_input estimated_wer_vs_input disagreement disagreement_ci95 got_worse"
         return _only(group, safe, value=self._label(group.column, group.value))
 
     def _stretch(self, stretch: Stretch) -> Stretch:
@@ -125,7 +127,7 @@ class _Redaction:
         return _only(stretch, "kind words start_s end_s", audio=audio, text=LEFT_OUT)
 
     def _goals(self, goals: Sequence[GoalResult]) -> list[GoalResult]:
-        safe = "metric figure device_requested device goal verdict on_track recordings_needed"
+        safe = "metric figure device_requested device goal verdict on_track recordings_needed next_step"
         return [
             _only(
                 goal,
@@ -139,7 +141,7 @@ class _Redaction:
     def _search(self, search: SearchSummary) -> SearchSummary:
         return _only(
             search,
-            "recordings held_back own_baselines scored_against",
+            "recordings held_back own_baselines scored_against ranked_by",
             baseline=search.baseline and self._result(search.baseline),
             candidates=[self._candidate(row) for row in search.candidates],
             winners={device: self._model_name(name) for device, name in search.winners.items()},

@@ -1,22 +1,22 @@
-"""The report in a few sentences: first whether accuracy was measured, on what, and whether it held; then speed."""
+"""The report in a few sentences: the answer, the figures behind it with their limits, and what else stands out."""
 
 from collections.abc import Iterator
-from typing import Literal
 
-from stt_workflows.evaluation.goals import short_name
-from stt_workflows.evaluation.records import EMULATED_FIGURE, INPUT_MODEL, GoalResult, Result
+from stt_workflows.evaluation.figures import short_name
+from stt_workflows.evaluation.records import EMULATED_FIGURE, INPUT_MODEL, Change, Estimate, Result
+from stt_workflows.report.answer import answer, is_only_the_sample
 from stt_workflows.report.emulation import emulation_sentence
 from stt_workflows.report.records import Report
-from stt_workflows.report.wording import clock, counted, worst_verdict
+from stt_workflows.report.winner import winner_sentences
+from stt_workflows.report.wording import change_text, clock, counted, worst_verdict
 from stt_workflows.workflow.spec import ACCURACY_FIGURES
 
-_OPENINGS = {
-    "missed": "accuracy did not hold",
-    "undecided": "accuracy was measured, but is not proven to hold",
-    "met": "accuracy held",
-    None: "accuracy was measured, but no goal was set for it",
+_SPEAKS_FOR = {
+    "speaker": "The range in brackets speaks for new speakers like these.",
+    "recording": "The range in brackets speaks for more such recordings, and for new speakers if each has its own.",
+    "block": "The range in brackets speaks for more speech of these same speakers, and not for new ones.",
 }
-_UNUSABLE = 0.5
+_GROUPS_NAMED = 5
 
 
 def verdict(report: Report) -> str:
@@ -24,68 +24,58 @@ def verdict(report: Report) -> str:
 
 
 def sentences(report: Report) -> list[str]:
-    first = _accuracy(report)
-    if refused := sum(each.ok is False for each in report.npu_compilation):
-        first = f"the package has failed, since the NPU's compiler refused {counted(refused, 'graph')}; {first}"
-    elif any((goal.figure, goal.verdict) == (EMULATED_FIGURE, "missed") for goal in report.goals):
-        first = f"the package has failed on the NPU's emulator; on the devices here, {first}"
-    if _delivered(report) and (lost := _not_run(report)):
-        first += f"; but it was not measured {' or '.join(lost)}, where the package did not run"
-    others = (_speed, emulation_sentence, _goals, _findings, _search)
-    return [f"{first[0].upper()}{first[1:]}.", *(sentence for each in others for sentence in each(report))]
+    parts = (_accuracy, _other_systems, _speed, emulation_sentence, _other_goals, _findings, winner_sentences)
+    return [answer(report).sentence, *(sentence for part in parts for sentence in part(report))]
 
 
-def status(report: Report) -> Literal["good", "unsure", "bad"]:
-    """Good only where accuracy was shown to hold on every data set, and nothing stands out."""
-    delivered = _delivered(report)
-    if report.exit_status or any(_error_rate(each) >= _UNUSABLE for each in delivered):
-        return "bad"
-    is_proven = all(_accuracy_verdict(report, each) == "met" for each in delivered) and all(
-        goal.verdict == "met" for goal in report.goals
-    )
-    return "good" if delivered and is_proven and not _not_run(report) and not any(_findings(report)) else "unsure"
-
-
-def _delivered(report: Report) -> list[Result]:
-    return [each for each in report.results if each.delivered and each.status == "ok"]
-
-
-def _not_run(report: Report) -> list[str]:
+def _accuracy(report: Report) -> Iterator[str]:
+    if not report.delivered:
+        why = "the package could not run on the devices named" if report.results else "the workflow has no evaluator"
+        yield f"Accuracy was not measured: {why}."
+        return
+    order = ["missed", "undecided", None, "met"]
+    worst: dict[str, Result] = {}  # for each data set, the device on which it fared worst
+    for result in sorted(report.delivered, key=lambda each: order.index(_accuracy_verdict(report, each))):
+        worst.setdefault(result.data, result)
+    for result in worst.values():
+        yield from _accuracy_on(report, result)
     lost = [each for each in report.results if each.delivered and each.status != "ok"]
-    return [f"on {each.data} with the {each.device_requested.upper()}" for each in lost]
-
-
-def _error_rate(result: Result) -> float:
-    return (result.wer if result.score else result.disagreement) or 0
-
-
-def _goals_of(report: Report, result: Result) -> list[GoalResult]:
-    return [
-        goal for goal in report.goals if (goal.data, goal.device_requested) == (result.data, result.device_requested)
-    ]
+    if places := [f"on {each.data} with the {each.device_requested.upper()}" for each in lost]:
+        yield f"It was not measured {' or '.join(places)}, where the package did not run."
 
 
 def _accuracy_verdict(report: Report, result: Result) -> str | None:
-    return worst_verdict([goal.verdict for goal in _goals_of(report, result) if goal.figure in ACCURACY_FIGURES])
+    return worst_verdict([goal.verdict for goal in report.goals_of(result) if goal.figure in ACCURACY_FIGURES])
 
 
-def _accuracy(report: Report) -> str:
-    if not (delivered := _delivered(report)):
-        why = "the package could not run on the devices named" if report.results else "the workflow has no evaluator"
-        return f"accuracy was not measured: {why}"
-    if not any(map(_figures, delivered)):
-        return f"accuracy was not measured: {_speech(report, delivered[0])} had no words to be compared with"
-    order = ["missed", "undecided", None, "met"]
-    worst: dict[str, Result] = {}  # for each data set, the device on which it fared worst
-    for result in sorted(delivered, key=lambda each: order.index(_accuracy_verdict(report, each))):
-        worst.setdefault(result.data, result)
-    verdicts = [_accuracy_verdict(report, result) for result in worst.values()]
-    parts = [
-        f"on {_speech(report, result)}, {_figures(result) or 'there was nothing to compare with'}"
-        + f" (goal: {found or 'none'})" * (len(set(verdicts)) > 1)
-        for result, found in zip(worst.values(), verdicts, strict=True)
-    ]
-    return f"{_OPENINGS[verdicts[0]]}: {'; '.join(parts)}"
+def _accuracy_on(report: Report, result: Result) -> Iterator[str]:
+    if figures := _figures(result):
+        yield f"On {_speech(report, result)}, {figures}."
+    else:
+        yield f"Accuracy was not measured: {_speech(report, result)} had no words to be compared with."
+    if is_only_the_sample(report) and not report.exit_status:
+        return  # its range would only distract
+    goals = [goal for goal in report.goals_of(result) if goal.figure in ACCURACY_FIGURES]
+    yield from (goal.explanation for goal in goals)
+    if estimate := result.estimated_wer_vs_input:
+        if not any(goal.figure == "wer" and goal.goal.startswith("max-degradation") for goal in goals):
+            yield f"The word error rate changed by an estimated {change_text(estimate)} points."
+        yield _source_of(estimate, result)
+    if result.change and result.change.ci95:
+        yield _SPEAKS_FOR[result.change.resampled_by]
+    if result.disagreement == 0 and _accuracy_verdict(report, result) == "undecided":
+        yield "No word differs here, and the range allows for differences that so little speech may not show."
+
+
+def _source_of(estimate: Estimate, result: Result) -> str:
+    sources = [f"the references of {counted(result.score.recordings, 'recording')}"] if result.score else []
+    if estimate.referee:
+        sources.append(f"what a referee, {estimate.referee}, heard{' in the others' * bool(result.score)}")
+    if estimate.answers:
+        places = counted(estimate.answers + estimate.unanswered, "place")
+        sources.append(f"a listener's answers at {estimate.answers:,} of {places}")
+    sentence = f"The estimate rests on {', and on '.join(sources)}."
+    return sentence + " Those answers correct it at the other places too." * estimate.is_generalised
 
 
 def _speech(report: Report, result: Result) -> str:
@@ -99,11 +89,12 @@ def _speech(report: Report, result: Result) -> str:
 
 
 def _figures(result: Result) -> str | None:
-    if result.wer is not None:
-        unit = {"character": "character", "mixed": "word or character"}.get(result.unit or "", "word")
-        change = result.wer_vs_input
+    if result.wer is not None and result.score:
+        unit = {"character": "character", "mixed": "word and character"}.get(result.unit or "", "word")
+        change, referenced = result.wer_vs_input, result.score.recordings
+        where = f" on the {referenced:,} with references" * (referenced < len(result.utterances))
         against = f", against the original model's {result.wer - change.delta:.1%}" if change else ""
-        return f"the {unit} error rate is {result.wer:.1%}{against}"
+        return f"the {unit} error rate is {result.wer:.1%}{where}{against}"
     if result.disagreement is not None:
         return f"which has no references, {result.disagreement:.1%} of the words differ from the original model's"
     if result.difference_from_input is not None:
@@ -111,70 +102,54 @@ def _figures(result: Result) -> str | None:
     return None
 
 
+def _other_systems(report: Report) -> Iterator[str]:
+    for result in {each.data: each for each in reversed(report.delivered)}.values():
+        for name, change in result.wer_vs_others.items():
+            estimated = "an estimated " * isinstance(change, Estimate)
+            yield f'The package is {_standing(change)} "{name}": {estimated}{change_text(change)} points of errors.'
+
+
+def _standing(change: Change) -> str:
+    if change.ci95 is None or change.ci95[0] <= 0 <= change.ci95[1]:
+        return "not shown to differ from"
+    return "more accurate than" if change.delta < 0 else "less accurate than"
+
+
 def _speed(report: Report) -> Iterator[str]:
-    by_device = {each.device_requested: each for each in reversed(_delivered(report))}
+    by_device = {each.device_requested: each for each in reversed(report.delivered)}
     for result in reversed(by_device.values()):
         where = f"On the {str(result.device).upper()}"
         if result.device != result.device_requested:
             where += f" (not the {result.device_requested.upper()}, which was asked for)"
-        if result.speed_vs_input:
-            yield f"{where} the package runs {result.speed_vs_input.ratio:.1f} times as fast as the original model."
+        if (speed := result.speed_vs_input) and speed.ratio < 1:
+            yield f"{where} the package is slower than the original model, at {speed.ratio:.0%} of its speed."
+        elif speed:
+            yield f"{where} the package runs {speed.ratio:.1f} times as fast as the original model."
         else:
             yield f"{where} the package runs{f' at {result.rtfx:.1f} times real time' if result.rtfx else ''}."
     if any(result.is_timing_disturbed for result in by_device.values()):
         yield "Its speed was not measured, since other programs kept the processor busy."
 
 
-def _goals(report: Report) -> Iterator[str]:
-    others = [goal for goal in report.goals if goal.figure not in ACCURACY_FIGURES]
-    for word in ("missed", "undecided"):
-        if names := dict.fromkeys(short_name(goal.figure) for goal in others if goal.verdict == word):
-            yield f"The goal for {' and for '.join(names)} is {word}."
+def _other_goals(report: Report) -> Iterator[str]:
+    others = [goal for goal in report.goals if goal.figure not in (*ACCURACY_FIGURES, EMULATED_FIGURE)]
+    yield from dict.fromkeys(goal.explanation for goal in others if goal.verdict == "missed")
+    if names := dict.fromkeys(short_name(goal.figure) for goal in others if goal.verdict == "undecided"):
+        yield f"The goal for {' and for '.join(names)} is undecided."
     if report.strict and not report.goals:
         yield "No goal was checked, which --strict does not let pass."
 
 
 def _findings(report: Report) -> Iterator[str]:
-    delivered = _delivered(report)
     if failed := next((each for each in report.results if each.model == INPUT_MODEL and each.status != "ok"), None):
         yield f"The original model did not run: {failed.note}"
-    if (highest := max((each.wer or 0 for each in delivered), default=0)) >= _UNUSABLE:
-        yield f"An error rate of {highest:.0%} is too high to use: check the model, the language and the references."
-    worse = dict.fromkeys(
-        f'{group.column} "{group.value}"' for each in delivered for group in each.groups if group.got_worse
-    )
-    if worse:
-        yield f"It got clearly worse for {', '.join(list(worse)[:5])}{' and more' * (len(worse) > 5)}."
-    if stretches := list(dict.fromkeys(stretch for each in delivered for stretch in each.stretches)):
+    groups = (group for each in report.delivered for group in each.groups)
+    if worse := list(dict.fromkeys(f'{group.column} "{group.value}"' for group in groups if group.got_worse)):
+        more = " and more" * (len(worse) > _GROUPS_NAMED)
+        yield f"It got clearly worse for {', '.join(worse[:_GROUPS_NAMED])}{more}."
+    if stretches := list(dict.fromkeys(stretch for each in report.delivered for stretch in each.stretches)):
         longest = max(stretches, key=lambda each: each.words)
         yield (
             f"In {counted(len(stretches), 'place')} it drops or adds five or more words in a row; the most, "
             f"{longest.words}, are {longest.kind} in {longest.audio} at {clock(longest.start_s)}."
-        )
-
-
-def _search(report: Report) -> Iterator[str]:
-    if not (search := report.search):
-        return
-    if not search.winners:
-        meets = "is proven to meet" if report.strict else "meets"
-        yield f"No candidate {meets} the goals, so this is the most accurate one."
-        return
-    device, name = next(iter(search.winners.items()))
-    row = next(row for row in search.candidates if (row.device_requested, row.name) == (device, name))
-    sentence = f"The package is {name}, the best of {len({each.name for each in search.candidates})}"
-    if unproven := [goal for goal in row.goals if goal.verdict != "met"]:
-        is_within = all(goal.on_track for goal in unproven)
-        sentence += (
-            ". It seems to meet the goals, though unproven"
-            if is_within
-            else ". It seems to miss a goal, though unproven"
-        )
-        if needed := max(goal.recordings_needed or 0 for goal in unproven):
-            sentence += f": about {needed:,} recordings would settle it"
-    yield f"{sentence}."
-    if search.held_back and row.result and row.result.wer is not None:
-        yield (
-            f"The figures above are from recordings that were kept from the search; on the {search.recordings} that it "
-            f"was chosen on, its error rate is {row.result.wer:.1%}."
         )

@@ -4,81 +4,80 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stt_workflows.evaluation.records import Utterance, input_row
-from stt_workflows.evaluation.scoring import normaliser_for
-from stt_workflows.evaluation.stretches import Difference, differences
+from stt_workflows.evaluation.records import Place, Utterance
+from stt_workflows.evaluation.stretches import shortened
+from stt_workflows.report.links import AudioLinks
 from stt_workflows.report.records import Report
+from stt_workflows.report.wording import clock, counted
 
-_RECORDINGS_SHOWN, _PLACES_SHOWN, _WORDS_SHOWN = 10, 8, 60
-_CONTEXT_WORDS = 4
+_RECORDINGS_SHOWN, _PLACES_SHOWN, _BETTER_ONES_SHOWN = 10, 8, 2
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    before: str
-    marked: str
-    after: str
+class Row:
+    time: str
+    link: str | None
+    place: Place
+    mark: str
+    """"worse", "better", "no better" or "unjudged"."""
+    judge: str
+    said: str | None
 
 
 @dataclass(frozen=True)
 class SideBySide:
     audio: str
     summary: str
-    places: list[dict[str, Excerpt]]
-    """The largest, in the order spoken; each by whose text it is."""
+    rows: list[Row]
+    """In the order spoken."""
     places_left_out: int
 
 
-def worst_recordings(report: Report) -> tuple[int, list[SideBySide]]:
-    """How many got worse or, without references, differ; and the worst of them."""
-    if report.redacted:
-        return 0, []
-    worse: dict[tuple[str, int], tuple[int, Utterance, Utterance]] = {}
-    for result in report.results:
-        baseline = input_row(report.results, result.data)
-        for index, (old, new) in enumerate(
-            zip(baseline.utterances, result.utterances, strict=False) if baseline and result.delivered else ()
-        ):
-            harm = new.vs_input.errors if new.reference is None and new.vs_input else new.errors - old.errors
-            if harm > worse.get((result.data, index), (0,))[0]:  # on the device where it is worst
-                worse[result.data, index] = harm, old, new
-    worst = heapq.nlargest(_RECORDINGS_SHOWN, worse.values(), key=lambda each: each[0])
-    return len(worse), [_side_by_side(*each) for each in worst]
+def worst_recordings(report: Report, links: AudioLinks) -> tuple[int, list[SideBySide]]:
+    """How many differ, and those with the most new errors. Corrections elsewhere in one do not offset those."""
+    differing: dict[tuple[str, int], Utterance] = {}
+    for result in report.delivered:
+        for index, each in enumerate(result.utterances):
+            known = differing.get((result.data, index))
+            if each.places and (known is None or _harm(each) > _harm(known)):  # on the device where it is worst
+                differing[result.data, index] = each
+    worst = heapq.nlargest(_RECORDINGS_SHOWN, differing.items(), key=lambda pair: _harm(pair[1]))
+    return len(differing), [_side_by_side(data, each, links) for (data, _), each in worst]
 
 
-def _side_by_side(harm: int, old: Utterance, new: Utterance) -> SideBySide:
-    normaliser = normaliser_for(old.language, old.reference or old.hypothesis)
-    original, package = normaliser.split(old.hypothesis), normaliser.split(new.hypothesis)
-    reference = None if old.reference is None else normaliser.split(old.reference)
-    to_reference = differences(original, reference) if reference is not None else []
-
-    def excerpt(words: Sequence[str], span: range) -> Excerpt:
-        marked = list(words[span.start : span.stop])
-        if len(marked) > _WORDS_SHOWN:
-            marked[_WORDS_SHOWN:] = [f"[and {len(marked) - _WORDS_SHOWN} more]"]
-        around = words[max(0, span.start - _CONTEXT_WORDS) : span.start], words[span.stop :][:_CONTEXT_WORDS]
-        return Excerpt(*map(normaliser.space.join, (around[0], marked, around[1])))
-
-    def texts_at(place: Difference) -> dict[str, Excerpt]:
-        texts = {"Original": excerpt(original, place.expected), "Package": excerpt(package, place.found)}
-        return (
-            texts
-            if reference is None
-            else texts | {"Reference": excerpt(reference, _mapped(place.expected, to_reference))}
-        )
-
-    places = differences(original, package)
-    shown = heapq.nlargest(_PLACES_SHOWN, places, key=lambda place: max(len(place.expected), len(place.found)))
-    shown.sort(key=lambda place: place.expected.start)
-    summary = f"Words that differ: {harm}" if reference is None else f"Errors: {old.errors}, then {new.errors}"
-    return SideBySide(old.audio, summary, list(map(texts_at, shown)), len(places) - len(shown))
+def _harm_at(place: Place) -> int:
+    return place.size if place.known_effect is None else place.known_effect
 
 
-def _mapped(span: range, changes: Sequence[Difference]) -> range:
-    """Where the words of `span` lie in the other text, taking in whole any change that touches them."""
-    touching = [
-        each.expected for each in changes if each.expected.start <= span.stop and span.start <= each.expected.stop
-    ]
-    start, stop = min(each.start for each in (span, *touching)), max(each.stop for each in (span, *touching))
-    before = sum(each.growth for each in changes if each.expected.stop < span.start)
-    return range(start + before, stop + sum(each.growth for each in changes if each.expected.start <= span.stop))
+def _harm(utterance: Utterance) -> int:
+    return sum(max(0, _harm_at(place)) for place in utterance.places)
+
+
+def _side_by_side(data: str, utterance: Utterance, links: AudioLinks) -> SideBySide:
+    ranked = sorted(utterance.places, key=_harm_at, reverse=True)
+    best = [place for place in ranked[_PLACES_SHOWN:][-_BETTER_ONES_SHOWN:] if _harm_at(place) < 0]
+    shown = sorted([*ranked[:_PLACES_SHOWN], *best], key=lambda place: place.start_s)
+    rows = [_row(utterance, place, links.to(data, utterance.audio, place.start_s)) for place in shown]
+    return SideBySide(utterance.audio, _summary(utterance.places), rows, len(ranked) - len(shown))
+
+
+def _summary(places: Sequence[Place]) -> str:
+    marks = [_mark(place) for place in places]
+    if set(marks) == {"unjudged"}:
+        return f"It differs in {counted(len(places), 'place')}"
+    return f"Of {counted(len(places), 'place')}, worse in {marks.count('worse')} and better in {marks.count('better')}"
+
+
+def _mark(place: Place) -> str:
+    if (effect := place.known_effect) is None:
+        return "unjudged"
+    return "worse" if effect > 0 else "better" if effect < 0 else "no better"
+
+
+def _row(utterance: Utterance, place: Place, link: str | None) -> Row:
+    judge, said = "Referee" if utterance.reference is None else "Reference", place.said
+    if place.answer and place.is_settled:
+        heard = {"original": place.original, "package": place.package}
+        judge, said = "Listener", heard.get(place.answer.choice, place.answer.typed)
+    short = place.changed(original=shortened(place.original), package=shortened(place.package))
+    return Row(clock(place.start_s), link, short, _mark(place), judge, said and shortened(said))

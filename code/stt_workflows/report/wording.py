@@ -10,10 +10,13 @@ ERRORS, CHANGE, DIFFERING = "Error rate, %", "Change, points", "Words that diffe
 SPEED, SPEEDUP, LATENCY = "Times real time", "Speed-up", "Time, ms"
 START_UP, MEMORY, SIZE = "Start-up, s", "Memory, MiB", "Size, MiB"
 VS_WINNER = "Behind the winner, points"
+ESTIMATE = "Estimated change, points"
 _TERMS = {
     ERRORS: "Words that are wrong, missing or added, for each 100 that were said. Chinese and the like count "
     "characters. In brackets: where the figure would lie on much more such speech, with 95% confidence.",
     CHANGE: "The error rate less the original model's, on the same recordings. From 8% to 9% is one point.",
+    ESTIMATE: "The change in error rate, with another model's texts where references are missing. It is no "
+    "measurement, and the brackets allow for that model's own errors.",
     VS_WINNER: "The error rate less the winner's, on the same recordings. If the brackets span 0, they may be equal.",
     DIFFERING: "Words changed, dropped or added, for each 100 of the original model's. Some are corrections.",
     SPEED: "Seconds of audio for each second of work.",
@@ -43,7 +46,7 @@ class Table:
 
 def row_name(result: Result, among: Sequence[Result]) -> str:
     if result.model in (INPUT_MODEL, RUNTIME_ROW):
-        sources = {each.source for each in among}
+        sources = {each.source for each in among if not each.is_external}
         return (
             "Original" + f" {result.source}" * (len(sources) > 1) + ", in our runtime" * (result.model == RUNTIME_ROW)
         )

@@ -12,11 +12,11 @@ from stt_workflows.report.redaction import redacted
 REPORT_FILES = ("report.json", "report.md", "report.html")
 
 
-def write_report(report: Report, folder: Path | None, redact: bool = False) -> Report:
-    """Returns it as it is written. Without a folder, it does only that."""
+def write_report(report: Report, folder: Path | None, redact: bool = False, destination: Path | None = None) -> Report:
+    """Returns it as it is written. Without a folder, it does only that. `destination` is where it will be moved to."""
     report = redacted(report) if redact else without_local_paths(report)
     if folder:
         write_text(folder / "report.json", report.model_dump_json(indent=1) + "\n")
         write_text(folder / "report.md", report_markdown(report))
-        write_text(folder / "report.html", report_html(report))
+        write_text(folder / "report.html", report_html(report, destination or folder))
     return report

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeAlias
 
@@ -27,6 +28,18 @@ SourceModel: TypeAlias = Callable[[Samples, Request], tuple[str, str | None]]
 attribute `implementation`."""
 
 
+@dataclass(frozen=True)
+class StrongModel:
+    """A model that is accurate enough to be the referee of others."""
+
+    name: str
+    """On the Hugging Face Hub."""
+    languages: tuple[str, ...]
+    """Empty if it is to be tried on any."""
+    download_gb: float
+    build_memory_gib: float
+
+
 class Family(ABC, Generic[Settings]):
     """Its module is imported just to recognise a model, so it imports heavy libraries inside its methods."""
 
@@ -50,6 +63,8 @@ class Family(ABC, Generic[Settings]):
     """The names that `sizes` may have, besides those of a user's own graph. With None, only pinning checks them."""
     workflows: Mapping[str, str] = {}
     """What `init` starts from, by "DEVICE" or "DEVICE.VENDOR": a shipped workflow's name, or an absolute path."""
+    strong_model: StrongModel | None = None
+    """What it offers as a referee. That is built by its workflow for the CPU."""
     usage: str | None = None
     """The "Use" section of a package's README, where that for a recogniser does not fit."""
 

@@ -14,12 +14,12 @@ from tqdm import tqdm
 
 from stt_workflows.data.audio import Audio, declared_duration_s
 from stt_workflows.data.datasets.folders import audio_files
+from stt_workflows.data.finished_work import FinishedWork, audio_hash
 from stt_workflows.data.media_file import spooled
 from stt_workflows.data.notices import Notice
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_json, write_text, written_aside
 from stt_workflows.progress import TerminalBar
-from stt_workflows.runtime.finished_work import FinishedWork, audio_hash
 from stt_workflows.runtime.formats import Renderer
 from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.runtime.request import Options, Request

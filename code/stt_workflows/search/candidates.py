@@ -9,8 +9,9 @@ from typing import Any
 from stt_workflows.chain.running import Stage
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError, WorkError
-from stt_workflows.evaluation.goals import judge_goals, with_custom_metrics
-from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, ProcessStats, TimedTranscript
+from stt_workflows.evaluation.figures import with_custom_metrics
+from stt_workflows.evaluation.goals import judge_goals
+from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, Opinion, ProcessStats, TimedTranscript
 from stt_workflows.evaluation.records import INPUT_MODEL, Result
 from stt_workflows.evaluation.results import result_of
 from stt_workflows.files import hash_json
@@ -52,6 +53,8 @@ class CandidateEvaluator:
     """The recordings that the search may see."""
     own_baselines: bool
     baselines: dict[InputModel, Result] = field(default_factory=dict)
+    opinion: Opinion | None = None
+    """The referee's, which is the same for every candidate."""
     _inputs: dict[InputModel, Model] = field(default_factory=dict)
 
     def input_model(self, spec: InputModel) -> Model:
@@ -69,8 +72,15 @@ class CandidateEvaluator:
         if not self.job.workflow.spec.evaluate_input_model:
             return []
         if spec not in self.baselines:
-            (self.baselines[spec],) = self.job.evaluate([self.input_on_device(spec)], [self.dataset])
+            model = self.input_on_device(spec)
+            (self.baselines[spec],) = self.job.evaluate([model], [self.dataset])
+            self._ask_referee(model, self.baselines[spec])
         return [self.baselines[spec]]
+
+    def _ask_referee(self, model: ModelOnDevice, baseline: Result) -> None:
+        """It has transcribed for that row already, so its texts come from the cache."""
+        if baseline.referee and self.opinion is None:
+            self.opinion = self.job.referees.ask(self.dataset, [model], (), True)
 
     def input_on_device(self, spec: InputModel) -> ModelOnDevice:
         return self.job.on_device(INPUT_MODEL, self.input_model(spec))
@@ -120,10 +130,10 @@ class CandidateEvaluator:
             log.info("      measured before; its transcripts are reused")
         else:
             stop = functools.partial(self._has_missed_goal, measured, baseline)
-            (measurement,) = self.job.measure([measured], self.dataset.recordings, stop)
+            (measurement,) = self.job.bench.measure([measured], self.dataset.recordings, stop)
             if measurement.stats and not measurement.stats.is_timing_disturbed:
                 self.job.chain.cache.transcripts.write(key, measurement)
-        result = result_of(measured, measurement, self.dataset, baseline, interleaved=False)
+        result = result_of(measured, measurement, self.dataset, baseline, self.opinion)
         return with_custom_metrics(result.changed(timing_reused=reused), metrics)
 
     def _has_missed_goal(
@@ -132,6 +142,6 @@ class CandidateEvaluator:
         if len(transcripts) < _FEWEST_TO_STOP:
             return False
         measurement = Measurement(transcripts=tuple(transcripts), stats=_PARTIAL)
-        so_far = result_of(measured, measurement, self.dataset, baseline, interleaved=False)
+        so_far = result_of(measured, measurement, self.dataset, baseline, self.opinion)
         accuracy = [metric for metric in self.job.workflow.spec.metrics if metric.type == "accuracy"]
         return any(goal.verdict == "missed" for goal in judge_goals(so_far, baseline, accuracy))

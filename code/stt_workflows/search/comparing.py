@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from stt_workflows.evaluation.goals import judge_goals
 from stt_workflows.evaluation.measuring import groups_that_fit, timing_sample
 from stt_workflows.evaluation.messages import Measurement
-from stt_workflows.evaluation.records import Result, Utterance
-from stt_workflows.evaluation.results import speedup_between, timings
-from stt_workflows.evaluation.scoring import pooled, scored
-from stt_workflows.evaluation.statistics import error_rate_interval, paired_change
+from stt_workflows.evaluation.records import CountedEdits, Referee, Result, Utterance
+from stt_workflows.evaluation.results import change_between, speedup_between, timings
+from stt_workflows.evaluation.scoring import pooled, scored_like
+from stt_workflows.evaluation.tally import error_rate_interval
 from stt_workflows.report.records import CandidateRow
 from stt_workflows.search.candidates import Candidate, CandidateEvaluator
 from stt_workflows.search.selection import pareto_front, ranking
@@ -23,12 +23,16 @@ def final_rows(evaluator: CandidateEvaluator, candidates: Sequence[Candidate], d
     texts = {row.name: each for row in rows if row.result and (each := scored_alike(evaluator, row.result))}
     for index, row in enumerate(rows):
         if own := texts.get(row.name):
-            rows[index] = row.changed(error_rate=pooled(own).wer, error_rate_ci95=error_rate_interval(own, own))
+            judged = [each for each in own if each.vs_yardstick]
+            edits = errors_of(judged)
+            rows[index] = row.changed(error_rate=pooled(edits).wer, error_rate_ci95=error_rate_interval(judged, edits))
     ranks = {row.name: rank for rank, row in enumerate(ranking(rows, spec.metrics, spec.strict), 1)}
+    referees = [row.result.referee for row in rows if row.result and row.result.referee]
+    referee: Referee | None = max(referees, key=lambda each: each.is_related, default=None)
     front, winner = pareto_front(rows), next(iter(ranks), None)
     for index, row in enumerate(rows):
         own, best = texts.get(row.name), texts.get(winner or "")
-        change = paired_change(best[: len(own)], own) if own and best and row.name != winner else None
+        change = change_between(best[: len(own)], own, referee) if own and best and row.name != winner else None
         summary = row.result and row.result.summary()
         rows[index] = row.changed(
             rank=ranks.get(row.name), on_front=row.name in front, error_vs_winner=change, result=summary
@@ -37,21 +41,29 @@ def final_rows(evaluator: CandidateEvaluator, candidates: Sequence[Candidate], d
 
 
 def stand_in_for_references(evaluator: CandidateEvaluator) -> Result | None:
-    """Without references, the largest input model's texts are the best guess at what was said."""
+    """Without references or a referee, the largest input model's texts are the best guess at what was said."""
     measured = [each for each in evaluator.baselines.values() if each.status == "ok"]
-    return None if evaluator.dataset.has_references else max(measured, key=lambda each: each.size_mib, default=None)
+    return (
+        None
+        if evaluator.dataset.has_references or evaluator.opinion
+        else max(measured, key=lambda each: each.size_mib, default=None)
+    )
 
 
 def scored_alike(evaluator: CandidateEvaluator, result: Result) -> Sequence[Utterance]:
     """Against the same texts and in the same languages as every other candidate. Empty if there are no such texts."""
     stand_in = stand_in_for_references(evaluator)
-    if stand_in is None and not evaluator.dataset.has_references:
+    if stand_in is None and not (evaluator.dataset.has_references or evaluator.opinion):
         return ()
     common = stand_in or next((each for each in evaluator.baselines.values() if each.status == "ok"), result)
     return [
-        scored(own.changed(reference=other.hypothesis if stand_in else other.reference, language=other.language))
+        scored_like(own, other.changed(reference=other.hypothesis) if stand_in else other)
         for own, other in zip(result.utterances, common.utterances, strict=False)
     ]
+
+
+def errors_of(utterances: Sequence[Utterance]) -> list[CountedEdits]:
+    return [each.vs_yardstick for each in utterances if each.vs_yardstick]
 
 
 def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidate], device: int) -> list[CandidateRow]:
@@ -78,7 +90,7 @@ def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidat
     recordings = [evaluator.dataset.recordings[index] for index in sample]
     if len(groups := list(groups_that_fit(models))) > 1:
         job.warn(f"The candidates did not fit in memory together, so they took turns in {len(groups)} groups.")
-    measurements = [each for group in groups for each in job.measure(group, recordings, None)]
+    measurements = [each for group in groups for each in job.bench.measure(group, recordings, None)]
     for source, measurement in zip(inputs, measurements[len(running) :], strict=True):
         inputs[source] = _retimed(inputs[source], sample, measurement)
     for (candidate, result), measurement in zip(running, measurements, strict=False):

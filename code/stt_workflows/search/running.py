@@ -1,5 +1,6 @@
 """The search's main loop, and the confirmation and delivery of its winner."""
 
+import contextlib
 import itertools
 import json
 import logging
@@ -21,9 +22,9 @@ from stt_workflows.model.manifest import Accelerator
 from stt_workflows.packaging.output import winner_file
 from stt_workflows.report.records import CandidateRow, Report, SearchSummary
 from stt_workflows.search.candidates import Candidate, CandidateEvaluator
-from stt_workflows.search.comparing import final_rows, scored_alike, stand_in_for_references
+from stt_workflows.search.comparing import errors_of, final_rows, scored_alike, stand_in_for_references
 from stt_workflows.search.samplers import sampler_for
-from stt_workflows.search.selection import cost, hold_out, lack_timings
+from stt_workflows.search.selection import cost, hold_out, lack_timings, objective
 from stt_workflows.workflow.space import candidates_of, choices_in, choose
 from stt_workflows.workflow.spec import InputModel, SearchStrategy
 
@@ -41,8 +42,9 @@ def run_search(job: Job, staging: Path) -> Report:
     strategy = spec.search_strategy or SearchStrategy()
     seen, held_out = hold_out(job.datasets[0], strategy)
     evaluator = CandidateEvaluator(job, seen, own_baselines=strategy.baseline == "own")
-    if evaluator.own_baselines:  # a misspelt name should not wait for the models before it
-        for path in candidates_of(job.workflow.document["input_model"]["model_path"]):
+    # A misspelt name should not wait for the models before it, and the referee must be none of them.
+    for path in candidates_of(job.workflow.document["input_model"]["model_path"]):
+        with contextlib.nullcontext() if evaluator.own_baselines else contextlib.suppress(InputError):
             evaluator.input_model(spec.input_model.changed(model_path=path))
     baseline = evaluator.baseline(spec.input_model)
     candidates = _try_candidates(evaluator, strategy)
@@ -61,7 +63,10 @@ def run_search(job: Job, staging: Path) -> Report:
         recordings=len(seen.recordings),
         held_back=held_out is not seen,
         own_baselines=evaluator.own_baselines,
-        scored_against=stand_in and stand_in.source,
+        scored_against=evaluator.opinion.referee if evaluator.opinion else stand_in and stand_in.source,
+        ranked_by="wer"
+        if objective(spec.metrics)[0].needs_timings and lack_timings(rows)
+        else objective(spec.metrics)[1].name,
         baseline=baseline[0].summary() if baseline else None,
         candidates=rows,
         winners={accelerator.device: winner.rows[0].name for accelerator, winner in winners.items()},
@@ -120,7 +125,9 @@ def _most_accurate(evaluator: CandidateEvaluator, candidates: dict[str, Candidat
         reasons = (f"{name}: {each.rows[0].note}" for name, each in candidates.items())
         raise WorkError("\n  ".join(["No candidate could be built and run.", *reasons]))
     shared = min(len(result.utterances) for result in results)
-    best = min(results, key=lambda result: sum(each.errors for each in scored_alike(evaluator, result)[:shared]))
+    best = min(
+        results, key=lambda result: sum(each.errors for each in errors_of(scored_alike(evaluator, result)[:shared]))
+    )
     how = "is proven to meet" if evaluator.job.workflow.spec.strict else "meets"
     evaluator.job.warn(f"No candidate {how} the goals. The package is the most accurate one, {best.model}.")
     return {evaluator.job.workflow.spec.system.accelerators[0]: candidates[best.model]}
@@ -143,7 +150,10 @@ def _confirm(
         inputs = [evaluator.input_on_device(source)] if spec.evaluate_input_model else []
         results += (found := job.evaluate([*inputs, *own], [held_out, *job.datasets[1:]]))
         goals += [
-            goal for each in found if each.model != INPUT_MODEL for goal in judge_goals(each, found, spec.metrics)
+            goal
+            for each in found
+            if each.model != INPUT_MODEL and not each.is_external
+            for goal in judge_goals(each, found, spec.metrics)
         ]
     delivered = next(iter(winners.values()))
     report = assemble_report(job, evaluator.input_model(delivered.source), delivered.stages, results, goals)

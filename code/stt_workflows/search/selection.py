@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.errors import InputError
-from stt_workflows.evaluation.goals import figure_of, higher_is_better
+from stt_workflows.evaluation.figures import figure_of, higher_is_better
 from stt_workflows.evaluation.records import GoalResult, Result
 from stt_workflows.report.records import CandidateRow
+from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT
 from stt_workflows.workflow.spec import ACCURACY_FIGURES, Metric, SearchStrategy, SubType
 
 _SPEAKERS_TO_SEPARATE = 10
@@ -70,7 +71,11 @@ def _is_excused(goal: GoalResult, result: Result, metrics: Sequence[Metric]) -> 
         return True
     # Where accuracy is what ranks, chance must not put out the best model for a loss that is not shown.
     is_ranked_by_accuracy = objective(metrics)[0].type == "accuracy"
-    return is_ranked_by_accuracy and goal.figure in ACCURACY_FIGURES and getattr(result, goal.figure) is not None
+    is_unknown = goal.figure == "wer" and result.wer is None and result.change is None
+    if is_unknown and result.disagreement is not None and goal.goal.startswith("max-degradation"):
+        return is_ranked_by_accuracy or result.disagreement <= DEFAULT_MAX_DISAGREEMENT  # nothing else tells
+    is_known = goal.figure in ACCURACY_FIGURES and (getattr(result, goal.figure), result.change) != (None, None)
+    return is_ranked_by_accuracy and is_known
 
 
 def lack_timings(rows: Sequence[CandidateRow]) -> bool:

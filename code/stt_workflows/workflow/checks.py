@@ -36,6 +36,7 @@ def find_problems(document: Document) -> list[Problem]:
     problems += _problems_without_passes(document)
     problems += _metric_problems(document)
     problems += _system_problems(document)
+    problems += _against_problems(document)
     problems += _missing_paths(document)
     return problems
 
@@ -97,6 +98,23 @@ def _problems_without_passes(document: Document) -> Iterator[Problem]:
         yield Problem(("passes",), "a choice among models needs passes. Or measure each, and use `compare`.")
 
 
+def _against_problems(document: Document) -> Iterator[Problem]:
+    if not isinstance(against := document.get("against"), dict):
+        return
+    if against and document.get("evaluator", "") is None:
+        yield Problem(("against",), "the workflow measures nothing to compare with. Add an evaluator.")
+    for name in against:
+        if problem := row_name_problem(name, [each for each, _ in objects_in(document.get("passes"))]):
+            yield Problem(("against", name), problem)
+
+
+def row_name_problem(name: str, passes: Iterable[object] = ()) -> str | None:
+    taken = {"input", "input in our runtime", "original", "package", "model", *(str(each).lower() for each in passes)}
+    if name.strip() and name.lower() not in taken and not name.lower().startswith("candidate "):
+        return None
+    return f'"{name}" cannot name a row of the report, since one of ours may have it. Choose another, such as "today".'
+
+
 def _system_problems(document: Document) -> Iterator[Problem]:
     for name, system in objects_in(document.get("systems")):
         if (system.get("type") == "DaskSystem") != ("address" in system):
@@ -141,6 +159,9 @@ def _missing_paths(document: Document) -> Iterator[Problem]:
             for key in ("data_name", "user_script"):
                 values = source[key] if isinstance(source.get(key), list) else [source.get(key)]
                 named += [(("data_configs", index, "load_dataset_config", key), value) for value in values]
+    named.append((("referee",), document.get("referee")))
+    if isinstance(against := document.get("against"), dict):
+        named += [(("against", name), path) for name, path in against.items()]
     for path, metric in metrics_in(document):
         if isinstance(script := metric.get("user_config"), dict):
             named.append(((*path, "user_config", "user_script"), script.get("user_script")))

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+DEFAULT_MAX_WER_INCREASE = 0.005
+"""As in the shipped workflows."""
 DEFAULT_MAX_DISAGREEMENT = 0.04
-"""As in the shipped workflows; docs/reports.md says where it comes from."""
+"""For reports with neither references nor a referee. docs/reports.md says where it comes from."""
 
 
 class GoalOption(NamedTuple):

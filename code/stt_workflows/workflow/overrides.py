@@ -16,6 +16,7 @@ from stt_workflows.workflow.problems import Document, metrics_in, objects_in
 from stt_workflows.workflow.registry import find_pass
 from stt_workflows.workflow.schema import SEARCH_KEY
 from stt_workflows.workflow.space import choices_in
+from stt_workflows.workflow.spec import NO_REFEREE
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # These describe the data that the workflow named, so they do not carry over to other data.
@@ -39,6 +40,9 @@ class Overrides:
     """Limits, by their names in `GOAL_OPTIONS`."""
     strict: bool = False
     redact: bool = False
+    referee: StrPath | None = None
+    against: Mapping[str, StrPath] = field(default_factory=dict)
+    normaliser: str | None = None
 
     def apply(self, document: Document) -> list[str]:
         """Returns a notice for each override that reaches nothing."""
@@ -56,6 +60,11 @@ class Overrides:
             document["strict"] = True
         if self.redact:
             document["redact"] = True
+        if self.referee:
+            referee = os.fspath(self.referee)
+            document["referee"] = referee if referee == NO_REFEREE else model_location(referee, here)
+        if self.against and isinstance(against := document.setdefault("against", {}), dict):
+            against |= {name: absolute(os.fspath(path), here) for name, path in self.against.items()}
         if self.calibration:
             _supply_data_config(document)
         for key, folder in (("output_dir", self.output_dir), ("cache_dir", self.cache_dir)):
@@ -66,6 +75,8 @@ class Overrides:
         if self.data or self.limit is not None:
             limit = {} if self.limit is None else {"max_samples": self.limit}
             _change_data(document, metrics, calibrated, _named(self.data) | limit)
+        if self.normaliser:
+            _change_data(document, metrics, calibrated, {"normaliser": self.normaliser})
         if self.calibration:
             _change_data(document, calibrated, metrics, _named(self.calibration))
         if self.devices or self.threads is not None:

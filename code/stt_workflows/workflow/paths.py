@@ -7,6 +7,7 @@ from stt_workflows.data.datasets.source import HUB_PREFIX
 from stt_workflows.workflow.problems import Document, metrics_in, objects_in
 from stt_workflows.workflow.schema import SEARCH_KEY
 from stt_workflows.workflow.space import is_searched
+from stt_workflows.workflow.spec import NO_REFEREE
 
 
 def resolve_paths(document: Document, base: Path) -> None:
@@ -20,6 +21,10 @@ def resolve_paths(document: Document, base: Path) -> None:
     for holder, key in holders:
         if isinstance(holder, dict) and key in holder:
             holder[key] = absolute(holder[key], base)
+    if isinstance(against := document.get("against"), dict):
+        document["against"] = {name: absolute(path, base) for name, path in against.items()}
+    if document.get("referee") not in (None, NO_REFEREE):
+        document["referee"] = model_location(document["referee"], base)
     if isinstance(model, dict) and "adapter_path" in model:
         model["adapter_path"] = model_location(model["adapter_path"], base)
     if not isinstance(model, dict) or "model_path" not in model:

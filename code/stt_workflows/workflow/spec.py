@@ -9,6 +9,7 @@ from stt_workflows.model.manifest import CPU, MOST_IN_A_BATCH, Accelerator, Segm
 from stt_workflows.records import Record
 
 INPUT_FORMATS = {"HfModel": "pytorch", "ONNXModel": "onnx", "OpenVINOModel": "openvino"}
+NO_REFEREE = "none"
 ACCURACY_FIGURES = ("wer", "cer", "disagreement", "difference_from_input")
 FIGURES = {
     "accuracy": ("wer", "cer", "disagreement"),
@@ -86,7 +87,7 @@ class SubType(Record):
     higher_is_better: bool | None = None
     """For a custom metric."""
     when: Literal["always", "references", "no_references"] = "always"
-    """The goal applies only to data with references, or only to data without."""
+    """The goal applies only to data with some references, or only to data with none."""
 
 
 class MetricScript(Record):
@@ -158,6 +159,10 @@ class WorkflowSpec(Record):
     evaluate_input_model: bool = True
     evaluate_each_pass: bool = False
     """Also measure the model after every pass, to see what each one did."""
+    referee: str | None = Field(None, min_length=1)
+    """Whose texts stand in for missing references: a package, a checkpoint or "none". Default: a strong model."""
+    against: dict[str, str] = {}
+    """Other systems' transcripts, each a row under its name: a folder of txt, srt or vtt files, or a manifest."""
     emulation: Emulation | None = None
     strict: bool = False
     """A goal that is undecided or unmeasured gives status 3, and a search takes only a candidate that is proven."""

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from stt_families.parakeet import checkpoint, credit, pinning
 from stt_families.parakeet.graphs import GraphParakeet
 from stt_families.parakeet.settings import CONFORMER, ParakeetSettings
-from stt_workflows.plugin import Backend, Family, Model, PassContext, Placement, Recogniser, SourceModel
+from stt_workflows.plugin import Backend, Family, Model, PassContext, Placement, Recogniser, SourceModel, StrongModel
+
+_V3_LANGUAGES = "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"
 
 
 class Parakeet(Family[ParakeetSettings]):
@@ -16,6 +18,9 @@ class Parakeet(Family[ParakeetSettings]):
     source_libraries = ("transformers", "torch", "tokenizers")
     dimensions = ("seconds",)
     workflows = {"cpu": "parakeet_cpu.json", "npu.intel": "parakeet_npu.json"}
+    strong_model = StrongModel(
+        "nvidia/parakeet-tdt-0.6b-v3", tuple(_V3_LANGUAGES.split()), download_gb=2.5, build_memory_gib=10
+    )
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
     static_graphs = staticmethod(pinning.static_graphs)

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 
 from stt_families.whisper import checkpoint, pinning, readme
 from stt_families.whisper.settings import WhisperSettings
-from stt_workflows.plugin import Backend, Family, Graph, Model, PassContext, Placement, Recogniser, SourceModel
+from stt_workflows.plugin import (
+    Backend,
+    Family,
+    Graph,
+    Model,
+    PassContext,
+    Placement,
+    Recogniser,
+    SourceModel,
+    StrongModel,
+)
 
 
 class Whisper(Family[WhisperSettings]):
@@ -23,6 +33,7 @@ class Whisper(Family[WhisperSettings]):
         "npu.qualcomm": "whisper_qnn.json",
         "gpu.nvidia": "whisper_cuda.json",
     }
+    strong_model = StrongModel("openai/whisper-large-v3-turbo", (), download_gb=1.6, build_memory_gib=14)
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
     static_graphs = staticmethod(pinning.static_graphs)

@@ -91,10 +91,8 @@ def test_columns_can_be_named_and_offsets_cut(folder):
         ("wav.scp", "u my-decoder a.flac |", "line 1: this is a command"),
         ("a.csv", "audio,text\nclips/a.wav,yes, twice", "line 2: 3 cells under 2 headings"),
         ("a.csv", 'audio,text\nclips/a.wav,"open\nclips/b.wav,x', "line 2.*quotation marks"),
-        ("a.csv", "audio,text\nclips/a.wav", "line 2: the row ends before"),
         ("a.csv", "clips/a.wav,hello", "no header row"),
         ("a.csv", "audio,text\nclips/gone.wav,x", "line 2.*gone.wav"),
-        ("a.jsonl", '{"audio": "clips/a.wav", "text": ""}\n{"audio": "clips/b.wav"}', "line 2.*no reference"),
         ("a.jsonl", '{"audio": "clips\\a.wav"}', "line 1.*in paths"),
     ],
 )

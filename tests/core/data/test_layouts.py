@@ -316,7 +316,8 @@ OPTIONS |= dict.fromkeys(("audio_col", "text_col", "language_col", "speaker_col"
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_option_changes_the_data_or_is_named_as_idle(tmp_path, wav, layout):
-    assert set(OPTIONS) == set(DataSource.model_fields) - {"data_name", "user_script", "columns_are_optional"}
+    not_of_the_layout = {"data_name", "user_script", "columns_are_optional", "normaliser"}
+    assert set(OPTIONS) == set(DataSource.model_fields) - not_of_the_layout
     folder = write(tmp_path / "set", LAYOUTS[layout])
     for name in "abc":
         write_wav(folder / f"{name}.wav", silence(0.2))

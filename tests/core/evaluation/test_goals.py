@@ -28,7 +28,7 @@ def test_identical_texts_on_few_words_prove_little():
     goal = judged([SENTENCE] * 4, [SENTENCE] * 4, max_wer_increase=0.005)
     assert (goal.verdict, goal.on_track) == ("undecided", True)
     assert goal.recordings_needed == pytest.approx(200, abs=2)  # three unseen losses of a third of 20 words
-    assert "min) would settle it" in goal.explanation
+    assert goal.next_step.startswith(f"add about {goal.recordings_needed - 4} more recordings like these")
     assert judged([SENTENCE] * 2, [SENTENCE] * 2, max_wer_increase=0).verdict == "undecided"
 
 

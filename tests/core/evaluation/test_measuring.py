@@ -59,7 +59,12 @@ def sabotage(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("one_clip_is_timed")
 @pytest.mark.parametrize("has_references", [True, False], ids=["with references", "without"])
 @pytest.mark.parametrize("fault", [DROP_EVERY_THIRD_SEGMENT, LOSE_A_WORD], ids=["segments", "a word"])
-def test_a_fault_of_our_runtime_misses_the_shipped_goal(cpu_package, sabotage, tmp_path, clips, fault, has_references):
+def test_a_fault_of_our_runtime_misses_the_shipped_goal(
+    cpu_package, sabotage, tmp_path, clips, request, monkeypatch, fault, has_references
+):
+    if not has_references:
+        request.getfixturevalue("refereed_run")
+        monkeypatch.delenv("STT_WORKFLOWS_REFEREE")
     rows = [
         {"audio": each.audio, "language": "en"} | ({"text": each.reference} if has_references else {})
         for each in clips[:18]
@@ -70,11 +75,9 @@ def test_a_fault_of_our_runtime_misses_the_shipped_goal(cpu_package, sabotage, t
     report = stt_workflows.run(
         "whisper_cpu.json", model=TINY, data=data, output_dir=tmp_path / "out", settings=settings
     )
-    assert [(goal.figure, goal.verdict) for goal in report.goals] == [
-        ("wer" if has_references else "disagreement", "missed")
-    ]
+    assert [(goal.figure, goal.verdict) for goal in report.goals] == [("wer", "missed")]
     assert report.exit_status == 3
-    assert "Accuracy did not hold" in (tmp_path / "out/report.md").read_text("utf-8")
+    assert "Do not ship: accuracy did not hold" in (tmp_path / "out/report.md").read_text("utf-8")
     assert bool(report.results[-1].stretches) == (fault == DROP_EVERY_THIRD_SEGMENT)
 
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from helpers import utterance
-from made_up import results_of
+from made_up import SENTENCE, report_of, results_of
 from stt_workflows.evaluation.results import accuracy
-from stt_workflows.evaluation.statistics import paired_change, ratio_interval
+from stt_workflows.evaluation.statistics import ratio_interval
+from stt_workflows.evaluation.tally import paired_change
+from stt_workflows.report.details import breakdown_tables
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,6 @@ def test_the_rate_is_pooled_and_broken_down():
         "a": 1,
         "b": 0,
     }
-    assert found["normalisers"] == ["Whisper English", "basic"]
 
 
 @pytest.mark.parametrize(("speakers", "each"), [(24, 8), (40, 1)])
@@ -75,9 +76,9 @@ def test_the_interval_covers_the_truth_from_5_recordings_to_500(kind):
 def test_unlabelled_text_that_is_not_english_is_kept_from_the_english_normaliser():
     german = ["ER KAM UM ZWEI UND SIE GING UM DREI NACH HAUSE"] * 9  # the English one deletes "er" and "um"
     (result,) = results_of(None, [text.replace(" UM", "") for text in german], german, language=None)
-    assert (result.normalisers, result.score.deletions) == (("basic",), 18)
+    assert (result.normalisers, result.score.deletions) == (("standard",), 18)
     (result,) = results_of(None, ["THE 21 COLORS"] * 30, ["the twenty one colours"] * 30, language=None)
-    assert (result.normalisers, result.wer) == (("Whisper English",), 0)
+    assert (result.normalisers, result.wer) == (("standard",), 0)
 
 
 def heard(errors, speakers=1):
@@ -92,3 +93,42 @@ def test_speakers_are_resampled_only_when_there_are_twenty():
         "recording",
         "speaker",
     ]
+
+
+def long_recordings(generator, harm_by_speaker, words=3000):
+    """One for each speaker. Errors come in bursts, and the original loops now and then."""
+    blocks, before, after = words // 60, [], []
+    for harm in harm_by_speaker:
+        shared = generator.negative_binomial(2, 0.25, blocks)
+        loops = (generator.random(blocks) < 0.03) * 150
+        for side, errors in ((before, shared + loops), (after, shared + generator.poisson(60 * harm, blocks))):
+            counts = {"words": words, "substitutions": int(errors.sum()), "errors_by_block": tuple(errors.tolist())}
+            side.append(utterance("", "").changed(**counts))
+    return before, after
+
+
+def test_an_hour_in_three_recordings_is_more_than_three_samples():
+    original = [" ".join([SENTENCE] * 150)] * 3
+    (_, package) = results_of(original, [each.replace("cat", "hat", 5) for each in original], original)
+    change = package.wer_vs_input
+    assert (change.resampled_by, change.delta) == ("block", pytest.approx(5 / 3000))
+    assert change.ci95[1] < 0.005
+
+
+def test_an_interval_over_blocks_covers_the_truth_for_these_speakers_and_loops_do_not_raise_its_top():
+    generator, harms = np.random.default_rng(0), (0.005, 0.01, 0.03)
+    truth = np.mean(harms) - 0.03 * 150 / 60
+    intervals = np.array([paired_change(*long_recordings(generator, harms)).ci95 for _ in range(400)])
+    assert np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])) >= 0.93
+    assert np.percentile(intervals[:, 1], 95) < 0.02
+
+
+def test_words_and_characters_are_not_added_up():
+    english, chinese = utterance("cat " * 10, "cat " * 10), utterance("今天天气很好" * 5, "", "zh")
+    assert accuracy([english, chinese])["wer"] == 15 / 25
+    (_, package) = results = results_of(
+        [SENTENCE, "今天天气很好"], [SENTENCE, "今天"], [SENTENCE, "今天天气很好"], language=None
+    )
+    (table,) = breakdown_tables(report_of(results))
+    assert [(row[0], row[2]) for row in table.rows] == [("all, by word", "20"), ("all, by character", "6")]
+    assert package.unit == "mixed"

@@ -13,8 +13,10 @@ def test_evaluate_scores_a_package_and_takes_audio_without_references(cli, npu_r
     (tmp_path / "bare").mkdir()
     shutil.copy(clips[0].audio, tmp_path / "bare")
     assert cli("evaluate", npu_run / "model", "--data", "bare", "--output-dir", "scores").status == 0
-    (result,) = Report.read(tmp_path / "scores").results
-    assert (result.wer, result.rtfx > 0) == (None, True)
+    report = Report.read(tmp_path / "scores")
+    original, result = report.results
+    assert (original.model, result.wer, result.rtfx > 0, result.disagreement < 0.2) == ("input", None, True, True)
+    assert [goal.goal for goal in report.goals] == ["max-degradation 0.005"]
 
 
 def test_a_language_that_the_model_lacks_is_named_with_its_line(cli, npu_run, manifest):

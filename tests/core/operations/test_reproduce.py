@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from helpers import STORED, write_json, write_manifest
+from helpers import SPOKEN, STORED, write_json, write_manifest
 from spoiled import report_in
 
 
@@ -36,11 +36,16 @@ def test_reproduce_rebuilds_the_same_bytes_and_names_edited_data(cli, tmp_path, 
 
 
 @pytest.mark.slow
-def test_a_report_of_the_first_release_is_reproduced_and_its_input_row_is_not_judged(cli, tmp_path, random_whisper):
-    stored = json.loads((STORED / "format-1/report.json").read_text("utf-8"))
+@pytest.mark.parametrize("release", ["format-1", "0.1.0/run"])
+def test_an_earlier_releases_report_is_reproduced_and_what_was_done_otherwise_is_said(
+    cli, tmp_path, random_whisper, release
+):
+    stored = json.loads((STORED / release / "report.json").read_text("utf-8"))
     stored["workflow"]["passes"] = {stored["passes"][0]["name"]: {"type": "OnnxConversion"}}
     stored["workflow"]["systems"]["local"]["accelerators"] = [{"device": "cpu"}]
-    outcome = cli("reproduce", write_json(tmp_path / "old.json", stored), "--model", random_whisper)
+    data = write_json(tmp_path / "d.json", [{"audio": SPOKEN, "text": "stored", "language": "en"}])
+    outcome = cli("reproduce", write_json(tmp_path / "old.json", stored), "--model", random_whisper, "--data", data)
     assert outcome.status == 3  # it is another model
-    assert re.search(r"transcripts of input .* not judged", outcome.out)
-    assert "Its input row was measured in another way" in outcome.out
+    assert 'the report used the normaliser "leaderboard", and this run "standard"' in outcome.out
+    assert bool(re.search(r"transcripts of input .* not judged", outcome.out)) == (release == "format-1")
+    assert ("Its input row was measured in another way" in outcome.out) == (release == "format-1")

@@ -5,7 +5,9 @@ import pytest
 from helpers import STORED, write_manifest
 from made_up import SENTENCE, WRONG, report_of, results_of
 from spoiled import at_most, spoil, workflow
+from stt_workflows.evaluation.scoring import scored
 from stt_workflows.report.records import Report
+from stt_workflows.report.writing import write_report
 
 
 def test_compare_fails_when_a_device_has_begun_to_crash(cli, npu_run, tmp_path):
@@ -87,3 +89,28 @@ def test_any_number_of_reports_are_compared_and_written_as_json(cli, saved, tmp_
 
 def test_a_report_of_the_first_release_is_said_to_have_another_input_row(cli):
     assert "measured in another way" in cli("compare", STORED / "format-1", STORED / "format-1").out
+
+
+@pytest.mark.parametrize("redact", [False, True])
+def test_reports_without_references_are_compared_by_their_referee(cli, tmp_path, redact):
+    said = [SENTENCE] * 40
+    for name, texts in (("good", [WRONG] * 4 + said[4:]), ("bad", [WRONG] * 20 + said[20:])):
+        (tmp_path / name).mkdir()
+        write_report(report_of(results_of(said, texts, referee=said)), tmp_path / name, redact)
+    worse, better = cli("compare", "good", "bad"), cli("compare", "bad", "good", "--strict")
+    assert (worse.status, better.status) == (3, 0)
+    assert "estimated change in error rate, +10.00" in worse.out
+    assert "where +0.5 is allowed" in worse.out
+
+
+@pytest.mark.parametrize("release", ["format-1", "0.1.0/run"])
+def test_an_earlier_releases_report_is_scored_again_and_compare_says_so(cli, tmp_path, release):
+    old = Report.read(STORED / release)
+
+    def as_today(result):
+        return result.changed(utterances=[scored(each.changed(scoring="standard")) for each in result.utterances])
+
+    write_report(old.changed(results=list(map(as_today, old.results))), tmp_path)
+    outcome = cli("compare", STORED / release, tmp_path)
+    assert (outcome.status, "+0.00" in outcome.out) == (0, True)
+    assert 'A used the normaliser "leaderboard", and B "standard"' in outcome.out

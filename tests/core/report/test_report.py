@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, utterance
+from stt_workflows.evaluation.messages import TimedTranscript
+from stt_workflows.evaluation.places import places_between
 from stt_workflows.evaluation.records import Result
 from stt_workflows.evaluation.results import accuracy
 from stt_workflows.report.records import Report
@@ -19,6 +21,9 @@ def nasty(npu_run, tmp_path):
     results = []
     for result, hypothesis in zip(report.results, ("one cat", NASTY), strict=True):
         said = [utterance("one cat", hypothesis, audio=NASTY, speaker=f"{NASTY}{index}") for index in range(3)]
+        if results:
+            timed = TimedTranscript(hypothesis=hypothesis, language="en", duration_s=1)
+            said = [each.changed(places=places_between(results[0].utterances[0], each, timed, None)) for each in said]
         results.append(Result(**dict(result) | {"utterances": said, "data": NASTY} | accuracy(said)))
     write_report(report.model_copy(update={"results": results, "workflow_name": NASTY}), tmp_path)
     return tmp_path
@@ -49,7 +54,7 @@ def test_the_page_works_offline_in_a_browser(nasty, browser, width, scheme, pape
     assert len(requests) == 1
     assert page.locator("#verdict").bounding_box()["y"] < 200
     assert page.locator("#worse h3").first.inner_text() == NASTY
-    assert page.locator("#worse mark").first.inner_text() == "cat"  # "=1+1" is read as "one"
+    assert page.locator("#worse mark").nth(1).inner_text() == NASTY
     assert (page.locator("script").count(), page.locator("figure svg").count()) == (0, 2)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == paper

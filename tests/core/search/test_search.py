@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 
 import pytest
@@ -7,7 +8,8 @@ import stt_workflows
 from helpers import TINY, open_page, write_json, write_manifest
 from made_up import SENTENCE, report_of, results_of
 from spoiled import at_most, report_in, spoil, workflow
-from stt_workflows.report.records import CandidateRow, Report
+from stt_workflows.report.records import CandidateRow, Report, SearchSummary
+from stt_workflows.report.writing import write_report
 from stt_workflows.search.samplers import sampler_for
 from stt_workflows.search.selection import ranking
 from stt_workflows.workflow.spec import SearchStrategy
@@ -40,7 +42,7 @@ def test_a_search_finds_confirms_and_writes_out_its_winner_and_resumes(cli, tmp_
     )
 
     assert cli("run", path, "--set", "search_strategy.max_iter=2").status == 3
-    assert report_in(tmp_path / "out")["search"]["candidates"][1]["result"]["timing_reused"]
+    assert report_in(tmp_path / "out/rejected")["search"]["candidates"][1]["result"]["timing_reused"]
 
 
 def candidate(name, ms, verdict, error_rate=0.1):
@@ -81,6 +83,7 @@ def test_one_command_chooses_among_models(cli, cpu_package, random_whisper, clip
     assert winner.error_rate == (report.results[1].wer if has_references else report.results[1].disagreement) < 0.15
     assert loser.error_vs_winner.delta > 0.8
     assert report.search.scored_against == (None if has_references else TINY)
+    assert f"The package is {TINY}, the best of 2: " in outcome.out
     for width in (1280, 360):
         page = open_page(browser, tmp_path / "out", width)
         assert page.locator("h1").inner_text().startswith(TINY)
@@ -88,3 +91,17 @@ def test_one_command_chooses_among_models(cli, cpu_package, random_whisper, clip
             1,
             False,
         )
+
+
+def test_the_verdict_says_why_a_candidate_won_and_the_charts_names_do_not_overprint(browser, tmp_path):
+    rows = [candidate(f"candidate {rank}", 300, "met").changed(rank=rank) for rank in range(1, 6)]
+    summary = SearchSummary(
+        recordings=9, baseline=None, candidates=rows, winners={"cpu": "candidate 1"}, ranked_by="avg"
+    )
+    write_report(report_of(results_of([SENTENCE], [SENTENCE], [SENTENCE])).changed(search=summary), tmp_path)
+    page = open_page(browser, tmp_path, 1280)
+    assert "the best of 5: it is the fastest, ahead of candidate 2" in page.locator("#verdict").inner_text()
+    boxes = [each.bounding_box() for each in page.locator("svg text", has_text="candidate").all()]
+    assert len(boxes) == 5
+    for one, other in itertools.combinations(boxes, 2):
+        assert abs(one["x"] - other["x"]) >= one["width"] or abs(one["y"] - other["y"]) >= one["height"]

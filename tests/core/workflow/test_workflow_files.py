@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, write_json
 from stt_workflows import InputError
-from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT
 from stt_workflows.workflow.loading import load_workflow
 from stt_workflows.workflow.overrides import Overrides
 from stt_workflows.workflow.parsing import parse, shipped_workflows
@@ -181,4 +180,4 @@ def test_calibration_data_reaches_a_pass_that_names_none(tmp_path):
 def test_a_goal_on_the_command_line_replaces_its_like_and_adds_to_the_others():
     spec = load_workflow("whisper_cpu.json", Overrides(goals={"max_wer_increase": 0.02, "min_rtfx": 5})).spec
     goals = {figure.name: figure.goal.value for metric in spec.metrics for figure in metric.sub_types if figure.goal}
-    assert goals == {"wer": 0.02, "disagreement": DEFAULT_MAX_DISAGREEMENT, "rtfx": 5}
+    assert goals == {"wer": 0.02, "rtfx": 5}

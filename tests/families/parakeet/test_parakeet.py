@@ -112,7 +112,8 @@ def test_a_recording_of_any_length_gives_words_in_order_whatever_the_batch(int8,
     assert times == sorted(times)
     assert 0 <= times[0] < 5 < 65 < times[-1] <= 70
     assert all(0 < segment.confidence <= 1 for segment in transcript.segments)
-    model.model = model.model.changed(batch_size=3)
+    assert model.batch_size == 1
+    model.batch_size = 3
     assert model.transcribe(samples, word_times=True) == transcript
 
 

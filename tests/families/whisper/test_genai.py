@@ -1,13 +1,16 @@
 """The folder for OpenVINO GenAI and OpenVINO Model Server."""
 
 import json
+import re
 
 import openvino_genai
 import pytest
 
 import stt_workflows
 from helpers import TINY, wer
+from stt_families.whisper.passes.model_server import OpenVINOModelServerPackaging
 from stt_workflows.data.audio import read_audio
+from stt_workflows.plugin import Model, run_passes
 
 pytestmark = pytest.mark.slow
 
@@ -26,10 +29,17 @@ def test_genai_loads_the_package_unchanged_and_our_runtime_agrees(package, clips
     assert transcript.language == "en"
 
 
-def test_the_servers_files_are_there(package):
-    assert 'input_side_packet: "STT_NODE_RESOURCES:s2t_servable"' in (package / "graph.pbtxt").read_text()
-    assert json.loads((package / "ovms_config.json").read_text())["mediapipe_config_list"][0]["name"] == "whisper"
-    assert "apache-2.0" in (package / "README.md").read_text("utf-8")
+def test_the_servers_files_lead_to_the_model_and_carry_the_options(package, tmp_path):
+    options = {"model_name": "calls", "target_device": "NPU", "word_times": True, "streaming": True}
+    served = run_passes(Model.open(package), [OpenVINOModelServerPackaging(**options)], tmp_path / "served").folder
+    (entry,) = json.loads((served / "ovms_config.json").read_text())["mediapipe_config_list"]
+    graph = (served / entry["base_path"] / "graph.pbtxt").read_text()
+    fields = dict(re.findall(r'(\w+): "?([^"\s]+)', graph))
+    assert (entry["name"], fields["name"], fields["target_device"]) == ("calls", "calls", "NPU")
+    assert (fields["enable_word_timestamps"], fields["back_edge"]) == ("true", "true")
+    assert graph.count("{") == graph.count("}")
+    openvino_genai.WhisperPipeline(served / entry["base_path"] / fields["models_path"], "CPU")
+    assert not re.search("LOOPBACK|timestamps", (package / "graph.pbtxt").read_text())  # older servers refuse those
 
 
 def test_inspect_names_the_dynamic_inputs_of_optimums_export(package, cli, tmp_path):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import stt_workflows
 from helpers import RATE, silence, wer
 from sounds import at_level, hum, knocks, said, spoken, tune
+from stt_families.whisper.beam_search import BeamSearch
 from stt_families.whisper.keywords import KeywordTrie, Match
 from stt_workflows import InputError
 from stt_workflows.data.audio import read_audio
@@ -161,9 +163,39 @@ def test_each_segment_has_its_own_language(model, clips, shared, pause_s):
     assert heard == {(1, "en"), (2, "de"), (3, "en"), (4, "de")}
 
 
-def test_a_pruned_search_does_not_say_a_sentence_twice(cpu_package, clips):
-    samples = np.pad(read_audio(clips[2].audio), (0, RATE))
-    text = " ".join(
-        each.text for each in stt_workflows.load(cpu_package).listen([samples], language="en") if each.final
-    )
-    assert text.count("post office") == clips[2].reference.count("post office") == 1
+class TornAtTheEnd:
+    """A search whose model is fairly sure of a sentence, then nearly as ready to start again, and sure of a copy."""
+
+    sentence, end_token, max_new_tokens = tuple(range(1, 9)), 0, 30
+    prompt = SimpleNamespace(queries=np.zeros((8, 1)))
+    network = SimpleNamespace(likeliest=lambda logits: (logits.argmax(), logits.max()))
+
+    def __init__(self):
+        self.state = SimpleNamespace(keep=lambda rows: None, advance=lambda tokens: self.prompt)
+
+    def logits(self, steps, beams, boosted):
+        return np.log([self._probabilities(tuple(tokens)) for tokens in beams])
+
+    def _probabilities(self, tokens):
+        twice, count = (*self.sentence * 2, self.end_token), len(tokens)
+        likely = {}
+        if tokens == self.sentence:
+            likely = {self.end_token: 0.54, twice[count]: 0.45}
+        elif tokens == twice[:count]:
+            likely = {twice[count]: 0.7 if count < len(self.sentence) else 0.999}
+        found = np.full(100, (1 - sum(likely.values())) / 100)
+        found[self.end_token] = 1e-9
+        found[list(likely)] = list(likely.values())
+        return found
+
+    def loops(self, tokens):
+        return False
+
+    def hypothesis(self, row, tokens, logprobs, queries):
+        return tokens[:-1]
+
+
+@pytest.mark.parametrize(("is_pruned", "times"), [(False, 2), (True, 1)])
+def test_a_pruned_search_does_not_say_a_sentence_twice_as_a_plain_one_would(is_pruned, times):
+    options = SimpleNamespace(beams=3, keywords=None, is_pruned=is_pruned)
+    assert BeamSearch(TornAtTheEnd(), options).best() == TornAtTheEnd.sentence * times

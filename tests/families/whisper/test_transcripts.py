@@ -5,12 +5,14 @@ import json
 
 import numpy as np
 import pytest
+from rapidfuzz.distance import Levenshtein
 
 import stt_workflows
 from helpers import RATE, silence, wer, write_wav
 from references import whisper_text
+from stt_families.whisper.recording_decoder import RecordingDecoder
 from stt_workflows.data.audio import read_audio
-from stt_workflows.evaluation.scoring import align, normaliser_for
+from stt_workflows.evaluation.spelling.normalisers import normaliser_for
 
 
 def test_a_then_b_then_a_gives_as_text_twice(static_model, clips):
@@ -23,19 +25,25 @@ def test_a_then_b_then_a_gives_as_text_twice(static_model, clips):
 def test_two_minutes_lose_no_stretch_of_words(cpu_package, clips, timestamps):
     transcript = stt_workflows.load(cpu_package).transcribe(clips[-1].audio, timestamps=timestamps)
     split = normaliser_for("en", "").split
-    parts = align(split(clips[-1].reference), split(transcript.text)).alignments[0]
+    parts = Levenshtein.opcodes(split(clips[-1].reference), split(transcript.text))
     assert wer(clips[-1].reference, transcript.text) < 0.1
-    assert max(part.ref_end_idx - part.ref_start_idx for part in parts if part.type != "equal") < 6
+    assert max(part.src_end - part.src_start for part in parts if part.tag != "equal") < 6
     times = [time for segment in transcript.segments for time in (segment.start, segment.end)]
     assert times == sorted(times)
 
 
-def test_a_batch_gives_the_text_of_its_segments_one_by_one(cpu_package, clips):
+def test_a_batch_gives_the_text_of_its_segments_one_by_one(cpu_package, clips, monkeypatch):
     samples = read_audio(clips[-1].audio, duration_s=45)
-    batched, single = stt_workflows.load(cpu_package), stt_workflows.load(cpu_package)
-    single.model = single.model.changed(batch_size=1)
-    text = batched.transcribe(samples).text
-    assert text == single.transcribe(samples).text
+    samples = np.concatenate([np.pad(part, (0, 3 * RATE)) for part in np.split(samples, 3)])  # three segments
+    model, texts, batches = stt_workflows.load(cpu_package), {}, []
+    feed = RecordingDecoder._decode
+    monkeypatch.setattr(RecordingDecoder, "_decode", lambda *given: batches.append(len(given[1])) or feed(*given))
+    for model.batch_size in (1, 3):
+        batches.clear()
+        texts[model.batch_size] = model.transcribe(samples, language="en").text
+        assert max(batches) == model.batch_size
+    text = texts[3]
+    assert text == texts[1]
     assert wer(" ".join(clips[-1].reference.split()[: len(text.split())]), text) < 0.15
 
 

@@ -4,12 +4,13 @@ import logging
 import random
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice, repeat, zip_longest
 from pathlib import Path, PurePath
 
 from stt_workflows.data.datasets.columns import plain
 from stt_workflows.data.datasets.discovery import read_recordings
+from stt_workflows.data.datasets.false_references import without_false_references
 from stt_workflows.data.datasets.recording import Recording
 from stt_workflows.data.datasets.selection import splits_among
 from stt_workflows.data.datasets.source import SAMPLE, DataSource
@@ -40,6 +41,7 @@ class Dataset:
     files: tuple[str, ...] = ()
     """Every list, reference and audio file that its recordings come from, from the data set's own name on."""
     notices: tuple[str, ...] = ()
+    source: DataSource = field(default_factory=DataSource)
 
     @classmethod
     def load(cls, name: str, source: DataSource, purpose: str) -> "Dataset":
@@ -53,20 +55,27 @@ class Dataset:
             recordings = [recordings[index] for index in sorted(chosen)]
         if not recordings:
             raise InputError(f"{', '.join(source.names)}: it holds no recordings. Check the path.")
-        notices = tuple(f'In the data set "{name}", {each}' for each in _check_options(source, recordings))
+        notices = list(_check_options(source, recordings))
         if source.language:
             recordings = _in_language(recordings, language_code(source.language))
         if purpose == "evaluation":
-            _check_references(recordings)
             _check_for_missed_cuts(recordings)
         recordings = _without_absolute_names(recordings)
         origin, group_by = " and ".join(map(_short_name, source.names)), _columns_to_group_by(recordings, source)
         hashes, files = _check_and_hash(name, recordings), _files_read(recordings, source)
-        return cls(name, tuple(recordings), hashes, SAMPLE in source.names, origin, group_by, files, notices)
+        if purpose == "evaluation":
+            recordings, of_references = without_false_references(recordings)
+            notices += of_references
+        said = tuple(f'In the data set "{name}", {each}' for each in notices)
+        return cls(name, tuple(recordings), hashes, SAMPLE in source.names, origin, group_by, files, said, source)
 
     @property
     def has_references(self) -> bool:
-        return self.recordings[0].reference is not None
+        return any(each.reference is not None for each in self.recordings)
+
+    @property
+    def has_all_references(self) -> bool:
+        return all(each.reference is not None for each in self.recordings)
 
     def warnings(self) -> list[str]:
         return [*self.notices, *self._reference_warnings()]
@@ -75,6 +84,11 @@ class Dataset:
         if not self.has_references:
             remedy = "If a column holds them, name it as text_col."
             return [f'The data set "{self.name}" has no references, so no error rate is measured. {remedy}']
+        if without := [each.name for each in self.recordings if each.reference is None]:
+            return [
+                f'In the data set "{self.name}", {len(without):,} of the {len(self.recordings):,} recordings have no '
+                f"reference, such as {without[0]}. The error rate is measured on the others."
+            ]
         if not any(each.reference for each in self.recordings):
             return [f'Every reference in "{self.name}" is empty, so each word that is heard counts as an insertion.']
         return []
@@ -171,15 +185,6 @@ def _columns_to_group_by(recordings: list[Recording], source: DataSource) -> tup
         )
     most = min(_MOST_GROUPS, len(recordings) // 2)
     return tuple(dict.fromkeys([*asked, *(column for column, labels in values.items() if 1 < len(labels) <= most)]))
-
-
-def _check_references(recordings: list[Recording]) -> None:
-    without = [recording for recording in recordings if recording.reference is None]
-    if without and len(without) < len(recordings):
-        raise InputError(
-            f"{without[0].place}: {without[0].name} has no reference, like {len(without)} of the {len(recordings)} "
-            "recordings. Add the text (empty for no speech) or remove them, so that the score covers every one."
-        )
 
 
 def _check_for_missed_cuts(recordings: list[Recording]) -> None:

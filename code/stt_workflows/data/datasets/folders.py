@@ -16,7 +16,7 @@ AUDIO_SUFFIXES = frozenset(
     ".3gp .aac .ac3 .aif .aiff .amr .ape .au .avi .caf .flac .flv .gsm .m4a .m4b .m4r .m4v .mka .mkv .mov .mp2 .mp3 "
     ".mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .sph .spx .ts .w64 .wav .webm .wma .wmv .wv".split()
 )
-_REFERENCE_SUFFIXES = (".txt", ".srt", ".vtt")
+REFERENCE_SUFFIXES = (".txt", ".srt", ".vtt")
 
 
 def audio_files(folder: Path) -> list[Path]:
@@ -36,7 +36,7 @@ def files_with(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def read_audio_folder(
-    folder: Path, files: list[Path], suffixes: Sequence[str] = _REFERENCE_SUFFIXES
+    folder: Path, files: list[Path], suffixes: Sequence[str] = REFERENCE_SUFFIXES
 ) -> Iterator[Recording]:
     references = functools.cache(_references_in)
     for path in files:
@@ -50,8 +50,13 @@ def read_audio_folder(
                 f"{path}: {' and '.join(each.name for each in found[0])} could be its reference. Keep one."
             )
         (file,) = found[0]
-        text = read_text(file, limit_mib=16) if file.suffix.lower() == ".txt" else subtitle_text(file)
-        yield Recording(name, str(folder), path, " ".join(text.split()), listed_in=(file,))
+        yield Recording(name, str(folder), path, text_in(file), listed_in=(file,))
+
+
+def text_in(file: Path) -> str:
+    """The words of a text or subtitle file, on one line."""
+    text = read_text(file, limit_mib=16) if file.suffix.lower() == ".txt" else subtitle_text(file)
+    return " ".join(text.split())
 
 
 def _references_in(folder: Path) -> dict[tuple[str, str], list[Path]]:
@@ -59,7 +64,7 @@ def _references_in(folder: Path) -> dict[tuple[str, str], list[Path]]:
     exact: dict[tuple[str, str], list[Path]] = {}
     tagged: dict[tuple[str, str], list[Path]] = {}
     for path in sorted(folder.iterdir()):
-        if (suffix := path.suffix.lower()) in _REFERENCE_SUFFIXES:
+        if (suffix := path.suffix.lower()) in REFERENCE_SUFFIXES:
             exact.setdefault((path.stem, suffix), []).append(path)
             if suffix != ".txt" and (named := re.fullmatch(r"(.+)\.[a-z]{2,3}([-_][A-Za-z]+)?", path.stem)):
                 tagged.setdefault((named[1], suffix), []).append(path)

@@ -67,10 +67,6 @@ def read_table(path: Path, source: DataSource) -> Iterator[Recording]:
                 f"Put quotation marks around text that holds {delimiter!r}."
             )
         if any(cells) and cells[: len(header)] != header:
-            if "text" in columns and len(cells) <= header.index(columns["text"]):
-                raise InputError(
-                    f'{place}: the row ends before its "{columns["text"]}". Add that cell, empty for no speech.'
-                )
             row = dict(zip(header, cells + [""] * len(header), strict=False))
             yield recording_from(row, columns, path.parent, place)
 

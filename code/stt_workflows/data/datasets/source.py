@@ -1,11 +1,14 @@
 """Which data set to read, and how."""
 
+from typing import Literal, TypeAlias
+
 from pydantic import Field
 
 from stt_workflows.records import Record
 
 SAMPLE = "builtin:sample"
 HUB_PREFIX = "hf:"
+Scoring: TypeAlias = Literal["standard", "leaderboard"]
 
 
 class DataSource(Record):
@@ -27,6 +30,8 @@ class DataSource(Record):
     """Columns to break the results down by, besides language, speaker and any column with a few distinct values."""
     language: str | None = None
     """For recordings that state none, or all the same, or an unknown one. Else the model detects it."""
+    normaliser: Scoring = "standard"
+    """What is no error. "leaderboard" scores English as the Open ASR Leaderboard does, with Whisper's normaliser."""
     max_samples: int | None = Field(None, ge=1)
     """Take only this many recordings: the first ones of each set in turn or, with `seed`, a random sample."""
     seed: int | None = None

@@ -26,6 +26,8 @@ class Finished(Record):
     settings: str
     """A hash of the model and the options."""
     is_empty: bool
+    text: str | None = None
+    """A hash of the transcript as it was written."""
 
 
 class FinishedWork:
@@ -33,7 +35,7 @@ class FinishedWork:
         self._folder = folder
         self._settings = settings
         self._by_transcript: dict[str, Finished] = {}
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             for line in (folder / RECORD_FILE).read_bytes().splitlines():
                 with contextlib.suppress(ValidationError):  # a run may have been killed while it wrote one
                     entry = Finished.model_validate_json(line)
@@ -60,6 +62,11 @@ class FinishedWork:
         was_emptied = transcript.stat().st_size == 0 and not entry.is_empty
         return not was_emptied and entry.audio == audio_hash(recording)
 
+    def is_unchanged(self, transcript: Path) -> bool:
+        """Whether this file in the folder is still the draft that a model wrote."""
+        entry = self._by_transcript.get(transcript.relative_to(self._folder).as_posix())
+        return entry is not None and entry.text == hash_file(transcript)
+
     def record(self, recording: Path, audio: str, name: str) -> None:
         entry = Finished(
             transcript=name,
@@ -67,6 +74,7 @@ class FinishedWork:
             audio=audio,
             settings=self._settings,
             is_empty=(self._folder / name).stat().st_size == 0,
+            text=hash_file(self._folder / name),
         )
         with (self._folder / RECORD_FILE).open("ab") as file:
             file.write(b"\n" + entry.model_dump_json().encode())

@@ -1,0 +1,104 @@
+"""The transcripts that another tool or service made of a data set's recordings."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.data.datasets.discovery import read_recordings
+from stt_workflows.data.datasets.folders import AUDIO_SUFFIXES, REFERENCE_SUFFIXES, files_with, text_in
+from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.errors import InputError
+
+_Key = tuple[str, ...]
+_LANGUAGE_TAG = re.compile(r"\.[a-z]{2,3}([-_][a-z]+)?$")
+
+
+def transcripts_of_others(paths: Mapping[str, str], datasets: Sequence[Dataset]) -> dict[str, dict[str, str]]:
+    """For each system, its texts by the hash of their audio. It has all of a data set, or none of it."""
+    return {name: _matched(name, Path(path), datasets) for name, path in paths.items()}
+
+
+def _matched(name: str, path: Path, datasets: Sequence[Dataset]) -> dict[str, str]:
+    if not path.exists():
+        raise InputError(f'{path}: it does not exist. For "{name}", give a folder of transcripts or a manifest.')
+    by_file_name: dict[str, list[tuple[_Key, str | Path]]] = {}
+    for key, text in _in_folder(path) if path.is_dir() else _in_manifest(path):
+        by_file_name.setdefault(key[-1], []).append((key, text))
+    texts: dict[str, str] = {}
+    for dataset in datasets:
+        keys = [_key(each.name) for each in dataset.recordings]
+        found = [_closest(key, by_file_name.get(key[-1], []), path) for key in keys]
+        _refuse_shared_texts(dataset, found, path)
+        missing = [each.name for each, entry in zip(dataset.recordings, found, strict=True) if entry is None]
+        if 0 < len(missing) < len(found):
+            raise InputError(
+                f"{path}: it has no transcript of {missing[0]}, like {len(missing)} of the {len(found)} recordings. "
+                f'Add them, empty where "{name}" heard nothing, or leave those recordings out.'
+            )
+        for audio_hash, entry in zip(dataset.audio_hashes, found, strict=True):
+            if entry:
+                texts[audio_hash] = text_in(entry[1]) if isinstance(entry[1], Path) else entry[1]
+    if datasets and not texts:
+        raise InputError(
+            f"{path}: no transcript in it is named like a recording, such as {datasets[0].recordings[0].name}. "
+            "Give a folder of .txt, .srt or .vtt files, or a manifest of audio and text."
+        )
+    return texts
+
+
+def _in_folder(folder: Path) -> Iterator[tuple[_Key, str | Path]]:
+    """Of a recording's several formats, the plainest."""
+    files = sorted(
+        files_with(folder, REFERENCE_SUFFIXES), key=lambda each: REFERENCE_SUFFIXES.index(each.suffix.lower())
+    )
+    stems = [file.relative_to(folder).with_suffix("").as_posix().casefold() for file in files]
+    taken: dict[_Key, Path] = {}
+    for file, stem in zip(files, stems, strict=True):
+        taken.setdefault(_key(stem), file)
+    exact = set(taken)
+    yield from taken.items()
+    for key, file in taken.items():  # as in talk.en.srt
+        if (untagged := _key(_LANGUAGE_TAG.sub("", "/".join(key)))) not in exact:
+            yield untagged, file
+
+
+def _in_manifest(path: Path) -> Iterator[tuple[_Key, str | Path]]:
+    for row in read_recordings(str(path), DataSource(), "evaluation"):
+        if row.reference is None:
+            raise InputError(f'{row.place}: it has no transcript. Put that in a column called "text".')
+        yield _key(row.name), row.reference
+
+
+def _key(name: str) -> _Key:
+    """The folders and the name, without the audio's format. A part of a file keeps its time."""
+    file, mark, time = name.casefold().partition("#t=")
+    path = PurePosixPath(file)
+    stem = path.stem if path.suffix in AUDIO_SUFFIXES else path.name
+    return (*path.parent.parts, stem + mark + time)
+
+
+def _closest(key: _Key, entries: Sequence[tuple[_Key, str | Path]], path: Path) -> tuple[_Key, str | Path] | None:
+    """Of those with the same file name, the one that shares most folders with it."""
+
+    def likeness(other: _Key) -> tuple[int, bool]:
+        pairs = list(zip(reversed(key), reversed(other), strict=False))
+        return next((count for count, (one, two) in enumerate(pairs) if one != two), len(pairs)), key == other
+
+    ranked = sorted(entries, key=lambda entry: likeness(entry[0]), reverse=True)
+    if len(ranked) > 1 and likeness(ranked[0][0]) == likeness(ranked[1][0]) and ranked[0][1] != ranked[1][1]:
+        raise InputError(
+            f"{path}: two transcripts could be that of {'/'.join(key)}. Keep one, or name their folders alike."
+        )
+    return ranked[0] if ranked else None
+
+
+def _refuse_shared_texts(dataset: Dataset, found: Sequence[tuple[_Key, str | Path] | None], path: Path) -> None:
+    first_taker: dict[_Key, int] = {}
+    for index, entry in enumerate(found):
+        first = first_taker.setdefault(entry[0], index) if entry else index
+        if dataset.audio_hashes[first] != dataset.audio_hashes[index]:
+            raise InputError(
+                f"{path}: one transcript fits both {dataset.recordings[first].name} and "
+                f"{dataset.recordings[index].name}. Give each its own, in folders that are named like theirs."
+            )
