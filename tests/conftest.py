@@ -142,8 +142,8 @@ def refereed_run(once, cpu_package, clips):
 
     The default referee has then been built, and its transcripts of those are cached.
     """
-    if psutil.virtual_memory().total < 16 * 10**9:
-        pytest.skip("needs 16 GB of memory, to build Parakeet")
+    if psutil.virtual_memory().total < 12 * 10**9:
+        pytest.skip("needs 12 GB of memory, to build Parakeet")
 
     def build(out):
         out.mkdir()

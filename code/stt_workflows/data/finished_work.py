@@ -65,7 +65,7 @@ class FinishedWork:
     def is_unchanged(self, transcript: Path) -> bool:
         """Whether this file in the folder is still the draft that a model wrote."""
         entry = self._by_transcript.get(transcript.relative_to(self._folder).as_posix())
-        return entry is not None and entry.text == hash_file(transcript)
+        return entry is not None and entry.text == _hash_of_words(transcript)
 
     def record(self, recording: Path, audio: str, name: str) -> None:
         entry = Finished(
@@ -74,7 +74,7 @@ class FinishedWork:
             audio=audio,
             settings=self._settings,
             is_empty=(self._folder / name).stat().st_size == 0,
-            text=hash_file(self._folder / name),
+            text=_hash_of_words(self._folder / name),
         )
         with (self._folder / RECORD_FILE).open("ab") as file:
             file.write(b"\n" + entry.model_dump_json().encode())
@@ -96,6 +96,11 @@ def audio_hash(recording: Path) -> str:
         if recording.is_file():
             return hash_file(recording)
     return ""
+
+
+def _hash_of_words(transcript: Path) -> str:
+    """An editor may change line ends and add a byte order mark, though nobody has changed a word."""
+    return hash_json(transcript.read_text("utf-8-sig", "replace").split())
 
 
 def _source_of(recording: Path) -> str:

@@ -1,7 +1,9 @@
 """Where two lists of words part, and where those words stand in the text as it was written and in time."""
 
 import bisect
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +14,6 @@ from stt_workflows.evaluation.messages import TimedTranscript
 from stt_workflows.evaluation.spelling.normalisers import Normaliser
 
 _WRITTEN = {"word": regex.compile(r"\S+"), "character": regex.compile(r"\S[\p{P}\p{S}]*")}
-_NOT_A_LETTER = regex.compile(r"[\p{P}\p{S}]")
 
 
 @dataclass(frozen=True)
@@ -75,15 +76,9 @@ class WrittenText:
         self.words = normaliser.split(text)
         written = list(_WRITTEN[normaliser.unit].finditer(text))
         self._starts = [each.start() for each in written] + [len(text)]
-        plain = [_NOT_A_LETTER.sub("", each[0]).lower() for each in written]
         # For each gap between normalised words that is a gap between written words too: the first and last such gap.
         self._gaps = {0: (0, 0)}
-        pairs = [
-            (each.a + step, each.b + step)
-            for each in Levenshtein.opcodes(self.words, plain).as_matching_blocks()
-            for step in range(each.size + 1)
-        ]
-        for gap, written_gap in pairs:  # the last one is the end of both
+        for gap, written_gap in _shared_gaps(self.words, [_split_alone(normaliser, each[0]) for each in written]):
             self._gaps[gap] = (self._gaps.get(gap, (written_gap,))[0], written_gap)
 
     def has_gap_at(self, position: int) -> bool:
@@ -99,6 +94,22 @@ class WrittenText:
     def quote(self, span: range) -> str:
         characters = self.characters(span)
         return self.text[characters.start : characters.stop].strip()
+
+
+@functools.lru_cache(maxsize=65_536)
+def _split_alone(normaliser: Normaliser, written_word: str) -> list[str]:
+    return normaliser.split_once(written_word)
+
+
+def _shared_gaps(words: Sequence[str], one_by_one: Sequence[Sequence[str]]) -> Iterator[tuple[int, int]]:
+    """Pairs of a gap among `words` and one among the written words, each of which was also normalised alone."""
+    written_gaps: dict[int, list[int]] = {}
+    for index, position in enumerate(itertools.accumulate(map(len, one_by_one), initial=0)):
+        written_gaps.setdefault(position, []).append(index)
+    joined = [word for own in one_by_one for word in own]
+    for match in Levenshtein.opcodes(words, joined).as_matching_blocks():  # the last one is the end of both
+        for step in range(match.size + 1):
+            yield from ((match.a + step, each) for each in written_gaps.get(match.b + step, ()))
 
 
 class Clock:

@@ -63,15 +63,17 @@ class Evidence:
 def estimated_change(
     before: Sequence[Utterance], after: Sequence[Utterance], referee: Referee | None, tail: float = TAIL
 ) -> Estimate | None:
-    evidence = evidence_of(before, after, referee)
+    """None where all the recordings have references, or nothing at all has judged any."""
+    is_judged = referee or any(
+        each.reference is not None or any(place.answer for place in each.places) for each in after
+    )
+    evidence = evidence_of(before, after, referee) if is_judged else None
     return evidence.estimate(tail) if evidence else None
 
 
 def evidence_of(before: Sequence[Utterance], after: Sequence[Utterance], referee: Referee | None) -> Evidence | None:
-    """None where all have references, or nothing has judged those without. `after` holds the edits from `before`."""
-    unreferenced = [each for each in after if each.reference is None]
-    is_refereed = referee is not None and all(each.vs_referee for each in unreferenced)
-    if not unreferenced or not (is_refereed or any(place.answer for each in unreferenced for place in each.places)):
+    """`after` holds the edits from `before`. Without a referee, every word in dispute may be wrong or right."""
+    if all(each.reference is not None for each in after):
         return None
     old_edits = [old.vs_yardstick or _as_if_right(new) for old, new in zip(before, after, strict=True)]
     new_edits = [each.vs_yardstick or _as_if_right(each) for each in after]
@@ -79,52 +81,70 @@ def evidence_of(before: Sequence[Utterance], after: Sequence[Utterance], referee
     if not (words := float(tally.words.sum())):
         return None
 
-    weight_of = weights(old_edits)
-    places, place_weights, corrected = [], {}, tally.errors.copy()
+    corrected, doubt = tally.errors.copy(), _Doubt(referee)
     first_blocks = np.cumsum([0, *(max(1, len(each.errors_by_block)) for each in old_edits)])
-    in_dispute = left_to_referee = 0.0
-    for index, (each, weight) in enumerate(zip(after, weight_of, strict=True)):
-        if each.reference is not None:
-            continue
-        left_to_referee += weight * (new_edits[index].errors - old_edits[index].errors)
-        if not each.places:  # they are listed only for a package, and not in a redacted report
-            in_dispute += weight * (each.vs_input.errors if each.vs_input else 0)
-        for place in each.places:
-            places.append(place)
-            place_weights[place.id] = weight
-            if place.is_settled:
+    for index, (each, weight) in enumerate(zip(after, weights(old_edits), strict=True)):
+        if each.reference is None:
+            doubt.add(each, new_edits[index].errors - old_edits[index].errors, weight)
+            for place in each.places:
                 corrected[first_blocks[index] + place.block] += weight * place.surprise
-                left_to_referee -= weight * (place.effect or 0)
-            else:
-                in_dispute += weight * (min(place.size, _MOST_IN_DISPUTE) if is_refereed else place.size)
-
-    share = 1 if referee is None else _SHARE_MISJUDGED_IF_RELATED if referee.is_related else _SHARE_MISJUDGED
-    allowance = share * in_dispute
-    hidden = _SHRINKAGE * min(abs(left_to_referee), in_dispute)
-    margins = (allowance + hidden * (left_to_referee < 0), allowance + hidden * (left_to_referee > 0))
-    shift, generalised = _generalised(places, place_weights, allowance)
-    if generalised is not None:
-        margins = (generalised, generalised)
-    answers = sum(each.answer is not None for each in places)
+    generalised = doubt.generalised()
+    shift, (below, above) = generalised or (0, doubt.margins())
+    answers = sum(each.answer is not None for each in doubt.places)
     return Evidence(
-        replace(tally, errors=corrected),
-        referee,
-        shift / words,
-        (margins[0] / words, margins[1] / words),
-        answers,
-        len(places) - answers,
-        generalised is not None,
+        tally=replace(tally, errors=corrected),
+        referee=referee,
+        shift=shift / words,
+        margins=(below / words, above / words),
+        answers=answers,
+        unanswered=len(doubt.places) - answers,
+        is_generalised=generalised is not None,
     )
 
 
-def _generalised(places: Sequence[Place], weights: dict[str, float], allowance: float) -> tuple[float, float | None]:
-    """The errors to add and their margin, once the answers are surer than the referee, or show that it leans."""
-    if (correction := correction_for_the_rest(places, weights)) is None:
-        return 0, None
-    margin = math.hypot(correction.margin, correction.share_unsure * allowance)
-    if margin > allowance and abs(correction.errors) < correction.margin:
-        return 0, None
-    return correction.errors, margin
+class _Doubt:
+    """How many errors the referee may have miscounted, at the places that no listener has settled."""
+
+    def __init__(self, referee: Referee | None) -> None:
+        self.places: list[Place] = []
+        self._weights: dict[str, float] = {}
+        self._share = 1 if referee is None else _SHARE_MISJUDGED_IF_RELATED if referee.is_related else _SHARE_MISJUDGED
+        self._most_in_dispute = _MOST_IN_DISPUTE if referee else math.inf
+        self._change = 0.0  # by the referee's word alone
+        self._unasked = self._unsure = 0.0  # words in dispute
+        self._maybe_lost = 0.0
+
+    def add(self, utterance: Utterance, change: int, weight: float) -> None:
+        self._change += weight * change
+        if not utterance.places and utterance.vs_input:  # they are listed only for a package, and not once redacted
+            self._unasked += weight * utterance.vs_input.errors
+        for place in utterance.places:
+            self.places.append(place)
+            self._weights[place.id] = weight
+            if place.is_settled:
+                self._change -= weight * (place.effect or 0)
+                continue
+            in_dispute = weight * min(place.size, self._most_in_dispute)
+            self._unsure += in_dispute if place.answer else 0
+            self._unasked += 0 if place.answer else in_dispute
+            if place.may_be_lost_speech:
+                self._maybe_lost += weight * (place.size - (place.effect or 0))
+
+    def margins(self) -> tuple[float, float]:
+        """Down and up."""
+        in_dispute = self._unasked + self._unsure
+        allowance, hidden = self._share * in_dispute, _SHRINKAGE * min(abs(self._change), in_dispute)
+        return allowance + hidden * (self._change < 0), allowance + hidden * (self._change > 0) + self._maybe_lost
+
+    def generalised(self) -> tuple[float, tuple[float, float]] | None:
+        """The errors to add and their margins, once the answers are surer than the referee, or show that it leans."""
+        if (correction := correction_for_the_rest(self.places, self._weights)) is None:
+            return None
+        if correction.margin > self._share * self._unasked and abs(correction.errors) < correction.margin:
+            return None
+        never_settled = self._share * (self._unsure + correction.share_unsure * self._unasked)
+        margin = math.hypot(correction.margin, never_settled)
+        return correction.errors, (margin, margin + self._maybe_lost)
 
 
 def _as_if_right(utterance: Utterance) -> CountedEdits:

@@ -8,6 +8,8 @@ from typing import Literal
 from stt_workflows.evaluation.figures import full_name, higher_is_better
 from stt_workflows.evaluation.readings import Reading, reading_of
 from stt_workflows.evaluation.records import GoalResult, Interval, Result, input_row
+from stt_workflows.evaluation.scoring import pooled
+from stt_workflows.evaluation.tally import error_rate_interval
 from stt_workflows.workflow.spec import ACCURACY_FIGURES, FIGURES, Goal, Metric, SubType
 
 _MOST_RECORDINGS = 1_000_000
@@ -63,10 +65,10 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         on_track=False,
         explanation=f"The {full_name(figure.name)} was not measured.",
     )
+    if figure.name == "wer" and goal.type == "max-degradation" and (share := _wild_disagreement(result)):
+        why = f"Where nothing judges them, {share:.0%} of the words differ from the original's, which is too many."
+        return undecided.changed(verdict="missed", explanation=why)
     if (reading := reading_of(result, baseline, metric, figure, goal)) is None:
-        if figure.name == "wer" and goal.type == "max-degradation" and _is_unlike_its_input(result):
-            why = f"But {result.disagreement:.0%} of the words differ, which no sound package comes near."
-            return undecided.changed(verdict="missed", explanation=f"{undecided.explanation} {why}")
         why, step = _why_unmeasured(result, baseline, metric, figure.name, goal)
         return undecided.changed(explanation=f"{undecided.explanation} {why}", next_step=step)
 
@@ -94,18 +96,31 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         finding += " Hard speech alone can do that, so a goal on the change in word error rate says more."
     if verdict:
         return undecided.changed(verdict=verdict, explanation=finding)
+    if _is_of_the_referenced_part(result, reading, figure.name):
+        return undecided.changed(next_step="write down what is said in more of the recordings")
     if reading.interval_with(1) is None:
         return undecided.changed(next_step="give more recordings with --data, since one short one cannot decide it")
     if metric.type == "live":
         return undecided.changed(next_step="give more recordings, since the figure varies too much")
     if metric.type != "accuracy":
         return undecided.changed(next_step="give more recordings, on an idle machine, since the times vary too much")
-    step, needed = _what_would_decide(result, reading, decide)
+    step, needed = _what_would_decide(result, reading, decide, undecided.on_track)
     return undecided.changed(next_step=step, recordings_needed=needed)
 
 
-def _is_unlike_its_input(result: Result) -> bool:
-    return result.disagreement_ci95 is not None and result.disagreement_ci95[0] > _MOST_DISAGREEMENT
+def _wild_disagreement(result: Result) -> float | None:
+    """On the recordings with no reference, referee or answer, if it is clearly beyond any sound package's."""
+    unjudged = [
+        each for each in result.utterances if each.yardstick is None and not any(p.is_settled for p in each.places)
+    ]
+    edits = [each.vs_input for each in unjudged if each.vs_input]
+    interval = error_rate_interval(unjudged, edits) if edits else None
+    return pooled(edits).wer if interval and interval[0] > _MOST_DISAGREEMENT else None
+
+
+def _is_of_the_referenced_part(result: Result, reading: Reading, figure: str) -> bool:
+    is_partial = result.score is not None and result.score.recordings < len(result.utterances)
+    return is_partial and figure in ("wer", "cer") and reading.evidence is None
 
 
 def _finding(result: Result, reading: Reading, metric: Metric, figure: str, limit: float, is_relative: bool) -> str:
@@ -117,17 +132,12 @@ def _finding(result: Result, reading: Reading, metric: Metric, figure: str, limi
     if (interval := reading.interval_with(1)) and interval[0] != interval[1]:
         upper = f"to {scale * interval[1]:{form}}" if math.isfinite(interval[1]) else "or more"
         finding += f" ({scale * interval[0]:{form}} {upper})"
-    if (
-        figure in ("wer", "cer")
-        and result.score
-        and not reading.evidence
-        and result.score.recordings < len(result.utterances)
-    ):
+    if _is_of_the_referenced_part(result, reading, figure):
         finding += " on the recordings that have references"
     return f"{finding}, against a limit of {scale * limit:{form}}{unit}."
 
 
-def _what_would_decide(result: Result, reading: Reading, decide: _Decide) -> tuple[str, int | None]:
+def _what_would_decide(result: Result, reading: Reading, decide: _Decide, is_on_track: bool) -> tuple[str, int | None]:
     """With how many recordings it would take in all, if the step is to add some."""
     evidence = reading.evidence
     reviewed = evidence.after_full_review() if evidence and evidence.unanswered else None
@@ -147,7 +157,9 @@ def _what_would_decide(result: Result, reading: Reading, decide: _Decide) -> tup
         )
     minutes = math.ceil((needed / count - 1) * sum(each.duration_s for each in result.utterances) / 60)
     more = needed - count
-    return f"add about {more:,} more recording{'s' * (more != 1)} like these ({minutes:,} min) to --data{then}", needed
+    outcome = "met" if is_on_track else "missed"
+    step = f"add about {more:,} more recording{'s' * (more != 1)} like these ({minutes:,} min) to --data{then}"
+    return f"{step}; if the figure stays as it is, the goal will then be {outcome}", needed
 
 
 def _recordings_needed(count: int, decides: Callable[[float], bool]) -> int | None:

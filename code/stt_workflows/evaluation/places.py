@@ -7,8 +7,9 @@ from rapidfuzz.distance import Levenshtein
 
 from stt_workflows.evaluation.differences import Alignment, Clock, Difference, WrittenText, differences
 from stt_workflows.evaluation.messages import TimedTranscript
-from stt_workflows.evaluation.records import Place, Utterance
-from stt_workflows.evaluation.scoring import block_at, normaliser_of
+from stt_workflows.evaluation.records import Place, Unit, Utterance
+from stt_workflows.evaluation.scoring import CHARACTERS_IN_A_WORD, block_at, normaliser_of
+from stt_workflows.evaluation.stretches import SHORTEST, is_a_loop
 from stt_workflows.files import hash_json
 
 _CONTEXT = {"word": 4, "character": 8}
@@ -55,9 +56,16 @@ def places_between(
             size=Levenshtein.distance(*versions),
             said=None if old.yardstick is None else yardstick.quote(said),
             effect=None if old.yardstick is None else effect,
+            may_be_lost_speech=old.vs_referee is not None and _may_be_lost(*versions, effect, normaliser.unit),
         )
 
     return tuple(itertools.starmap(place, zip(found, effects, strict=True)))
+
+
+def _may_be_lost(original: Sequence[str], package: Sequence[str], effect: int, unit: Unit) -> bool:
+    """The referee runs in the package's runtime, so it is no witness that words which both lack were not said."""
+    shortest = SHORTEST * (1 if unit == "word" else CHARACTERS_IN_A_WORD)
+    return len(original) - len(package) >= shortest and effect <= -shortest and not is_a_loop(original)
 
 
 def _words(words: Sequence[str], span: range) -> list[str]:

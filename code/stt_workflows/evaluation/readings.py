@@ -35,11 +35,10 @@ def reading_of(result: Result, baseline: Result | None, metric: Metric, figure: 
     if is_relative and baseline and metric.is_timed:
         result, baseline = _timed_alike(result, baseline), _timed_alike(baseline, result)
     # A share of the input row's error rate cannot be estimated, since the referee's own errors would be in it.
-    if is_relative and baseline and result.estimated_wer_vs_input and "percent" not in goal.type:
+    is_of_the_change = (metric.type, figure.name) == ("accuracy", "wer") and is_relative and "percent" not in goal.type
+    if is_of_the_change and baseline and (result.estimated_wer_vs_input or result.disagreement == 0):
         before = baseline.utterances[: len(result.utterances)]
-        if (metric.type, figure.name) == ("accuracy", "wer") and (
-            found := evidence_of(before, result.utterances, result.referee)
-        ):
+        if found := evidence_of(before, result.utterances, result.referee):
             return Reading(found.delta, 0, found.interval, found)
     value, origin = figure_of(result, metric, figure), figure_of(baseline, metric, figure) if is_relative else 0.0
     if value is None or origin is None:

@@ -65,6 +65,8 @@ class Place(Record):
     """What the reference or the referee has there."""
     effect: int | None = None
     """The errors that the package has more there, by that text."""
+    may_be_lost_speech: bool = Field(False, exclude_if=lambda is_so: not is_so)
+    """Only the input model has a run of words here. It may have invented them, or our runtime may have lost them."""
     answer: Answer | None = None
 
     @property
@@ -278,6 +280,8 @@ class Result(Record):
     disagreement_score: Score | None = None
     groups: tuple[Group, ...] = ()
     stretches: tuple[Stretch, ...] = ()
+    effect_of_long_places: int | None = None
+    """The errors that it has more than the input row, where the two differ by five words or more."""
     speed_vs_input: Speedup | None = None
     difference_from_input: float | None = None
     """For a plain graph: the root mean square of the outputs' difference, as a share of their own."""

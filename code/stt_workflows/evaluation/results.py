@@ -17,10 +17,11 @@ from stt_workflows.evaluation.records import INPUT_MODEL, Change, Referee, Resul
 from stt_workflows.evaluation.scoring import edits_between, normaliser_of, pooled, scored
 from stt_workflows.evaluation.spelling.normalisers import language_of_unlabelled
 from stt_workflows.evaluation.statistics import speedup
-from stt_workflows.evaluation.stretches import stretches_in
+from stt_workflows.evaluation.stretches import SHORTEST, stretches_in
 from stt_workflows.evaluation.tally import error_rate_interval, paired_change
 
 _ID_LENGTH = 16
+_TWINS_DISAGREEMENT, _FEWEST_TO_KNOW_A_TWIN = 0.01, 50
 
 
 def audio_id(audio_hash: str) -> str:
@@ -75,11 +76,13 @@ def result_of(
 def with_changes(result: Result, baseline: Sequence[Utterance] | None) -> Result:
     """With all the figures that a listener's answers bear on, which are taken from where they are kept."""
     utterances = tuple(map(Answers().given_for, result.utterances))
+    long = [place.known_effect for each in utterances for place in each.places if place.size >= SHORTEST]
     return result.changed(
         utterances=utterances,
         wer_vs_input=baseline and paired_change(baseline, utterances),
         estimated_wer_vs_input=baseline and estimated_change(baseline, utterances, result.referee),
         groups=groups_of(utterances, baseline, result.referee),
+        effect_of_long_places=sum(filter(None, long)) if baseline and None not in long else None,
     )
 
 
@@ -105,11 +108,18 @@ def external_result(name: str, texts: Mapping[str, str], dataset: Dataset, earli
         synthetic=dataset.synthetic,
         device_requested="none",
         size_mib=0,
-        referee=first.referee and first.referee.changed(is_related=True),  # nothing tells what it is
+        referee=_referee_of_another(first.referee, utterances),
         utterances=utterances,
         **fields,
     )
     return with_changes(result, baseline)
+
+
+def _referee_of_another(referee: Referee | None, utterances: Sequence[Utterance]) -> Referee | None:
+    """Nothing tells which model another system is. One that writes just what the referee does is the referee's."""
+    score = pooled([each.vs_referee for each in utterances if each.vs_referee])
+    is_the_referee = score.words >= _FEWEST_TO_KNOW_A_TWIN and score.errors < _TWINS_DISAGREEMENT * score.words
+    return None if is_the_referee else referee and referee.changed(is_related=True)
 
 
 def with_changes_from_others(result: Result, others: Sequence[Result]) -> Result:
@@ -123,8 +133,9 @@ def with_changes_from_others(result: Result, others: Sequence[Result]) -> Result
 
 def change_between(before: Sequence[Utterance], after: Sequence[Utterance], referee: Referee | None) -> Change | None:
     """Of any two rows that were scored against the same texts: estimated if it has to be, and else measured."""
-    estimate = referee and estimated_change(before, compared(before, after), referee)
-    return estimate or paired_change(before, after)
+    if all(each.reference is not None for each in before):
+        return paired_change(before, after)
+    return estimated_change(before, compared(before, after), referee)
 
 
 def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) -> dict[str, Any]:

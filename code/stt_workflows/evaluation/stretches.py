@@ -1,6 +1,7 @@
 """Finds the runs of words that a model dropped or added, which an average hides."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from stt_workflows.evaluation.spelling.normalisers import normaliser_for
 
 SHORTEST = 5
 _CHARACTERS_QUOTED = 240
-_LOOP_VARIETY = 0.25  # distinct words for each word
+_LOOP_VARIETY = 0.5  # distinct pairs for each pair
 
 
 def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTranscript) -> Iterator[Stretch]:
@@ -32,7 +33,7 @@ def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTrans
         if np.sign(place.growth) * (place.growth - of_input) < shortest:
             continue
         lost = expected.words[place.expected.start : place.expected.stop]
-        if utterance.reference is None and place.growth < 0 and len(set(lost)) < _LOOP_VARIETY * len(lost):
+        if utterance.reference is None and place.growth < 0 and is_a_loop(lost):
             continue  # the other model had looped, and nothing was lost
         start_s, end_s = clock.span_s(found.characters(place.found))
         said, written = shortened(expected.quote(place.expected)), shortened(found.quote(place.found))
@@ -45,6 +46,11 @@ def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTrans
             start_s=start_s,
             end_s=end_s,
         )
+
+
+def is_a_loop(words: Sequence[str]) -> bool:
+    """By pairs of words, since long speech repeats single ones too."""
+    return len(set(itertools.pairwise(words))) < _LOOP_VARIETY * (len(words) - 1)
 
 
 def shortened(text: str) -> str:

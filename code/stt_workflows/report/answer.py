@@ -6,9 +6,10 @@ from typing import Literal
 
 from stt_workflows.evaluation.figures import short_name
 from stt_workflows.evaluation.records import EMULATED_FIGURE, INPUT_MODEL, GoalResult, Result
-from stt_workflows.evaluation.stretches import SHORTEST
+from stt_workflows.evaluation.scoring import pooled
 from stt_workflows.report.records import Report
 from stt_workflows.report.wording import counted
+from stt_workflows.workflow.goal_options import DEFAULT_MAX_WER_INCREASE
 from stt_workflows.workflow.spec import ACCURACY_FIGURES
 
 UNUSABLE = 0.5
@@ -27,6 +28,8 @@ def answer(report: Report) -> Answer:
     if fault := next(_faults(report), None):
         return Answer("bad", f"Do not ship: {fault}.")
     if step := next(_steps(report), None):
+        if report.redacted and "stt-workflows review" in step:
+            step += ". That takes a run without --redact"
         return Answer("bad" if report.exit_status else "unsure", f"Next step: {step}.")
     if is_only_the_sample(report):
         devices = " and the ".join(dict.fromkeys(str(each.device).upper() for each in report.delivered))
@@ -58,7 +61,7 @@ def _faults(report: Report) -> Iterator[str]:
     if any(goal.figure in ACCURACY_FIGURES for goal in missed):
         yield "accuracy did not hold"
     for result in report.delivered:
-        if (result.wer or 0) >= UNUSABLE:
+        if _sure_error_rate(result) >= UNUSABLE:
             yield f"an error rate of {result.wer:.0%} is too high to use, or the references do not fit the audio"
         if result.wer is None and result.change is None and (result.disagreement or 0) >= UNUSABLE:
             yield f"{result.disagreement:.0%} of the words differ from the original model's"
@@ -68,6 +71,13 @@ def _faults(report: Report) -> Iterator[str]:
         yield f"the goal for {' and for '.join(names)} is missed"
     if report.search and not report.search.winners:
         yield f"no candidate {'is proven to meet' if report.strict else 'meets'} the goals"
+
+
+def _sure_error_rate(result: Result) -> float:
+    """A few references among many recordings say little, so there it is the least that it may be."""
+    if result.score and result.score.recordings < len(result.utterances):
+        return result.wer_ci95[0] if result.wer_ci95 else 0
+    return result.wer or 0
 
 
 def _steps(report: Report) -> Iterator[str]:
@@ -105,20 +115,24 @@ def _steps_for_accuracy(report: Report, result: Result) -> Iterator[str]:
         if report.strict and {goal.verdict for goal in goals} != {"met"}:
             yield "give your own recordings with --data, since the built-in sample is too small to prove a goal"
         return
+    if (pooled([each.vs_referee for each in result.utterances if each.vs_referee]).wer or 0) >= UNUSABLE:
+        yield "check the model and the language, since over half of the package's words are not the referee's"
     yield from (_step_for(goal) for goal in goals if goal.verdict == "undecided")
+    has_limit = any(goal.figure == "wer" and "degradation" in goal.goal for goal in goals)
+    if not has_limit and (change := result.change) and change.ci95 and change.ci95[0] > DEFAULT_MAX_WER_INCREASE:
+        yield (
+            f"decide whether you accept {100 * change.delta:.1f} points more errors than the original makes, and give "
+            "your limit as --max-wer-increase"
+        )
     if not goals and result.disagreement is None and result.difference_from_input is None:
         yield "compare the package with its original, by giving that to `stt-workflows evaluate` as --model"
     if not goals:
         yield "set a goal for accuracy" + ", such as --max-wer-increase 0.005" * bool(result.utterances)
     for group in result.groups:
         if group.got_worse:
-            yield f'listen to the recordings of {group.column} "{group.value}", which got clearly worse'
-    if result.stretches and _loses_more_than_it_restores(result):
-        yield f"listen to the {counted(len(result.stretches), 'place')} where the package drops or adds a run of words"
-
-
-def _loses_more_than_it_restores(result: Result) -> bool:
-    """The original drops and invents runs of words too, and on hard speech every model does so somewhere."""
-    places = [place for each in result.utterances for place in each.places]
-    effects = [place.known_effect for place in places if place.size >= SHORTEST]
-    return not places or None in effects or sum(filter(None, effects)) > 0
+            name = f'{group.column} "{group.value}"'
+            yield f"listen to the recordings of {name}, which got clearly worse, and ship only if you accept that"
+    # The original drops and invents runs of words too, and on hard speech every model does so somewhere.
+    if result.stretches and (result.effect_of_long_places is None or result.effect_of_long_places > 0):
+        places = counted(len(result.stretches), "place")
+        yield f"listen to the {places} where the package drops or adds a run of words, and ship only if you accept that"

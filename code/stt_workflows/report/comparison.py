@@ -36,6 +36,7 @@ from stt_workflows.report.wording import (
 from stt_workflows.workflow.goal_options import DEFAULT_MAX_DISAGREEMENT, DEFAULT_MAX_WER_INCREASE
 
 _NAMES_SHOWN = 3
+_WORDS_A_SECOND = 3
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,9 @@ def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comp
         rows += own
         findings += [*(each for row in own for each in _gated(row, gates)), *gaps]
         if edited := max((pairing.edited_references for pairing in pairings if pairing.has_texts), default=0):
-            notes.append(f"{edited} references differ between A and {name}; A's are used for both.")
+            notes.append(f"{edited} references differ between A and {name}; A's are used for both, where it has one.")
+        if any((each.first.referee or each.second.referee) and not each.referee for each in pairings):
+            notes.append(f"No referee judges both A and {name}. Evaluate both with a third model as --referee.")
         notes += [
             input_row_notice(other, name),
             scoring_notice(first, other, ("A", name)),
@@ -151,7 +154,7 @@ def comparison_table(comparison: Comparison) -> Table:
 
 def _row(name: str, report: Report, pairing: Pairing) -> Row:
     shared = pairing.second.model_dump(include={"device", "size_mib", "peak_rss_mib"})
-    figures = {"recordings": len(pairing.after), "wer": pooled(pairing.after).wer if pairing.first.score else None}
+    figures = {"recordings": len(pairing.after), "wer": pooled(pairing.after).wer}
     return Row(report=name, model=report.source.name, data=pairing.first.data, **figures, **shared)
 
 
@@ -180,8 +183,9 @@ def _with_most_in_dispute(pairing: Pairing) -> list[Utterance]:
     bounded = []
     for old, new in zip(pairing.before, pairing.after, strict=True):
         thirds = [(old.vs_referee, new.vs_referee), *[(old.vs_input, new.vs_input)] * shares_original]
-        most = min((one.errors + other.errors for one, other in thirds if one and other), default=0)
-        bounded.append(new.changed(vs_input=CountedEdits(substitutions=most), places=()))
+        words = (new.vs_input or CountedEdits()).words or round(_WORDS_A_SECOND * new.duration_s)
+        most = min((one.errors + other.errors for one, other in thirds if one and other), default=words)
+        bounded.append(new.changed(vs_input=CountedEdits(words=words, substitutions=most), places=()))
     return bounded
 
 
@@ -231,7 +235,11 @@ def _judged(row: Row, what: str, value: float, interval: Interval | None, limit:
         return Finding(report=row.report, verdict="missed", text=f"{start} is beyond the limit.")
     if interval and interval[1] <= limit:
         return Finding(report=row.report, verdict="met", text=f"{start} is within the limit.")
-    return Finding(report=row.report, verdict="undecided", text=f"{start} is not shown to be worse, nor proven.")
+    return Finding(
+        report=row.report,
+        verdict="undecided",
+        text=f"{start} is not shown to be worse, nor proven; that takes more speech.",
+    )
 
 
 def _unchecked(row: Row, what: str, why: str) -> Finding:

@@ -58,7 +58,11 @@ def _breakdown(result: Result, baseline: Result | None, name: str) -> Table:
         rows += [_group_row(f"{column} {group.value}", group) for group in groups[:shown] if len(groups) > 1]
         if len(groups) > shown:
             notes.append(f"The worst {shown} of {len(groups)} values of {column} are shown; report.json has all.")
-    if score := result.disagreement_score:
+    if (
+        (score := result.disagreement_score)
+        and any(each.recordings < _FEWEST_FOR_A_RANGE for each in result.groups)
+        and len(rows) > 1
+    ):
         notes.append(f"A group of fewer than {_FEWEST_FOR_A_RANGE} short recordings is too small for a range.")
     if score and len(_units(result)) == 1:
         (unit,) = _units(result)

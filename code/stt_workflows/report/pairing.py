@@ -22,15 +22,7 @@ class Pairing:
     edited_references: int
     has_texts: bool = True
     """Not if a report is redacted. Each is then scored as it was, against its own references."""
-
-    @property
-    def referee(self) -> Referee | None:
-        """Without the texts, the two can be paired only if they had the same one."""
-        own = [each.referee for each in (self.first, self.second) if each.referee]
-        is_shared = len(own) == 2 and own[0].name == own[1].name
-        if not own or not (is_shared or self.has_texts):
-            return None
-        return own[0].changed(is_related=not is_shared or any(each.is_related for each in own))
+    referee: Referee | None = None
 
     @property
     def differing(self) -> int:
@@ -41,19 +33,35 @@ def pair_results(first: Result, second: Result, has_texts: bool = True) -> Pairi
     key = _key_for([first, second], has_texts)
     others = dict(_keyed(second.utterances, key))
     pairs = [(old, others[found]) for found, old in _keyed(first.utterances, key) if found in others]
+    refereed = [
+        each for each in (first, second) if each.referee and each.referee.name not in (first.source, second.source)
+    ]
+    referee = _common_referee([each.referee for each in refereed if each.referee], has_texts)
     if not has_texts:
         edited = sum(_what_was_counted(old) != _what_was_counted(new) for old, new in pairs)
-        return Pairing(first, second, [old for old, _ in pairs], [new for _, new in pairs], edited, has_texts)
-    before = [scored(_with_the_best_of_both(old, new, takes_referee=first.referee is None)) for old, new in pairs]
+        return Pairing(first, second, [old for old, _ in pairs], [new for _, new in pairs], edited, has_texts, referee)
+    is_firsts = bool(refereed) and refereed[0] is first
+    heard = [(old if is_firsts else new).referee_text if referee else None for old, new in pairs]
+    before = [scored(_with_the_best_of_both(*pair, text)) for pair, text in zip(pairs, heard, strict=True)]
     after = [scored_like(new, old) for old, (_, new) in zip(before, pairs, strict=True)]
     edited = sum(old.reference != new.reference for old, new in pairs)
-    return Pairing(first, second, before, after, edited)
+    return Pairing(first, second, before, after, edited, has_texts, referee)
 
 
-def _with_the_best_of_both(old: Utterance, new: Utterance, takes_referee: bool) -> Utterance:
+def _common_referee(own: Sequence[Referee], has_texts: bool) -> Referee | None:
+    """Without the texts, the two can be paired only if they had the same one."""
+    is_shared = len(own) == 2 and own[0].name == own[1].name
+    if not own or not (is_shared or has_texts):
+        return None
+    return own[0].changed(is_related=not is_shared or any(each.is_related for each in own))
+
+
+def _with_the_best_of_both(old: Utterance, new: Utterance, referee_text: str | None) -> Utterance:
     scoring = old.scoring if old.scoring == new.scoring else "standard"
-    referee_text = new.referee_text if takes_referee and old.reference is None else old.referee_text
-    return old.model_copy(update={"scoring": scoring, "referee_text": referee_text, "places": ()})
+    reference = new.reference if old.reference is None else old.reference
+    return old.model_copy(
+        update={"reference": reference, "referee_text": referee_text, "scoring": scoring, "places": ()}
+    )
 
 
 def _what_was_counted(utterance: Utterance) -> tuple[object, ...]:
@@ -103,10 +111,10 @@ def scoring_notice(first: Report, second: Report, names: tuple[str, str]) -> str
 def recorded_differences(first: Report, second: Report) -> Iterator[str]:
     """What changed in the inputs and the machine, the likeliest causes of other results first."""
     if first.source.sha256 != second.source.sha256:
-        yield (
-            f"the input model's files ({first.source.name} at {first.source.revision}, {second.source.name} at "
-            f"{second.source.revision})"
+        one, other = (
+            each.name + f" at {each.revision}" * bool(each.revision) for each in (first.source, second.source)
         )
+        yield f"the input model's files ({one}, then {other})"
     rows = {(row.name, row.purpose): row for row in second.data}
     for old in first.data:
         if (new := rows.get((old.name, old.purpose))) and old.audio_sha256 != new.audio_sha256:
@@ -119,7 +127,7 @@ def recorded_differences(first: Report, second: Report) -> Iterator[str]:
     before, after = _setting(first), _setting(second)
     for name in before | after:
         if before.get(name) != after.get(name):
-            yield f"{name} ({before.get(name, 'absent')}, then {after.get(name, 'absent')})"
+            yield f"{name} ({before.get(name) or 'none'}, then {after.get(name) or 'none'})"
 
 
 def _setting(report: Report) -> dict[str, object]:

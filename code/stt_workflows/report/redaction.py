@@ -83,7 +83,7 @@ class _Redaction:
             "timed_recordings other_load_percent is_timing_disturbed wer wer_ci95 unit normalisers score by_language "
             "wer_vs_input cer disagreement disagreement_ci95 disagreement_score speed_vs_input difference_from_input "
             "rtfx latency_ms load_s peak_rss_mib size_mib live custom is_external estimated_wer_vs_input wer_vs_others "
-            "referee"
+            "referee effect_of_long_places"
         )
         return _only(
             result,

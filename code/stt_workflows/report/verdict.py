@@ -75,6 +75,8 @@ def _source_of(estimate: Estimate, result: Result) -> str:
         places = counted(estimate.answers + estimate.unanswered, "place")
         sources.append(f"a listener's answers at {estimate.answers:,} of {places}")
     sentence = f"The estimate rests on {', and on '.join(sources)}."
+    if not estimate.referee and estimate.unanswered:
+        sentence += " With no referee, its range allows for each of the other differences being an error."
     return sentence + " Those answers correct it at the other places too." * estimate.is_generalised
 
 
@@ -92,7 +94,7 @@ def _figures(result: Result) -> str | None:
     if result.wer is not None and result.score:
         unit = {"character": "character", "mixed": "word and character"}.get(result.unit or "", "word")
         change, referenced = result.wer_vs_input, result.score.recordings
-        where = f" on the {referenced:,} with references" * (referenced < len(result.utterances))
+        where = f" on the {counted(referenced, 'recording')} with references" * (referenced < len(result.utterances))
         against = f", against the original model's {result.wer - change.delta:.1%}" if change else ""
         return f"the {unit} error rate is {result.wer:.1%}{where}{against}"
     if result.disagreement is not None:
@@ -107,6 +109,14 @@ def _other_systems(report: Report) -> Iterator[str]:
         for name, change in result.wer_vs_others.items():
             estimated = "an estimated " * isinstance(change, Estimate)
             yield f'The package is {_standing(change)} "{name}": {estimated}{change_text(change)} points of errors.'
+        for other in report.results:
+            if other.is_external and other.data == result.data and other.model not in result.wer_vs_others:
+                lack = (
+                    "another --referee, since it writes just what this one does"
+                    if result.referee
+                    else "references or a referee"
+                )
+                yield f'To compare the package with "{other.model}" takes {lack}.'
 
 
 def _standing(change: Change) -> str:
@@ -125,10 +135,10 @@ def _speed(report: Report) -> Iterator[str]:
             yield f"{where} the package is slower than the original model, at {speed.ratio:.0%} of its speed."
         elif speed:
             yield f"{where} the package runs {speed.ratio:.1f} times as fast as the original model."
+        elif result.is_timing_disturbed:
+            yield f"{where} its speed was not measured, since other programs kept the processor busy."
         else:
             yield f"{where} the package runs{f' at {result.rtfx:.1f} times real time' if result.rtfx else ''}."
-    if any(result.is_timing_disturbed for result in by_device.values()):
-        yield "Its speed was not measured, since other programs kept the processor busy."
 
 
 def _other_goals(report: Report) -> Iterator[str]:

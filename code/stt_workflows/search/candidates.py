@@ -3,11 +3,12 @@
 import functools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from stt_workflows.chain.running import Stage
 from stt_workflows.data.datasets.dataset import Dataset
+from stt_workflows.data.datasets.false_references import without_references
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.evaluation.figures import with_custom_metrics
 from stt_workflows.evaluation.goals import judge_goals
@@ -79,7 +80,10 @@ class CandidateEvaluator:
 
     def _ask_referee(self, model: ModelOnDevice, baseline: Result) -> None:
         """It has transcribed for that row already, so its texts come from the cache."""
-        if baseline.referee and self.opinion is None:
+        if baseline.utterances:  # it has found out which references are only drafts
+            drafts = [index for index, each in enumerate(baseline.utterances) if each.reference is None]
+            self.dataset = replace(self.dataset, recordings=tuple(without_references(self.dataset.recordings, drafts)))
+        if baseline.referee:
             self.opinion = self.job.referees.ask(self.dataset, [model], (), True)
 
     def input_on_device(self, spec: InputModel) -> ModelOnDevice:

@@ -19,7 +19,7 @@ class Parakeet(Family[ParakeetSettings]):
     dimensions = ("seconds",)
     workflows = {"cpu": "parakeet_cpu.json", "npu.intel": "parakeet_npu.json"}
     strong_model = StrongModel(
-        "nvidia/parakeet-tdt-0.6b-v3", tuple(_V3_LANGUAGES.split()), download_gb=2.5, build_memory_gib=10
+        "nvidia/parakeet-tdt-0.6b-v3", tuple(_V3_LANGUAGES.split()), download_gb=2.5, build_memory_gib=6
     )
 
     read_checkpoint = staticmethod(checkpoint.read_settings)

@@ -5,16 +5,18 @@ import shutil
 import pytest
 
 from helpers import SPOKEN, silence, unzipped, write_json, write_wav
-from made_up import SENTENCE, toy_model
+from made_up import SENTENCE, WRONG, report_of, results_of, toy_model
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.data.datasets.other_systems import transcripts_of_others
 from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.evaluating import Bench
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, ProcessStats, TimedTranscript
+from stt_workflows.evaluation.results import external_result, with_changes_from_others
 from stt_workflows.evaluation.transcript_cache import TranscriptCache
 from stt_workflows.model.manifest import CPU
 from stt_workflows.report.records import Report
+from stt_workflows.report.verdict import verdict
 
 
 def load(path):
@@ -43,7 +45,9 @@ def test_drafts_that_nobody_has_changed_are_not_the_truth(cli, tmp_path):
     for name in "abc":
         shutil.copy(SPOKEN, tmp_path / f"calls/{name}.wav")
     assert cli("transcribe", "package", "calls", "--output-dir", "calls").status == 0
-    write(tmp_path, {"calls/b.txt": "restored"})
+    write(
+        tmp_path, {"calls/b.txt": "restored", "calls/c.txt": "\ufeff" + (tmp_path / "calls/c.txt").read_text().strip()}
+    )
     outcome = cli("evaluate", "package", "--data", "calls", "--output-dir", "out")
     (result,) = Report.read(tmp_path / "out").results
     assert ([each.reference for each in result.utterances], result.wer) == ([None, "restored", None], 1)
@@ -118,3 +122,16 @@ def test_another_system_is_a_row_with_a_paired_interval(cli, tmp_path):
     assert (other.model, other.wer, other.rtfx, package.wer_vs_others["cloud"].delta) == ("cloud", 3, None, -3)
     assert 'The package is more accurate than "cloud": -300.00 (' in outcome.out
     assert "cannot name a row" in cli("evaluate", "package", "--data", "calls", "--against", "Input=theirs").err
+
+
+def test_a_system_that_is_the_referee_is_not_compared():
+    said = [SENTENCE] * 5
+    results = results_of(said, [WRONG] * 5, referee=said, hashes=tuple("abcde"))
+    dataset = Dataset("d", (), tuple("abcde"))
+    others = [
+        external_result(name, dict.fromkeys("abcde", text), dataset, results)
+        for name, text in (("twin", SENTENCE), ("x", WRONG))
+    ]
+    package = with_changes_from_others(results[1], others)
+    assert list(package.wer_vs_others) == ["x"]
+    assert 'with "twin" takes another --referee' in verdict(report_of([results[0], package, *others]))

@@ -142,3 +142,31 @@ def test_a_listener_who_cannot_tell_narrows_nothing():
             np.ptp(estimated_change(before.utterances, shrugged, after.referee).ci95)
             >= np.ptp(after.estimated_wer_vs_input.ci95) - 1e-9
         )
+
+
+def test_references_do_not_vouch_for_other_recordings_that_nothing_judges():
+    references, original = [SENTENCE] * 300 + [None] * 30, [SENTENCE] * 330
+    for rest, verdict in ((SENTENCE, "met"), (WRONG, "undecided"), ("", "missed")):
+        report = report_of(results_of(original, original[:300] + [rest] * 30, references), **GOAL)
+        assert report.goals[0].verdict == verdict
+
+
+def test_speech_that_both_the_package_and_the_referee_lose_is_no_gain_but_a_loop_is():
+    lost = [""] * 8 + [SENTENCE] * 152
+    goal = report_of(results_of([SENTENCE] * 160, lost, referee=lost), **GOAL).goals[0]
+    assert (goal.verdict, "review" in goal.next_step) == ("undecided", True)
+    looping = ["thank you " * 10] * 8 + lost[8:]
+    assert report_of(results_of(looping, lost, referee=lost), **GOAL).goals[0].verdict == "met"
+
+
+def test_large_places_that_a_listener_cannot_tell_stay_in_doubt_however_sure_the_other_answers_are():
+    garbled = " ".join(WORDS[:20])
+    before, after = results_of([SENTENCE.replace("cat", "hat")] * 160, [garbled] * 8 + [SENTENCE] * 152)
+    last = in_order_of_asking([place for each in after.utterances for place in each.places])[-1]
+
+    def answered(place):
+        answer = Answer(choice="unsure", effect=None) if place.size > 1 else Answer(choice="package", effect=-1)
+        return place if place == last else place.changed(answer=answer)
+
+    utterances = [each.changed(places=list(map(answered, each.places))) for each in after.utterances]
+    assert estimated_change(before.utterances, utterances, None).ci95[1] > (8 * 19 - 152) / 3200

@@ -63,10 +63,8 @@ def test_a_goal_can_be_for_data_with_references_or_without():
 
 
 def test_strict_fails_a_goal_that_is_undecided_unmeasured_or_absent():
-    few, bare, many = (
-        results_of([SENTENCE] * count, [SENTENCE] * count, references and [SENTENCE] * count)
-        for count, references in ((4, True), (300, None), (300, True))
-    )
+    few, many = (results_of(*[[SENTENCE] * count] * 3) for count in (4, 300))
+    bare = results_of([SENTENCE] * 300, [WRONG] + [SENTENCE] * 299)
     reports = [*(report_of(each, max_wer_increase=0.005) for each in (few, bare, many)), report_of(many)]
     assert [report.exit_status for report in reports] == [0, 0, 0, 0]
     assert [report.changed(strict=True).exit_status for report in reports] == [3, 3, 0, 3]

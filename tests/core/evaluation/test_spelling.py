@@ -18,6 +18,9 @@ THE_SAME = [
     ("en", "minus five degrees", "-5 degrees"),
     ("en", "ten to twelve people", "10-12 people"),
     ("en", "okay all right", "OK, alright"),
+    ("en", "he said and I quote no", "he said (and I quote) no (laughs)"),
+    ("en", "we won three two", "we won 3-2"),
+    ("zh", "幺三八零零一三八零零零", "13800138000"),
     ("de", "zwölf", "12"),
     ("de", "1250 Euro", "1.250 Euro"),
     ("de", "minus zwei Komma fünf Prozent", "-2,5 %"),
@@ -45,6 +48,8 @@ DIFFERENT = [
     ("de", "2,5", "25"),
     ("de", "ein Hund", "eine Hund"),
     ("ru", "-5", "5"),
+    ("pl", "20,5", "25"),
+    ("und", "-5", "5"),
     ("ru", "мой", "мои"),
     ("tr", "sık", "sik"),
 ]

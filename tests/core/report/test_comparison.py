@@ -114,3 +114,16 @@ def test_an_earlier_releases_report_is_scored_again_and_compare_says_so(cli, tmp
     outcome = cli("compare", STORED / release, tmp_path)
     assert (outcome.status, "+0.00" in outcome.out) == (0, True)
     assert 'A used the normaliser "leaderboard", and B "standard"' in outcome.out
+
+
+def test_a_model_is_not_its_own_referee_and_later_references_serve_both_reports(cli, tmp_path):
+    def save(name, results):
+        (tmp_path / name).write_text(report_of(results).model_dump_json(), "utf-8")
+
+    said, wrong = [SENTENCE] * 40, [WRONG] * 40
+    save("a.json", results_of(said, said, referee=wrong))
+    save("judge.json", [each.changed(source="judge") for each in results_of(None, wrong)])
+    outcome = cli("compare", "a.json", "judge.json", "--max-wer-increase", 0.005)
+    assert (outcome.status, "Evaluate both with a third model" in outcome.out) == (3, True)
+    save("corrected.json", results_of(None, wrong, said))
+    assert "B's change in error rate, +25.00" in cli("compare", "a.json", "corrected.json").out

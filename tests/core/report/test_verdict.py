@@ -7,6 +7,7 @@ from made_up import SENTENCE, WRONG, report_of, results_of
 from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.report.answer import answer
 from stt_workflows.report.records import Compilation
+from stt_workflows.report.redaction import redacted
 from stt_workflows.report.verdict import sentences, verdict
 from stt_workflows.report.writing import write_report
 
@@ -97,6 +98,30 @@ CASES = {
         "Next step: listen to the 1 place",
         "the most, 6, are dropped",
     ),
+    "worse, within another goal": (
+        lambda: report_of(results_of(SAME, SPOILT[:25] + SAME[25:], referee=SAME), max_disagreement=0.04),
+        "unsure",
+        "Next step: decide whether you accept 2.5 points more errors",
+        "changed by an estimated +2.50",
+    ),
+    "both are deaf": (
+        lambda: report_of(results_of(["no"] * 250, ["no"] * 250, referee=SAME), **GOAL),
+        "unsure",
+        "Next step: check the model and the language",
+        "0.0% of the words differ",
+    ),
+    "one short reference": (
+        lambda: report_of(results_of(*[["yeah", *SAME]] * 2, ["yes"] + [None] * 250, referee=["", *SAME]), **GOAL),
+        "good",
+        "Ship",
+        "100.0% on the 1 recording with references",
+    ),
+    "restores more than it loses": (
+        lambda: report_of(results_of([SENTENCE] + [LOST] * 20, [LOST, *SAME[:20]], SAME), **GOAL),
+        "good",
+        "Ship",
+        "In 1 place it drops",
+    ),
     "the sample": (lambda: on_the_sample(SAME[:20]), "good", "The package works on the CPU. To learn", "synthetic"),
     "broken on the sample": (lambda: on_the_sample(SPOILT[:3] + SAME[:17]), "bad", "Do not ship: even on", "3.8%"),
 }
@@ -108,6 +133,7 @@ def test_the_first_sentence_is_the_answer_and_its_reasons_follow(case):
     report = make()
     assert (sentences(report)[0][: len(opening)], answer(report).status) == (opening, status)
     assert reason in verdict(report)
+    assert answer(redacted(report)).status == status
 
 
 def test_a_package_that_crashed_on_one_data_set_has_not_passed():

@@ -82,8 +82,8 @@ class Dataset:
 
     def _reference_warnings(self) -> list[str]:
         if not self.has_references:
-            remedy = "If a column holds them, name it as text_col."
-            return [f'The data set "{self.name}" has no references, so no error rate is measured. {remedy}']
+            remedy = " If a column holds them, name it as text_col." * any(each.is_row for each in self.recordings)
+            return [f'The data set "{self.name}" has no references, so accuracy can only be estimated.{remedy}']
         if without := [each.name for each in self.recordings if each.reference is None]:
             return [
                 f'In the data set "{self.name}", {len(without):,} of the {len(self.recordings):,} recordings have no '

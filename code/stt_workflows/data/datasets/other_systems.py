@@ -11,6 +11,7 @@ from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.errors import InputError
 
 _Key = tuple[str, ...]
+_Entry = tuple[_Key, str | Path]
 _LANGUAGE_TAG = re.compile(r"\.[a-z]{2,3}([-_][a-z]+)?$")
 
 
@@ -22,13 +23,14 @@ def transcripts_of_others(paths: Mapping[str, str], datasets: Sequence[Dataset])
 def _matched(name: str, path: Path, datasets: Sequence[Dataset]) -> dict[str, str]:
     if not path.exists():
         raise InputError(f'{path}: it does not exist. For "{name}", give a folder of transcripts or a manifest.')
-    by_file_name: dict[str, list[tuple[_Key, str | Path]]] = {}
+    by_ending: dict[_Key, list[_Entry]] = {}
     for key, text in _in_folder(path) if path.is_dir() else _in_manifest(path):
-        by_file_name.setdefault(key[-1], []).append((key, text))
+        for start in range(len(key)):
+            by_ending.setdefault(key[start:], []).append((key, text))
     texts: dict[str, str] = {}
     for dataset in datasets:
         keys = [_key(each.name) for each in dataset.recordings]
-        found = [_closest(key, by_file_name.get(key[-1], []), path) for key in keys]
+        found = [_closest(key, by_ending, path) for key in keys]
         _refuse_shared_texts(dataset, found, path)
         missing = [each.name for each, entry in zip(dataset.recordings, found, strict=True) if entry is None]
         if 0 < len(missing) < len(found):
@@ -47,7 +49,7 @@ def _matched(name: str, path: Path, datasets: Sequence[Dataset]) -> dict[str, st
     return texts
 
 
-def _in_folder(folder: Path) -> Iterator[tuple[_Key, str | Path]]:
+def _in_folder(folder: Path) -> Iterator[_Entry]:
     """Of a recording's several formats, the plainest."""
     files = sorted(
         files_with(folder, REFERENCE_SUFFIXES), key=lambda each: REFERENCE_SUFFIXES.index(each.suffix.lower())
@@ -63,7 +65,7 @@ def _in_folder(folder: Path) -> Iterator[tuple[_Key, str | Path]]:
             yield untagged, file
 
 
-def _in_manifest(path: Path) -> Iterator[tuple[_Key, str | Path]]:
+def _in_manifest(path: Path) -> Iterator[_Entry]:
     for row in read_recordings(str(path), DataSource(), "evaluation"):
         if row.reference is None:
             raise InputError(f'{row.place}: it has no transcript. Put that in a column called "text".')
@@ -78,22 +80,18 @@ def _key(name: str) -> _Key:
     return (*path.parent.parts, stem + mark + time)
 
 
-def _closest(key: _Key, entries: Sequence[tuple[_Key, str | Path]], path: Path) -> tuple[_Key, str | Path] | None:
+def _closest(key: _Key, by_ending: Mapping[_Key, Sequence[_Entry]], path: Path) -> _Entry | None:
     """Of those with the same file name, the one that shares most folders with it."""
-
-    def likeness(other: _Key) -> tuple[int, bool]:
-        pairs = list(zip(reversed(key), reversed(other), strict=False))
-        return next((count for count, (one, two) in enumerate(pairs) if one != two), len(pairs)), key == other
-
-    ranked = sorted(entries, key=lambda entry: likeness(entry[0]), reverse=True)
-    if len(ranked) > 1 and likeness(ranked[0][0]) == likeness(ranked[1][0]) and ranked[0][1] != ranked[1][1]:
+    entries = next((by_ending[key[start:]] for start in range(len(key)) if key[start:] in by_ending), ())
+    entries = [each for each in entries if each[0] == key] or entries
+    if len({text for _, text in entries}) > 1:
         raise InputError(
             f"{path}: two transcripts could be that of {'/'.join(key)}. Keep one, or name their folders alike."
         )
-    return ranked[0] if ranked else None
+    return entries[0] if entries else None
 
 
-def _refuse_shared_texts(dataset: Dataset, found: Sequence[tuple[_Key, str | Path] | None], path: Path) -> None:
+def _refuse_shared_texts(dataset: Dataset, found: Sequence[_Entry | None], path: Path) -> None:
     first_taker: dict[_Key, int] = {}
     for index, entry in enumerate(found):
         first = first_taker.setdefault(entry[0], index) if entry else index

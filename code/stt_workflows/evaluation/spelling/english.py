@@ -13,15 +13,15 @@ _BEFORE = [
     for pattern, replacement in [
         (r"\bo\.?k\b\.?", "okay"),
         (r"\balright\b", "all right"),
-        (r"\((\d+)\)", r" \1 "),  # Whisper's drops what is in brackets, an area code too
+        (r"\((\d+|(?:[^()\s]+ ){2}[^()]+)\)", r" \1 "),  # Whisper's drops all in brackets: an area code or an aside too
         (r"(?<![\w.,])[-\u2212](?=[$€£]?\d)", "minus "),
         (r"(?<![\w.,])\+(?=\d)", "plus "),
-        (r"(?<![\d.,:\-\u2013])([1-9]\d?|\d{4}(?=.(?:19|20)\d\d\b))[-\u2013](\d\d?|(?:19|20)\d\d)\b(?!-)", r"\1 to \2"),
         (rf"(?<![\d.,$€£]){_HOUR}\.{_MINUTES}(?={_HALF_OF_DAY})", r"\1:\2"),
         (rf"{_BEFORE_A_TIME}{_HOUR}\.{_MINUTES}\b(?!\.\d|{_AN_AMOUNT})", r"\1 \2:\3"),
         (r"(?<=\d):00\b|\s+o'? ?clock\b", ""),
     ]
 ]
+_RANGE = re.compile(r"(?<![\d.,:\-\u2013])([1-9]\d?|(?:19|20)\d\d)[-\u2013](\d\d?|(?:19|20)\d\d)\b(?!-)")
 _DOTTED_NUMBER = re.compile(r"\d+(\.\d+){2,}")
 _LEADING_ZEROS = re.compile(r"(?<![\w.,])0+(?=\d)")
 _ONE = re.compile(r"\bone\b")
@@ -39,6 +39,7 @@ def standard_words(text: str) -> list[str]:
     text = text.lower().replace("\u2019", "'")
     for pattern, replacement in _BEFORE:
         text = pattern.sub(replacement, text)
+    text = _RANGE.sub(lambda ends: f"{ends[1]} to {ends[2]}" if int(ends[1]) < int(ends[2]) else ends[0], text)
     text = _DOTTED_NUMBER.sub(lambda found: found[0].replace(".", " "), text)
     text = _LEADING_ZEROS.sub(lambda found: "zero " * len(found[0]), text)
     return _with_numbers_joined(leaderboard_words(text))

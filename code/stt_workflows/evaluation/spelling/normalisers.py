@@ -35,7 +35,19 @@ class Normaliser:
         return " " if self.unit == "word" else ""
 
     def split(self, text: str) -> list[str]:
-        return list(_split(self, text))
+        """It is slow, and each text is compared several times, so the result is remembered."""
+        return list(_remembered(self, text))
+
+    def split_once(self, text: str) -> list[str]:
+        language, is_standard = self.language, self.scoring == "standard"
+        if language == "en":
+            return english.standard_words(text) if is_standard else english.leaderboard_words(text)
+        text = letters.without_tags(text)
+        if is_standard:
+            text = numbers.in_one_form(letters.lower_case(text, language), language)
+            text = letters.in_one_spelling(text, language)
+        words = letters.words_in(text.lower())
+        return words if self.unit == "word" else list("".join(words))
 
 
 def normaliser_for(language: str | None, reference: str, scoring: Scoring = "standard") -> Normaliser:
@@ -60,13 +72,6 @@ def language_of_unlabelled(texts: Iterable[str]) -> str | None:
     return UNKNOWN_LANGUAGE if has_accents or lacks_english else None
 
 
-@functools.lru_cache(maxsize=4096)  # it is slow, and each text is compared several times
-def _split(normaliser: Normaliser, text: str) -> list[str]:
-    language, is_standard = normaliser.language, normaliser.scoring == "standard"
-    if language == "en":
-        return english.standard_words(text) if is_standard else english.leaderboard_words(text)
-    text = letters.without_tags(text)
-    if is_standard:
-        text = letters.in_one_spelling(numbers.in_one_form(letters.lower_case(text, language), language), language)
-    words = letters.words_in(text.lower())
-    return words if normaliser.unit == "word" else list("".join(words))
+@functools.lru_cache(maxsize=4096)
+def _remembered(normaliser: Normaliser, text: str) -> list[str]:
+    return normaliser.split_once(text)

@@ -18,16 +18,20 @@ _PER_CENT = {
 }  # fmt: skip
 _LONGEST_SPELT = 13  # digits: a longer number is read out one by one
 _DECIMAL_MARK = "\u02bc"  # a letter, so that it is not taken for punctuation
-_NUMBER = re.compile(r"(\d+)(?:[.,:](\d+))?")
+_MINUS = re.compile(r"(?<![\da-z\u0430-\u044f.,])[-\u2212](?=\d)")
+_TELEPHONE_NUMBER = re.compile(r"\d{7,}(?<!0000)(?!\d)")
+_NUMBER = re.compile(r"(\d+)(?:[.,](\d+))?")
 
 
 def in_one_form(text: str, language: str | None) -> str:
-    """Of text in lower case. Without rules for the language, only the separators of thousands go."""
+    """Of text in lower case. Without rules for the language, digits stay digits."""
+    if language in UNSPACED_LANGUAGES:
+        text = _TELEPHONE_NUMBER.sub(lambda number: " ".join(number[0]), text)
     text = _without_thousands_separators(text, language)
     if language is None or (engine := _engine(language)) is None:
-        return text
+        return re.sub(r"(?<=\d)[.,](?=\d)", _DECIMAL_MARK, _MINUS.sub(" minus ", text))
     minus = _spelt(engine, -5).replace(_spelt(engine, 5), "")
-    text = re.sub(r"(?<![\da-z\u0430-\u044f.,])[-\u2212](?=\d)", f" {minus} ", text)
+    text = _MINUS.sub(f" {minus} ", text)
     if language in _READ_BY_TEXT2NUM:
         return _as_digits(_with_per_cent(text, language), language, engine)
     text = _with_per_cent(text, language)
@@ -65,7 +69,7 @@ def _as_words(engine: RbnfEngine, language: str, whole: str, fraction: str | Non
     if fraction is None:
         return words
     if language not in _WITH_DECIMAL_POINT:
-        return f"{words} {_as_words(engine, language, fraction, None)}"
+        return f"{words} {_DECIMAL_MARK} {_as_words(engine, language, fraction, None)}"
     point = _spelt(engine, "3.5").replace(_spelt(engine, 3), "").replace(_spelt(engine, 5), "")
     return f"{words} {point} {_one_by_one(engine, fraction)}"
 
