@@ -13,6 +13,7 @@ import numpy as np
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.evaluation.answers import answer_of
+from stt_workflows.evaluation.differences import Alignment
 from stt_workflows.evaluation.estimate import evidence_of
 from stt_workflows.evaluation.messages import TimedTranscript
 from stt_workflows.evaluation.places import places_between
@@ -46,13 +47,21 @@ def with_places(before, after):
     return [new.changed(places=places(old, new)) for old, new in zip(before, compared(before, after), strict=True)]
 
 
-def listeners_answer(utterance, place):
-    """A version if it is the reference's words, and else those words, typed."""
-    split = normaliser_of(utterance).split
-    for choice in ("original", "package"):
-        if split(getattr(place, choice)) == split(place.said):
-            return answer_of(utterance, place, choice)
-    return answer_of(utterance, place, "neither", f"{place.before} {place.said} {place.after}")
+def listeners_answers(original, package):
+    """A version if the reference has its words there, and else the reference's words for all that the page shows."""
+    split = normaliser_of(original).split
+    words, said, start = split(original.hypothesis), split(original.reference), 0
+    to_said = Alignment(words, said)
+    for place in package.places:
+        shown = split(f"{place.before} {place.original} {place.after}")
+        typed = f"{place.before} {place.said} {place.after}"
+        if (
+            found := next((at for at in range(start, len(words)) if words[at : at + len(shown)] == shown), None)
+        ) is not None:
+            start, heard = found, to_said.counterpart(range(found, found + len(shown)))
+            typed = " ".join(said[heard.start : heard.stop])
+        right = [side for side in ("original", "package") if split(getattr(place, side)) == split(place.said)]
+        yield place.id, answer_of(package, place, right[0] if right else "neither", typed)
 
 
 def reviewed(utterances, answers, generator):
@@ -73,8 +82,8 @@ def simulate_reviews(original, package):
     chosen = chosen[: np.searchsorted(ends_s, 60 * arguments.minutes) + 1]
     before, after = ([row.utterances[index] for index in chosen] for row in (original, package))
     truth = paired_change(with_references(before), with_references(after)).delta
-    true_places = with_places(with_references(before), with_references(after))
-    answers = {place.id: listeners_answer(each, place) for each in true_places for place in each.places}
+    pairs = zip(with_references(before), with_places(with_references(before), with_references(after)), strict=True)
+    answers = dict(answer for pair in pairs for answer in listeners_answers(*pair))
     print(f"  {ends_s[len(chosen) - 1] / 60:.1f} min, {len(answers)} places, a true change of {100 * truth:+.2f}")
     referees = {
         "the real referee": [each.referee_text for each in before],

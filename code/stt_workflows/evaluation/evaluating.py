@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from stt_workflows.data.datasets.dataset import Dataset
 from stt_workflows.data.datasets.false_references import drafts_notice, without_references
+from stt_workflows.evaluation.external import external_result, with_changes_from_others
 from stt_workflows.evaluation.input_cache import InputCache
 from stt_workflows.evaluation.measuring import Measure, groups_that_fit
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, Opinion, TimedTranscript
 from stt_workflows.evaluation.records import INPUT_MODEL, Result
-from stt_workflows.evaluation.results import external_result, result_of, with_changes_from_others
+from stt_workflows.evaluation.results import result_of
 from stt_workflows.evaluation.transcript_cache import TranscriptCache
 
 AskReferee = Callable[[Dataset, Sequence[ModelOnDevice], Sequence[TimedTranscript], bool], Opinion | None]

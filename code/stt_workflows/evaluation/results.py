@@ -1,6 +1,6 @@
 """From measurements to the rows of a report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from stt_workflows.evaluation.stretches import SHORTEST, stretches_in
 from stt_workflows.evaluation.tally import error_rate_interval, paired_change
 
 _ID_LENGTH = 16
-_TWINS_DISAGREEMENT, _FEWEST_TO_KNOW_A_TWIN = 0.01, 50
 
 
 def audio_id(audio_hash: str) -> str:
@@ -84,51 +83,6 @@ def with_changes(result: Result, baseline: Sequence[Utterance] | None) -> Result
         groups=groups_of(utterances, baseline, result.referee),
         effect_of_long_places=sum(filter(None, long)) if baseline and None not in long else None,
     )
-
-
-def external_result(name: str, texts: Mapping[str, str], dataset: Dataset, earlier: Sequence[Result]) -> Result:
-    """Another system's texts, by the hash of the audio, scored as the first row's were."""
-    first = next(each for each in earlier if each.status == "ok")
-    unmeasured = {"latency_ms": None, "flags": (), "live": None, "detected_language": None}
-    utterances = tuple(
-        scored(each.changed(hypothesis=texts[audio_hash], **unmeasured))
-        for each, audio_hash in zip(first.utterances, dataset.audio_hashes, strict=True)
-    )
-    fields = accuracy(utterances)
-    baseline = first.utterances if first.model == INPUT_MODEL else None
-    if baseline:
-        utterances = compared(baseline, utterances)
-        fields |= disagreement(utterances)
-    result = Result(
-        model=name,
-        source=name,
-        implementation=name,
-        is_external=True,
-        data=dataset.name,
-        synthetic=dataset.synthetic,
-        device_requested="none",
-        size_mib=0,
-        referee=_referee_of_another(first.referee, utterances),
-        utterances=utterances,
-        **fields,
-    )
-    return with_changes(result, baseline)
-
-
-def _referee_of_another(referee: Referee | None, utterances: Sequence[Utterance]) -> Referee | None:
-    """Nothing tells which model another system is. One that writes just what the referee does is the referee's."""
-    score = pooled([each.vs_referee for each in utterances if each.vs_referee])
-    is_the_referee = score.words >= _FEWEST_TO_KNOW_A_TWIN and score.errors < _TWINS_DISAGREEMENT * score.words
-    return None if is_the_referee else referee and referee.changed(is_related=True)
-
-
-def with_changes_from_others(result: Result, others: Sequence[Result]) -> Result:
-    changes = {
-        other.model: change_between(other.utterances, result.utterances, other.referee)
-        for other in others
-        if result.utterances
-    }
-    return result.changed(wer_vs_others={name: change for name, change in changes.items() if change})
 
 
 def change_between(before: Sequence[Utterance], after: Sequence[Utterance], referee: Referee | None) -> Change | None:

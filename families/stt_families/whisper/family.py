@@ -33,7 +33,7 @@ class Whisper(Family[WhisperSettings]):
         "npu.qualcomm": "whisper_qnn.json",
         "gpu.nvidia": "whisper_cuda.json",
     }
-    strong_model = StrongModel("openai/whisper-large-v3-turbo", (), download_gb=1.6, build_memory_gib=14)
+    strong_model = StrongModel("openai/whisper-large-v3-turbo", (), download_gb=1.6, build_memory_gib=9)
 
     read_checkpoint = staticmethod(checkpoint.read_settings)
     static_graphs = staticmethod(pinning.static_graphs)

@@ -11,8 +11,8 @@ from stt_workflows.data.datasets.other_systems import transcripts_of_others
 from stt_workflows.data.datasets.source import DataSource
 from stt_workflows.errors import InputError
 from stt_workflows.evaluation.evaluating import Bench
+from stt_workflows.evaluation.external import external_result, with_changes_from_others
 from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, ProcessStats, TimedTranscript
-from stt_workflows.evaluation.results import external_result, with_changes_from_others
 from stt_workflows.evaluation.transcript_cache import TranscriptCache
 from stt_workflows.model.manifest import CPU
 from stt_workflows.report.records import Report

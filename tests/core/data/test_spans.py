@@ -69,3 +69,11 @@ def test_a_hub_repository_of_plain_audio_files_is_read_through_its_addresses(tmp
             archive.write(write_wav(tmp_path / "a.wav", silence(length_s)), f"{folder}/a.wav")
     recordings = Dataset.load("d", DataSource(data_name=f"hf:{tmp_path / 'repo'}"), "evaluation").recordings
     assert [(each.reference, sum(map(len, each.blocks())) / RATE) for each in recordings] == [(None, 1), (None, 2)]
+
+
+@pytest.mark.slow
+def test_a_hub_repository_of_audio_files_takes_its_references_from_its_metadata(tmp_path):
+    write_wav(tmp_path / "repo/a.wav", silence(1))
+    (tmp_path / "repo/metadata.csv").write_text("file_name,transcription\na.wav,hello\n")
+    (recording,) = Dataset.load("d", DataSource(data_name=f"hf:{tmp_path / 'repo'}"), "evaluation").recordings
+    assert (recording.reference, sum(map(len, recording.blocks()))) == ("hello", RATE)

@@ -149,7 +149,7 @@ def test_the_command_listens_on_loopback_and_ends_with_the_verdict(make):
         assert "Which was said?" in httpx.get(address, trust_env=False).text
         assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
         process.send_signal(signal.SIGINT)
-        assert process.stdout.readline().startswith("Do not ship")
+        assert process.stdout.read().startswith("Do not ship")
     assert process.returncode == 3
 
 

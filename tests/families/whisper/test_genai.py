@@ -39,7 +39,8 @@ def test_the_servers_files_lead_to_the_model_and_carry_the_options(package, tmp_
     assert (fields["enable_word_timestamps"], fields["back_edge"]) == ("true", "true")
     assert graph.count("{") == graph.count("}")
     openvino_genai.WhisperPipeline(served / entry["base_path"] / fields["models_path"], "CPU")
-    assert not re.search("LOOPBACK|timestamps", (package / "graph.pbtxt").read_text())  # older servers refuse those
+    plain = run_passes(Model.open(package), [OpenVINOModelServerPackaging()], tmp_path / "plain").folder
+    assert not re.search("LOOPBACK|timestamps", (plain / "graph.pbtxt").read_text())  # older servers refuse those
 
 
 def test_inspect_names_the_dynamic_inputs_of_optimums_export(package, cli, tmp_path):

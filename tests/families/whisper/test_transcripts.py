@@ -36,6 +36,7 @@ def test_a_batch_gives_the_text_of_its_segments_one_by_one(cpu_package, clips, m
     samples = read_audio(clips[-1].audio, duration_s=45)
     samples = np.concatenate([np.pad(part, (0, 3 * RATE)) for part in np.split(samples, 3)])  # three segments
     model, texts, batches = stt_workflows.load(cpu_package), {}, []
+    model.settings = model.settings.changed(hard_speech=None)  # it would take the first segments one by one
     feed = RecordingDecoder._decode
     monkeypatch.setattr(RecordingDecoder, "_decode", lambda *given: batches.append(len(given[1])) or feed(*given))
     for model.batch_size in (1, 3):

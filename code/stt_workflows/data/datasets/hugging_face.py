@@ -111,10 +111,12 @@ def _drawn(rows: Any, source: DataSource) -> Iterator[Any]:
     return islice(rows.shuffle(seed=source.seed), source.max_samples)
 
 
-def _audio_of(cell: Mapping[str, Any]) -> bytes | str:
+def _audio_of(cell: Mapping[str, Any] | str) -> bytes | str:
     """In a repository of plain audio files, a cell holds only an address, such as hf://datasets/NAME/a.wav."""
     from datasets.utils.file_utils import xopen
 
+    if isinstance(cell, str):
+        cell = {"bytes": None, "path": cell}
     if cell["bytes"] or "://" not in (cell["path"] or ""):
         stored: bytes | str = cell["bytes"] or cell["path"]
         return stored
@@ -131,10 +133,16 @@ def read_hub(name: str, source: DataSource) -> Iterator[Recording]:
         splits = datasets.load_dataset(name, source.subset, streaming=True)
         split = chosen_part(name, "split", source.split, list(splits), "test")
         rows = splits[split]
-        if rows.info.builder_name == "audiofolder" and isinstance(rows.features.get("label"), datasets.ClassLabel):
-            rows = rows.rename_column("label", "folder")  # or the name of its folder would be a file's reference
-        columns = require_columns(list(rows.column_names or next(iter(rows))), source, name)
-        rows = rows.cast_column(columns["audio"], datasets.Audio(decode=False))
+        names = list(rows.column_names or next(iter(rows)))
+        is_of_files = rows.info.builder_name == "audiofolder"
+        if is_of_files and isinstance(rows.features.get("label"), datasets.ClassLabel):
+            names.remove("label")  # it is the name of a file's folder, and not its reference
+            rows = rows.cast_column("label", datasets.Value("string"))
+        columns = require_columns(names, source, name)
+        # To make an Audio of a file's address, even one that is not decoded, the library would need torchcodec.
+        rows = rows.cast_column(
+            columns["audio"], datasets.Value("string") if is_of_files else datasets.Audio(decode=False)
+        )
         classes = {column: each.names for column, each in (rows.features or {}).items() if hasattr(each, "names")}
         listed_in = (f"{HUB_PREFIX}{name}, {rows.info.config_name}, {split}",)
         for number, row in enumerate(rows if source.seed is None else _drawn(rows, source), 1):

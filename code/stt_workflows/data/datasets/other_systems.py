@@ -1,6 +1,7 @@
 """The transcripts that another tool or service made of a data set's recordings."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -74,7 +75,7 @@ def _in_manifest(path: Path) -> Iterator[_Entry]:
 
 def _key(name: str) -> _Key:
     """The folders and the name, without the audio's format. A part of a file keeps its time."""
-    file, mark, time = name.casefold().partition("#t=")
+    file, mark, time = unicodedata.normalize("NFC", name).casefold().partition("#t=")
     path = PurePosixPath(file)
     stem = path.stem if path.suffix in AUDIO_SUFFIXES else path.name
     return (*path.parent.parts, stem + mark + time)
