@@ -127,7 +127,7 @@ def test_words_that_differ_on_the_emulator_fail_the_run(tmp_path, gain, status):
     emulation = {"recordings": 1, "max_duration_s": 1, "max_disagreement": 0.5}
     report, _ = build(tmp_path, tmp_path / "checkpoint", *passes, emulation=emulation, **ON_NPU)
     assert (report.exit_status, report.goals[-1].verdict) == (status, "missed" if status else "met")
-    assert verdict(report).startswith("The package has failed on the NPU's emulator") == bool(status)
+    assert verdict(report).startswith("Do not ship: the package failed on the NPU's emulator") == bool(status)
     assert status or report.emulation[0].part_s
 
 
