@@ -125,8 +125,10 @@ class _Doubt:
                 self._change -= weight * (place.effect or 0)
                 continue
             in_dispute = weight * min(place.size, self._most_in_dispute)
-            self._unsure += in_dispute if place.answer else 0
-            self._unasked += 0 if place.answer else in_dispute
+            if place.answer:
+                self._unsure += in_dispute
+            else:
+                self._unasked += in_dispute
             if place.may_be_lost_speech:
                 self._maybe_lost += weight * (place.size - (place.effect or 0))
 

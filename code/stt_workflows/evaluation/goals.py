@@ -119,8 +119,7 @@ def _wild_disagreement(result: Result) -> float | None:
 
 
 def _is_of_the_referenced_part(result: Result, reading: Reading, figure: str) -> bool:
-    is_partial = result.score is not None and result.score.recordings < len(result.utterances)
-    return is_partial and figure in ("wer", "cer") and reading.evidence is None
+    return result.has_partial_references and figure in ("wer", "cer") and reading.evidence is None
 
 
 def _finding(result: Result, reading: Reading, metric: Metric, figure: str, limit: float, is_relative: bool) -> str:

@@ -50,6 +50,12 @@ class ModelProcess:
         known = self._known.get((recording.place, recording.name))
         return [known] if known else self.ask([recording.unpacked()]) or []
 
+    def transcript_of(self, recording: Recording) -> TimedTranscript:
+        """For a caller that cannot go on after a failure."""
+        if not (found := self.transcribe(recording)):
+            raise WorkError(self.measurement().failure)
+        return found[0]
+
     def repeat_after_fallback(self, recordings: Sequence[Recording]) -> None:
         """What the device did before it failed is done again on the fallback, so that a row is one device's."""
         devices = [each.device for each in self.transcripts if each.latency_ms]

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from stt_workflows.evaluation.differences import Alignment, Clock, Difference, WrittenText, differences
 from stt_workflows.evaluation.messages import TimedTranscript
 from stt_workflows.evaluation.records import Place, Unit, Utterance
-from stt_workflows.evaluation.scoring import CHARACTERS_IN_A_WORD, block_at, normaliser_of
+from stt_workflows.evaluation.scoring import block_at, length_in, normaliser_of
 from stt_workflows.evaluation.stretches import SHORTEST, is_a_loop
 from stt_workflows.files import hash_json
 
@@ -42,10 +42,9 @@ def places_between(
             start_s, end_s = own_clock.span_s(package.characters(difference.found))
         around = original.characters(range(span.start - context, span.stop + context))
         marked = original.characters(span)
+        words_before = original.words[max(0, span.start - 2) : span.start]
         return Place(
-            id=hash_json([old.audio_id, span.start, original.words[max(0, span.start - 2) : span.start], versions])[
-                :_ID_LENGTH
-            ],
+            id=hash_json([old.audio_id, span.start, words_before, versions])[:_ID_LENGTH],
             start_s=start_s,
             end_s=end_s,
             block=block_at(span.start, len(original.words), max(1, blocks)),
@@ -64,7 +63,7 @@ def places_between(
 
 def _may_be_lost(original: Sequence[str], package: Sequence[str], effect: int, unit: Unit) -> bool:
     """The referee runs in the package's runtime, so it is no witness that words which both lack were not said."""
-    shortest = SHORTEST * (1 if unit == "word" else CHARACTERS_IN_A_WORD)
+    shortest = length_in(unit, SHORTEST)
     return len(original) - len(package) >= shortest and effect <= -shortest and not is_a_loop(original)
 
 

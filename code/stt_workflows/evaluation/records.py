@@ -303,6 +303,10 @@ class Result(Record):
         return not (self.implementation or MEASURED_BY_US).startswith(MEASURED_BY_US)
 
     @property
+    def has_partial_references(self) -> bool:
+        return self.score is not None and self.score.recordings < len(self.utterances)
+
+    @property
     def change(self) -> Change | None:
         """From the input row, on as many of the recordings as can be judged."""
         return self.estimated_wer_vs_input or self.wer_vs_input

@@ -62,12 +62,16 @@ def pooled(edits: Sequence[CountedEdits]) -> Score:
     return Score(recordings=len(edits), wer=errors / words if words else None, **sums)
 
 
+def length_in(unit: Unit, words: int) -> int:
+    return words if unit == "word" else words * CHARACTERS_IN_A_WORD
+
+
 def block_at(position: int, words: int, blocks: int) -> int:
     return min(blocks - 1, position * blocks // max(1, words))
 
 
 def _edits(expected: Sequence[str], found: Sequence[str], unit: Unit) -> CountedEdits:
-    block_length = _WORDS_IN_A_BLOCK * (1 if unit == "word" else CHARACTERS_IN_A_WORD)
+    block_length = length_in(unit, _WORDS_IN_A_BLOCK)
     by_block = [0] * max(1, round(len(expected) / block_length))
     kinds = {"replace": 0, "delete": 0, "insert": 0}
     for edit in Levenshtein.editops(expected, found):

@@ -8,7 +8,7 @@ import numpy as np
 from stt_workflows.evaluation.differences import Clock, WrittenText, differences
 from stt_workflows.evaluation.messages import TimedTranscript
 from stt_workflows.evaluation.records import Stretch, Utterance
-from stt_workflows.evaluation.scoring import CHARACTERS_IN_A_WORD
+from stt_workflows.evaluation.scoring import length_in
 from stt_workflows.evaluation.spelling.normalisers import normaliser_for
 
 SHORTEST = 5
@@ -21,7 +21,7 @@ def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTrans
     if (text := input_text if utterance.yardstick is None else utterance.yardstick) is None:
         return
     normaliser = normaliser_for(utterance.language, text, utterance.scoring)
-    shortest = SHORTEST * (1 if normaliser.unit == "word" else CHARACTERS_IN_A_WORD)
+    shortest = length_in(normaliser.unit, SHORTEST)
     found_words = normaliser.split(utterance.hypothesis)
     places = [place for place in differences(normaliser.split(text), found_words) if abs(place.growth) >= shortest]
     if not places:

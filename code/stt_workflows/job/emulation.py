@@ -112,12 +112,12 @@ def _emulated(
         contextlib.closing(ModelProcess(replace(on_cpu, accelerator=npu, is_emulated=True))) as emulator,
     ):
         for recording, part in track(clips, "Emulating", "clip"):
-            expected = _transcript(cpu, part)
+            expected = cpu.transcript_of(part)
             place = [part.hash_audio(), part.offset_s, part.duration_s, part.channel, part.language]
             key = hash_json(["emulated", content, libraries, place])
             found = job.chain.cache.transcripts.read(key, TimedTranscript)
             if found is None:
-                found = _transcript(emulator, part)
+                found = emulator.transcript_of(part)
                 job.chain.cache.transcripts.write(key, found)
             start_s = part.offset_s - recording.offset_s
             yield EmulatedClip(
@@ -129,9 +129,3 @@ def _emulated(
                 reference=part.reference,
                 language=part.language or expected.language,
             )
-
-
-def _transcript(process: ModelProcess, clip: Recording) -> TimedTranscript:
-    if not (found := process.transcribe(clip)):
-        raise WorkError(process.measurement().failure)
-    return found[0]

@@ -102,10 +102,12 @@ class Referees:
     ) -> Iterator[tuple[str, TimedTranscript]]:
         missing = []
         for audio_hash, recording in zip(dataset.audio_hashes, dataset.recordings, strict=True):
+            if recording.reference is not None:
+                continue
             key = hash_json([referee.key, audio_hash, recording.language, options])
-            if recording.reference is None and (kept := self.cache.transcripts.read(key, TimedTranscript)):
+            if kept := self.cache.transcripts.read(key, TimedTranscript):
                 yield audio_hash, kept
-            elif recording.reference is None:
+            else:
                 missing.append((audio_hash, recording, key))
         if not missing:
             return
@@ -115,14 +117,12 @@ class Referees:
         model = model.changed(segmentation=model.manifest.segmentation.changed(skip_silence=False))
         options = options | {"word_times": referee.package is None}  # not every package can time words
         log.info("The referee, %s, transcribes the recordings that have no reference", referee.name)
-        with contextlib.closing(
-            ModelProcess(ModelOnDevice("referee", model, CPU, self.threads, options=options))
-        ) as process:
+        on_cpu = ModelOnDevice("referee", model, CPU, self.threads, options=options)
+        with contextlib.closing(ModelProcess(on_cpu)) as process:
             for audio_hash, recording, key in track(missing, "Refereeing", "file"):
-                if not (found := process.transcribe(recording)):
-                    raise WorkError(process.measurement().failure)
-                self.cache.transcripts.write(key, found[0])
-                yield audio_hash, found[0]
+                transcript = process.transcript_of(recording)
+                self.cache.transcripts.write(key, transcript)
+                yield audio_hash, transcript
 
 
 def _knows(strong: StrongModel, dataset: Dataset, heard: Sequence[TimedTranscript], rivals: Sequence[Model]) -> bool:

@@ -1,5 +1,6 @@
 """A referee's model: a package that the user has, or one that is built from a checkpoint and kept in the cache."""
 
+import functools
 import logging
 import shutil
 import time
@@ -45,7 +46,7 @@ class RefereeModel:
     sha256: str | None = None
     """Of the checkpoint that it comes from, where that is known without a download."""
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         content = self.package.manifest.model_dump(mode="json") if self.package else self.sha256 or self.name
         return hash_json(["referee", content, library_versions(_LIBRARIES)])
@@ -72,7 +73,7 @@ def named_referee(given: str) -> RefereeModel:
 
 
 def built(referee: RefereeModel, cache: Cache, threads: int | None) -> Model:
-    """Only the last pass's model is kept, which is a tenth of what the passes make."""
+    """Only the last pass's model is kept, since those before it take gigabytes."""
 
     def build(folder: Path) -> PassRecord:
         _announce(referee)

@@ -75,7 +75,7 @@ def _faults(report: Report) -> Iterator[str]:
 
 def _sure_error_rate(result: Result) -> float:
     """A few references among many recordings say little, so there it is the least that it may be."""
-    if result.score and result.score.recordings < len(result.utterances):
+    if result.has_partial_references:
         return result.wer_ci95[0] if result.wer_ci95 else 0
     return result.wer or 0
 

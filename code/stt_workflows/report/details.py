@@ -64,8 +64,8 @@ def _breakdown(result: Result, baseline: Result | None, name: str) -> Table:
         and len(rows) > 1
     ):
         notes.append(f"A group of fewer than {_FEWEST_FOR_A_RANGE} short recordings is too small for a range.")
-    if score and len(_units(result)) == 1:
-        (unit,) = _units(result)
+    if score and len(units := _units(result)) == 1:
+        (unit,) = units
         notes.append(
             f"Of the original model's {counted(score.words, unit)}, the package replaces {score.substitutions:,} and "
             f"drops {score.deletions:,}, and it adds {score.insertions:,}."

@@ -119,7 +119,7 @@ def _result_notes(report: Report, results: Sequence[Result], measured: Result) -
         yield "These recordings were kept from the search, to confirm its winner, so their figures differ."
     if measured.normalisers:
         yield f"Case, punctuation and the like do not count (normaliser: {'; '.join(measured.normalisers)})."
-    if measured.score and measured.score.recordings < len(measured.utterances):
+    if measured.score and measured.has_partial_references:
         yield f"The error rate and its measured change are of the {measured.score.recordings:,} with references."
     if measured.unit == "mixed":
         yield f"In these figures {CHARACTERS_IN_A_WORD} characters of a language without spaces count as one word."
