@@ -13,7 +13,7 @@ class BuildWithKernels(build_py):
     def run(self):
         super().run()
         root = Path("backends" if self.editable_mode else self.build_lib)
-        runpy.run_path(str("backends" / NATIVE / "build.py"))["build"](root / NATIVE / "built")
+        runpy.run_path(str("backends" / NATIVE / "building" / "build.py"))["build"](root / NATIVE / "built")
 
 
 setup(cmdclass={"build_py": BuildWithKernels})

@@ -11,17 +11,17 @@ import numpy as np
 
 import parakeet_peers
 from material import WORKS, parser_for, recordings_of
-from stt_workflows.evaluation.machine import describe_machine
-from stt_workflows.evaluation.measuring import ModelProcess
-from stt_workflows.evaluation.messages import ModelOnDevice
-from stt_workflows.evaluation.records import Utterance
-from stt_workflows.evaluation.scoring import pooled, scored
-from stt_workflows.evaluation.statistics import speedup
-from stt_workflows.evaluation.tally import paired_change
+from stt_workflows.building.evaluation.machine import describe_machine
+from stt_workflows.building.evaluation.measuring import ModelProcess
+from stt_workflows.building.evaluation.messages import ModelOnDevice
+from stt_workflows.building.evaluation.records import Utterance
+from stt_workflows.building.evaluation.scoring import pooled, scored
+from stt_workflows.building.evaluation.statistics import speedup
+from stt_workflows.building.evaluation.tally import paired_change
+from stt_workflows.building.report.markdown import table_markdown
+from stt_workflows.building.report.wording import Table, change_text, speedup_text
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
-from stt_workflows.report.markdown import table_markdown
-from stt_workflows.report.wording import Table, change_text, speedup_text
 
 
 class Package:

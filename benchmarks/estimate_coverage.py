@@ -8,14 +8,14 @@ import sys
 
 import numpy as np
 
-from stt_workflows.evaluation.estimate import estimated_change
-from stt_workflows.evaluation.messages import TimedTranscript
-from stt_workflows.evaluation.places import places_between
-from stt_workflows.evaluation.records import Answer, Referee, Utterance
-from stt_workflows.evaluation.results import compared
-from stt_workflows.evaluation.sampling import in_order_of_asking
-from stt_workflows.evaluation.scoring import scored
-from stt_workflows.evaluation.tally import paired_change
+from stt_workflows.building.evaluation.estimate import estimated_change
+from stt_workflows.building.evaluation.messages import TimedTranscript
+from stt_workflows.building.evaluation.places import places_between
+from stt_workflows.building.evaluation.records import Answer, Referee, Utterance
+from stt_workflows.building.evaluation.results import compared
+from stt_workflows.building.evaluation.sampling import in_order_of_asking
+from stt_workflows.building.evaluation.scoring import scored
+from stt_workflows.building.evaluation.tally import paired_change
 
 TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 400
 WORDS = [f"{one}{two}{three}x" for one in "bcdfghklmn" for two in "aeiou" for three in "bdgklmnprt"]

@@ -24,13 +24,13 @@ from pathlib import Path
 
 import stt_workflows
 from mutations import FORMS, encoded, mutate_package, mutated_bytes, mutated_json
-from stt_workflows.data.audio import read_audio
-from stt_workflows.evaluation.machine import peak_rss_mib
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.evaluation.machine import peak_rss_mib
+from stt_workflows.building.workflow.loading import load_workflow
+from stt_workflows.building.workflow.parsing import parse, shipped_workflows
 from stt_workflows.resources import resource_folder
 from stt_workflows.serve import kserve, kserve_rest
 from stt_workflows.serve.service import RefusalError
-from stt_workflows.workflow.loading import load_workflow
-from stt_workflows.workflow.parsing import parse, shipped_workflows
 
 KINDS = ("audio", "packages", "workflows", "kserve")
 MOST_MIB, HANG_S = 1024, 120

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.samples import RATE
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.audio.samples import RATE
 
 BEDS = {"music": ("jazz", "song"), "noise": ("rain", "train", "birds"), "babble": ("restaurant", "talkers")}
 _LEVELS_DB = (20, 10, 0)

@@ -25,7 +25,7 @@ from tritonclient.grpc import service_pb2 as messages
 import stt_workflows
 from material import parser_for, recordings_of
 from mutations import FORMS, encoded, mutated_bytes
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 
 ROUTE, INFER, KEY = "/v1/audio/transcriptions", "/inference.GRPCInferenceService/ModelInfer", "benchmark"
 

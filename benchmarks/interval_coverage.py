@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stt_workflows.evaluation.statistics import ratio_interval
-from stt_workflows.report.records import Report
+from stt_workflows.building.evaluation.statistics import ratio_interval
+from stt_workflows.building.report.records import Report
 
 COUNTS, TRIALS = (5, 10, 20, 50, 100, 200, 500), 3000
 generator = np.random.default_rng(0)

@@ -12,7 +12,7 @@ import transformers
 import stt_workflows
 from hard_speech import as_cases, rows_of
 from material import HALVES, parser_for
-from stt_workflows.evaluation.spelling.normalisers import normaliser_for
+from stt_workflows.building.evaluation.spelling.normalisers import normaliser_for
 
 TERMS, MOST_SPOKEN = 300, 100
 split = normaliser_for("en", "", "leaderboard").split

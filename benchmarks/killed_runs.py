@@ -18,10 +18,10 @@ from pathlib import Path
 
 import psutil
 
+from stt_workflows.building.runs.swap import STAGING
 from stt_workflows.errors import InputError
 from stt_workflows.model.folder import Model
 from stt_workflows.model.integrity import check_every_file
-from stt_workflows.packaging.swap import STAGING
 
 MARK = "KILLED_RUNS"
 SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT]

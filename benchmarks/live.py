@@ -18,14 +18,14 @@ import psutil
 import stt_workflows
 from live_peer import LocalAgreement
 from material import parser_for, recordings_of
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.chunk import frame_power
-from stt_workflows.data.endpointing import PAUSE_S
-from stt_workflows.data.samples import RATE
-from stt_workflows.data.speech_detector import detect_speech
-from stt_workflows.evaluation.replay import Feeder, delays, timed_captions, words_taken_back
-from stt_workflows.evaluation.scoring import word_errors
-from stt_workflows.runtime.request import Request
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.audio.samples import RATE
+from stt_workflows.building.evaluation.replay import Feeder, delays, timed_captions, words_taken_back
+from stt_workflows.building.evaluation.scoring import word_errors
+from stt_workflows.cutting.endpointer import PAUSE_S
+from stt_workflows.cutting.levels import frame_power
+from stt_workflows.cutting.speech_detector import detect_speech
+from stt_workflows.hearing.request import Request
 
 BELOW_THE_LOUDEST_DB = 25
 

@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz.distance import Prefix
 
 from stt_workflows import Caption
-from stt_workflows.data.samples import RATE
+from stt_workflows.audio.samples import RATE
 
 LEAST_NEW_S, LONGEST_BUFFER_S, PROMPT_CHARACTERS, MOST_REPEATED = 1, 15, 200, 5
 

@@ -11,13 +11,13 @@ import numpy as np
 import srt
 
 from material import parser_for, recordings_of
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.samples import RATE
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.audio.samples import RATE
 
 TRANSCRIBE = """
 import sys
 from stt_workflows.cli.main import main
-from stt_workflows.evaluation.machine import peak_rss_mib
+from stt_workflows.building.evaluation.machine import peak_rss_mib
 main(["transcribe", *sys.argv[1:]])
 print(round(peak_rss_mib()), file=sys.stderr)
 """

@@ -4,9 +4,9 @@ import os
 from argparse import ArgumentParser
 from pathlib import Path
 
-from stt_workflows.data.audio import declared_duration_s
-from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.audio.reading import declared_duration_s
+from stt_workflows.building.datasets.dataset import Dataset
+from stt_workflows.building.datasets.source import DataSource
 
 _LONG = ("6841-88291.flac", "1686-142278.flac")  # 278 s and 10 min
 _LONG_LOSSLESS = ("1255-138279.flac", *_LONG)

@@ -12,8 +12,8 @@ import numpy as np
 
 import stt_workflows
 from material import parser_for, recordings_of
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.chunk import Chunk
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.cutting.chunk import Chunk
 
 KINDS = {"past_": "self-attention cache", "cross_": "encoder's output", "new_": "new cache entries"}
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stt_workflows.data.samples import RATE
+from stt_workflows.audio.samples import RATE
 
 
 def transformers_whisper(model, threads, work_dir):

@@ -14,13 +14,13 @@ import stt_workflows
 from hard_speech import rows_of
 from material import parser_for
 from parakeet_peers import ParakeetPeer
-from stt_workflows.data.audio import read_audio
-from stt_workflows.evaluation.records import Utterance
-from stt_workflows.evaluation.scoring import pooled, scored
-from stt_workflows.evaluation.spelling.normalisers import normaliser_for
-from stt_workflows.evaluation.tally import paired_change
-from stt_workflows.report.markdown import table_markdown
-from stt_workflows.report.wording import Table, change_text
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.evaluation.records import Utterance
+from stt_workflows.building.evaluation.scoring import pooled, scored
+from stt_workflows.building.evaluation.spelling.normalisers import normaliser_for
+from stt_workflows.building.evaluation.tally import paired_change
+from stt_workflows.building.report.markdown import table_markdown
+from stt_workflows.building.report.wording import Table, change_text
 
 SETS = ("librispeech-dev", "wild", "multilingual", "longform")
 

@@ -18,9 +18,9 @@ import numpy as np
 import onnx_ir as ir
 
 from parakeet_peer_process import RUNTIMES
-from stt_families.onnx_builder import FLOAT, INT32, INT64, GraphBuilder
+from stt_families.building.onnx_builder import FLOAT, INT32, INT64, GraphBuilder
 from stt_passes.onnx.conversion import OnnxConversion
-from stt_workflows.data.segmentation import Segmenter
+from stt_workflows.cutting.segmenter import Segmenter
 from stt_workflows.model.manifest import Segmentation
 from stt_workflows.plugin import RATE, read_onnx, run_passes
 

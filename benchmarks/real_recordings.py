@@ -11,10 +11,10 @@ import hard_speech
 import stt_workflows
 from material import HALVES, parser_for
 from other_runtimes import RUNTIMES
-from stt_workflows.evaluation.scoring import edits_between
-from stt_workflows.evaluation.spelling.normalisers import UNKNOWN_LANGUAGE
-from stt_workflows.report.markdown import table_markdown
-from stt_workflows.report.wording import Table
+from stt_workflows.building.evaluation.scoring import edits_between
+from stt_workflows.building.evaluation.spelling.normalisers import UNKNOWN_LANGUAGE
+from stt_workflows.building.report.markdown import table_markdown
+from stt_workflows.building.report.wording import Table
 
 SETS = {
     "wild": hard_speech.wild,

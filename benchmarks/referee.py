@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.data.datasets.source import DataSource
-from stt_workflows.evaluation.answers import answer_of
-from stt_workflows.evaluation.differences import Alignment
-from stt_workflows.evaluation.estimate import evidence_of
-from stt_workflows.evaluation.messages import TimedTranscript
-from stt_workflows.evaluation.places import places_between
-from stt_workflows.evaluation.results import audio_id, compared
-from stt_workflows.evaluation.sampling import in_order_of_asking
-from stt_workflows.evaluation.scoring import normaliser_of, scored
-from stt_workflows.evaluation.tally import paired_change
-from stt_workflows.report.records import Report
-from stt_workflows.report.wording import change_text
+from stt_workflows.building.datasets.dataset import Dataset
+from stt_workflows.building.datasets.source import DataSource
+from stt_workflows.building.evaluation.answers import answer_of
+from stt_workflows.building.evaluation.differences import Alignment
+from stt_workflows.building.evaluation.estimate import evidence_of
+from stt_workflows.building.evaluation.messages import TimedTranscript
+from stt_workflows.building.evaluation.places import places_between
+from stt_workflows.building.evaluation.results import audio_id, compared
+from stt_workflows.building.evaluation.sampling import in_order_of_asking
+from stt_workflows.building.evaluation.scoring import normaliser_of, scored
+from stt_workflows.building.evaluation.tally import paired_change
+from stt_workflows.building.report.records import Report
+from stt_workflows.building.report.wording import change_text
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data")

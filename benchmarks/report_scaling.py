@@ -5,13 +5,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from stt_workflows.evaluation.machine import peak_rss_mib
-from stt_workflows.evaluation.records import Result
-from stt_workflows.evaluation.results import accuracy
-from stt_workflows.evaluation.scoring import scored
-from stt_workflows.evaluation.tally import paired_change
-from stt_workflows.report.records import Report
-from stt_workflows.report.writing import write_report
+from stt_workflows.building.evaluation.machine import peak_rss_mib
+from stt_workflows.building.evaluation.records import Result
+from stt_workflows.building.evaluation.results import accuracy
+from stt_workflows.building.evaluation.scoring import scored
+from stt_workflows.building.evaluation.tally import paired_change
+from stt_workflows.building.report.records import Report
+from stt_workflows.building.report.writing import write_report
 
 report, count = Report.read(Path(sys.argv[1])), int(sys.argv[2])
 started, before_mib, results = time.perf_counter(), peak_rss_mib(), []

@@ -13,7 +13,7 @@ import psutil
 
 import stt_workflows
 from material import parser_for, recordings_of
-from stt_workflows.data.audio import declared_duration_s
+from stt_workflows.audio.reading import declared_duration_s
 
 
 def seconds(function, *arguments, **options):

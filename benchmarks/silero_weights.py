@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 from safetensors.numpy import load
 
-from stt_workflows.data.silero.network import WEIGHTS_FILE
+from stt_workflows.cutting.silero.network import WEIGHTS_FILE
 
 with zipfile.ZipFile(sys.argv[1]) as wheel:
     weights = load(wheel.read("silero_vad/data/silero_vad_16k.safetensors"))

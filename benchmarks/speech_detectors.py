@@ -13,12 +13,12 @@ from scipy.ndimage import maximum_filter1d
 
 from hard_speech import BEDS, at_level, bed, rows_of
 from material import parser_for
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.chunk import frame_power
-from stt_workflows.data.samples import RATE
-from stt_workflows.data.speech_detector import FRAME, detect_speech, may_be_speech
-from stt_workflows.report.markdown import table_markdown
-from stt_workflows.report.wording import Table
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.audio.samples import RATE
+from stt_workflows.building.report.markdown import table_markdown
+from stt_workflows.building.report.wording import Table
+from stt_workflows.cutting.levels import frame_power
+from stt_workflows.cutting.speech_detector import FRAME, detect_speech, may_be_speech
 
 PAD_FRAMES = 25  # segmentation keeps half a second around speech
 torch.set_num_threads(1)

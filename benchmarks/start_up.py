@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from material import parser_for, recordings_of
-from stt_workflows.data.audio import declared_duration_s
+from stt_workflows.audio.reading import declared_duration_s
 
 GENAI_SCRIPT = """
 import sys, openvino_genai, soundfile

@@ -15,9 +15,9 @@ from stt_backends.native.operations import Memory
 from stt_backends.native.transformer import NativeTransformer
 from stt_families.whisper import words
 from stt_families.whisper.features import Features
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.samples import RATE
-from stt_workflows.data.speech_detector import SpeechDetector
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.audio.samples import RATE
+from stt_workflows.cutting.speech_detector import SpeechDetector
 from stt_workflows.plugin import openvino_core, read_openvino
 
 LAYERS, STEP, SCREEN = "Encoder's layers", "Decoder step", "Screening the vocabulary"

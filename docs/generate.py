@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
+from stt_workflows.building.report.records import Report
+from stt_workflows.building.workflow.reference import pass_page
+from stt_workflows.building.workflow.registry import installed_passes
+from stt_workflows.building.workflow.schema import DIALECT, workflow_schema
 from stt_workflows.registry import installed, is_built_in
-from stt_workflows.report.records import Report
-from stt_workflows.workflow.reference import pass_page
-from stt_workflows.workflow.registry import installed_passes
-from stt_workflows.workflow.schema import DIALECT, workflow_schema
 
 INTRODUCTION = """# Passes
 

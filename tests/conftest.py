@@ -17,10 +17,10 @@ from hypothesis import settings
 
 import stt_workflows
 from helpers import SHARED, TINY, load_graphs, write_json, write_manifest
+from stt_workflows.building.datasets.discovery import read_recordings
+from stt_workflows.building.datasets.source import SAMPLE, DataSource
+from stt_workflows.building.evaluation import other_load
 from stt_workflows.cli.main import main
-from stt_workflows.data.datasets.discovery import read_recordings
-from stt_workflows.data.datasets.source import SAMPLE, DataSource
-from stt_workflows.evaluation import other_load
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -172,7 +172,7 @@ def transformers_5(once):
 @pytest.fixture
 def one_clip_is_timed(monkeypatch):
     """Where the input row's texts are cached, transformers then has little to do."""
-    monkeypatch.setattr("stt_workflows.evaluation.measuring._SAMPLE_RECORDINGS", (1, 1))
+    monkeypatch.setattr("stt_workflows.building.evaluation.measuring._SAMPLE_RECORDINGS", (1, 1))
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import av
 import numpy as np
 
 import stt_workflows
-from stt_workflows.data.chunk import Chunk
-from stt_workflows.evaluation.records import Utterance
-from stt_workflows.evaluation.scoring import scored
+from stt_workflows.building.evaluation.records import Utterance
+from stt_workflows.building.evaluation.scoring import scored
+from stt_workflows.cutting.chunk import whole_chunk
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("STT_BENCH_DIR") or ROOT.parent / "shared").resolve()
@@ -26,7 +26,7 @@ QUANTISE = {"type": "OpenVINOQuantization", "data_config": "sample", "subset_siz
 
 
 def whole(samples):
-    return Chunk(samples, 0, range(len(samples)), range(len(samples)))
+    return whole_chunk(samples)
 
 
 def load_graphs(package):

@@ -5,17 +5,23 @@ import tempfile
 from pathlib import Path
 
 from helpers import STORED, unzipped
-from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.data.datasets.recording import Recording
-from stt_workflows.evaluation.goals import judge_goals
-from stt_workflows.evaluation.messages import Measurement, ModelOnDevice, Opinion, ProcessStats, TimedTranscript
-from stt_workflows.evaluation.results import result_of
+from stt_workflows.building.datasets.dataset import Dataset
+from stt_workflows.building.datasets.recording import Recording
+from stt_workflows.building.evaluation.goals import judge_goals
+from stt_workflows.building.evaluation.messages import (
+    Measurement,
+    ModelOnDevice,
+    Opinion,
+    ProcessStats,
+    TimedTranscript,
+)
+from stt_workflows.building.evaluation.results import result_of
+from stt_workflows.building.report.records import DataRow, Report
+from stt_workflows.building.workflow.goal_options import goal_metrics
+from stt_workflows.building.workflow.spec import Metric
 from stt_workflows.files import hash_json
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU
-from stt_workflows.report.records import DataRow, Report
-from stt_workflows.workflow.goal_options import goal_metrics
-from stt_workflows.workflow.spec import Metric
 
 SENTENCE = "the cat sat on a mat while rain fell over every quiet roof in town and nobody came home early"
 WRONG = SENTENCE.replace("cat sat", "hat spat").replace("quiet roof", "white hoof").replace("early", "late")

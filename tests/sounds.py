@@ -3,7 +3,7 @@
 import numpy as np
 
 from helpers import RATE, silence
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 
 LEVEL = 0.05
 

@@ -11,16 +11,13 @@ import tomllib
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 import stt_workflows
-from helpers import RATE, ROOT, SPOKEN, install_plug_in, silence, unzipped, write_json, write_wav
+from helpers import ROOT, SPOKEN, install_plug_in, silence, unzipped, write_json, write_wav
 from stt_workflows import plugin
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.model.manifest import CPU
-
-EXAMPLE = ROOT / "docs/examples/tones"
-PITCHES = {"red": 400, "green": 900, "blue": 1500}
+from tones import EXAMPLE, tones, write_checkpoint
 
 
 def install(source, name, entry_points, site):
@@ -36,22 +33,11 @@ def install(source, name, entry_points, site):
     return command
 
 
-def tones(text):
-    time = np.arange(RATE // 5) / RATE
-    return np.concatenate(
-        [part for word in text.split() for part in (0.5 * np.sin(2 * np.pi * PITCHES[word] * time), silence(0.2))]
-    )
-
-
 @pytest.mark.slow
 def test_an_outside_family_and_backend_go_from_export_to_transcript(tmp_path, cli):
     project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text("utf-8"))["project"]
     command = install(EXAMPLE, project["name"], project["entry-points"], tmp_path / "site")
-    (checkpoint := tmp_path / "checkpoint").mkdir()
-    write_json(checkpoint / "config.json", {"model_type": "tones", "words": list(PITCHES)})
-    angles = 2 * np.pi * np.outer(np.arange(320), list(PITCHES.values())) / RATE
-    filters = np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(320, -1) / 160
-    save_file({"filters": filters.astype(np.float32)}, checkpoint / "model.safetensors")
+    checkpoint = write_checkpoint(tmp_path / "checkpoint")
     texts = ["red green", "blue blue red green red blue", "green"]
     rows = [
         {"audio": str(write_wav(tmp_path / f"{index}.wav", tones(text))), "text": text}
@@ -126,6 +112,10 @@ def test_a_backend_that_is_not_installed_or_runs_another_format_is_refused(cli, 
 def test_every_public_name_exists_and_is_documented(module, page):
     documented = set(re.findall(r"`(\w+)", (ROOT / "docs" / page).read_text("utf-8")))
     assert [name for name in module.__all__ if getattr(module, name) is None or name not in documented] == []
+
+
+def test_the_names_that_a_release_has_shown_are_still_there():
+    assert all(isinstance(getattr(plugin, name), type) for name in ("LiveDecoder", "Reading", "Notice"))
 
 
 @pytest.mark.slow

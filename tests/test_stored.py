@@ -7,7 +7,7 @@ import pytest
 
 import stt_workflows
 from helpers import SPOKEN, STORED, unzipped
-from stt_workflows.report.records import Report
+from stt_workflows.building.report.records import Report
 
 FORMAT_1 = STORED / "format-1"
 RELEASE_0_1 = STORED / "0.1.0"

@@ -11,8 +11,8 @@ os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", NNCF_CI="1", OPENVINO_TELEMETRY_
 
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.lazy import lazy_names
+from stt_workflows.version import __version__ as __version__
 
-__version__ = "0.2.0"
 __all__ = [
     "Caption",
     "InputError",
@@ -27,20 +27,18 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from stt_workflows.data.notices import Notice
-    from stt_workflows.operations.run import run
-    from stt_workflows.runtime.listener import Caption
-    from stt_workflows.runtime.loaded_model import LoadedModel
-    from stt_workflows.runtime.loading import load
-    from stt_workflows.runtime.transcript import Segment, Transcript, Word
+    from stt_workflows.building.runs.run import run
+    from stt_workflows.loading.loaded_model import LoadedModel
+    from stt_workflows.loading.packages import load
+    from stt_workflows.transcript.notices import Notice
+    from stt_workflows.transcript.records import Caption, Segment, Transcript, Word
 else:
     __getattr__ = lazy_names(
         {
-            "data.notices": "Notice",
-            "operations.run": "run",
-            "runtime.listener": "Caption",
-            "runtime.loaded_model": "LoadedModel",
-            "runtime.loading": "load",
-            "runtime.transcript": "Segment Transcript Word",
+            "building.runs.run": "run",
+            "loading.loaded_model": "LoadedModel",
+            "loading.packages": "load",
+            "transcript.notices": "Notice",
+            "transcript.records": "Caption Segment Transcript Word",
         }
     )

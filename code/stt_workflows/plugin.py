@@ -5,88 +5,142 @@ from typing import TYPE_CHECKING
 from stt_workflows.lazy import lazy_names
 
 __all__ = [
-    "RATE", "Backend", "Chunk", "Decoder", "Device", "Encoded", "EncoderDecoder", "Family", "Feeds", "Graph",
-    "InputError", "LiveDecoder", "LoadedModel", "Model", "Notice", "NpuCompiler", "Pass", "PassContext", "PinGraphs",
-    "Placement", "Port", "Reading", "Recogniser", "Record", "Recording", "Request", "Samples", "ScoredToken",
-    "Segment", "Sequences", "Session", "Sizes", "SourceModel", "Steps", "StrongModel", "Tensor", "Word",
+    "RATE",
+    "Backend",
+    "Chunk",
+    "Decoder",
+    "Device",
+    "Encoded",
+    "EncoderDecoder",
+    "Family",
+    "Feeds",
+    "Graph",
+    "InputError",
+    "LoadedModel",
+    "Model",
+    "NpuCompiler",
+    "Pass",
+    "PassContext",
+    "PinGraphs",
+    "Placement",
+    "Port",
+    "Recogniser",
+    "Record",
+    "Recording",
+    "Request",
+    "Samples",
+    "ScoredToken",
+    "Segment",
+    "Sequences",
+    "Session",
+    "Sizes",
+    "SourceModel",
+    "Span",
+    "Steps",
+    "StrongModel",
+    "Tensor",
+    "Word",
     "WorkError",
-    "allowed_processors", "child_environment", "find_backend", "language_code", "one_blas_thread", "one_line",
-    "openvino_core", "random_feeds", "read_config", "read_onnx", "read_openvino", "relative_difference",
-    "return_freed_memory", "run_passes", "save_onnx", "save_onnx_together", "save_openvino", "spectra", "suggest",
-    "track", "usable_cores", "user_cache_folder", "word_errors",
-]  # fmt: skip
+    "allowed_processors",
+    "child_environment",
+    "find_backend",
+    "is_unspaced",
+    "language_code",
+    "one_blas_thread",
+    "one_line",
+    "openvino_core",
+    "random_feeds",
+    "read_config",
+    "read_onnx",
+    "read_openvino",
+    "relative_difference",
+    "return_freed_memory",
+    "run_passes",
+    "save_onnx",
+    "save_onnx_together",
+    "save_openvino",
+    "spectra",
+    "suggest",
+    "track",
+    "usable_cores",
+    "user_cache_folder",
+    "word_errors",
+]
 
 if TYPE_CHECKING:
+    from stt_workflows.audio.samples import RATE, Samples
+    from stt_workflows.audio.spectra import spectra
     from stt_workflows.blas import one_blas_thread
-    from stt_workflows.chain.running import run_passes
-    from stt_workflows.children import child_environment
+    from stt_workflows.building.children import child_environment
+    from stt_workflows.building.datasets.recording import Recording
+    from stt_workflows.building.evaluation.scoring import word_errors
+    from stt_workflows.building.inspection.npu_compiler import NpuCompiler
+    from stt_workflows.building.model_files.checkpoint import read_config
+    from stt_workflows.building.model_files.onnx_files import read_onnx, save_onnx, save_onnx_together
+    from stt_workflows.building.runs.chain.running import run_passes
+    from stt_workflows.building.workflow.passes import Pass, PassContext
     from stt_workflows.cores import allowed_processors, usable_cores
-    from stt_workflows.data.chunk import Chunk
-    from stt_workflows.data.datasets.recording import Recording
-    from stt_workflows.data.languages import language_code
-    from stt_workflows.data.notices import Notice
-    from stt_workflows.data.samples import RATE, Samples
-    from stt_workflows.data.spectra import spectra
+    from stt_workflows.cutting.chunk import Chunk
+    from stt_workflows.cutting.span import Span
+    from stt_workflows.devices.backend import Backend, Session
+    from stt_workflows.devices.encoder_decoder import Encoded, EncoderDecoder, Sequences, Steps
+    from stt_workflows.devices.installed import find_backend
+    from stt_workflows.devices.placement import Placement
     from stt_workflows.errors import InputError, WorkError, one_line, suggest
-    from stt_workflows.evaluation.scoring import word_errors
     from stt_workflows.files import user_cache_folder
-    from stt_workflows.inspection.npu_compiler import NpuCompiler
+    from stt_workflows.hearing.request import Request
+    from stt_workflows.hearing.speech_model import Decoder
+    from stt_workflows.loading.family import Family, PinGraphs, Sizes, SourceModel, StrongModel
+    from stt_workflows.loading.loaded_model import LoadedModel, Recogniser
     from stt_workflows.memory import return_freed_memory
-    from stt_workflows.model.checkpoint import read_config
     from stt_workflows.model.folder import Model
     from stt_workflows.model.manifest import Device, Graph, Port
-    from stt_workflows.model.onnx_files import read_onnx, save_onnx, save_onnx_together
     from stt_workflows.model.openvino_files import openvino_core, read_openvino, save_openvino
     from stt_workflows.model.tensors import Feeds, Tensor, random_feeds, relative_difference
     from stt_workflows.progress import track
     from stt_workflows.records import Record
-    from stt_workflows.registry import find_backend
-    from stt_workflows.runtime.backend import Backend, Session
-    from stt_workflows.runtime.encoder_decoder import Encoded, EncoderDecoder, Sequences, Steps
-    from stt_workflows.runtime.family import Family, PinGraphs, Sizes, SourceModel, StrongModel
-    from stt_workflows.runtime.live_decoder import LiveDecoder, Reading
-    from stt_workflows.runtime.loaded_model import LoadedModel
-    from stt_workflows.runtime.placement import Placement
-    from stt_workflows.runtime.recogniser import Decoder, Recogniser
-    from stt_workflows.runtime.request import Request
-    from stt_workflows.runtime.transcript import ScoredToken, Segment, Word
-    from stt_workflows.workflow.passes import Pass, PassContext
+    from stt_workflows.transcript.languages import language_code
+    from stt_workflows.transcript.records import ScoredToken, Segment, Word
+    from stt_workflows.transcript.text import is_unspaced
 else:
     __getattr__ = lazy_names(
         {
+            "audio.samples": "RATE Samples",
+            "audio.spectra": "spectra",
             "blas": "one_blas_thread",
-            "chain.running": "run_passes",
-            "children": "child_environment",
+            "building.children": "child_environment",
+            "building.datasets.recording": "Recording",
+            "building.evaluation.scoring": "word_errors",
+            "building.inspection.npu_compiler": "NpuCompiler",
+            "building.model_files.checkpoint": "read_config",
+            "building.model_files.onnx_files": "read_onnx save_onnx save_onnx_together",
+            "building.runs.chain.running": "run_passes",
+            "building.workflow.passes": "Pass PassContext",
             "cores": "allowed_processors usable_cores",
-            "data.samples": "RATE Samples",
-            "data.spectra": "spectra",
-            "data.datasets.recording": "Recording",
-            "data.languages": "language_code",
-            "data.chunk": "Chunk",
-            "data.notices": "Notice",
+            "cutting.chunk": "Chunk",
+            "cutting.span": "Span",
+            "devices.backend": "Backend Session",
+            "devices.encoder_decoder": "Encoded EncoderDecoder Sequences Steps",
+            "devices.installed": "find_backend",
+            "devices.placement": "Placement",
             "errors": "InputError WorkError one_line suggest",
-            "evaluation.scoring": "word_errors",
             "files": "user_cache_folder",
-            "inspection.npu_compiler": "NpuCompiler",
+            "hearing.request": "Request",
+            "hearing.speech_model": "Decoder",
+            "loading.family": "Family PinGraphs Sizes SourceModel StrongModel",
+            "loading.loaded_model": "LoadedModel Recogniser",
             "memory": "return_freed_memory",
-            "model.checkpoint": "read_config",
             "model.folder": "Model",
             "model.manifest": "Device Graph Port",
-            "model.onnx_files": "read_onnx save_onnx save_onnx_together",
             "model.openvino_files": "openvino_core read_openvino save_openvino",
             "model.tensors": "Feeds Tensor random_feeds relative_difference",
             "progress": "track",
             "records": "Record",
-            "registry": "find_backend",
-            "runtime.backend": "Backend Session",
-            "runtime.encoder_decoder": "Encoded EncoderDecoder Sequences Steps",
-            "runtime.family": "Family PinGraphs Sizes SourceModel StrongModel",
-            "runtime.live_decoder": "LiveDecoder Reading",
-            "runtime.loaded_model": "LoadedModel",
-            "runtime.placement": "Placement",
-            "runtime.recogniser": "Decoder Recogniser",
-            "runtime.request": "Request",
-            "runtime.transcript": "ScoredToken Segment Word",
-            "workflow.passes": "Pass PassContext",
+            "transcript.languages": "language_code",
+            "transcript.records": "ScoredToken Segment Word",
+            "transcript.text": "is_unspaced",
+            # No plug-in needs these now, but a release's docs have shown them.
+            "live.live_decoder": "LiveDecoder Reading",
+            "transcript.notices": "Notice",
         }
     )

@@ -1,125 +1,152 @@
 """Finds the user's keywords in a CTC model's frames, where they fit nearly as well as the likeliest labels do."""
 
-import logging
-import unicodedata
+import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_workflows.plugin import InputError
+from stt_families.keywords import bonus_for, spellings
 
-# In natural logarithms: how much worse a keyword may fit. A short one resembles too many other words to get much.
-_LETTER_BONUS, _FREE_LETTERS, _MOST_BONUS = 2.0, 3, 16.0
-_LETTERS_IN_AN_IDEOGRAPH = 3
+Indices = NDArray[np.intp]
+Scores = NDArray[np.float32]
 
-log = logging.getLogger("stt_workflows.runtime")
+
+class Alphabet:
+    """Spells text in a model's labels."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._classes = {label: index for index, label in enumerate(labels) if label}
+        self._has_spaces = any(label.startswith(" ") for label in labels)
+
+    def can_write(self, text: str) -> bool:
+        return bool(self.classes_of(text))
+
+    def classes_of(self, text: str) -> list[int]:
+        """Always takes the longest label that fits. Empty if the text cannot be spelt."""
+        left = f" {text}" if self._has_spaces else text.replace(" ", "")
+        classes = []
+        while left:
+            starts = (left[:end] for end in range(len(left), 0, -1))
+            label = next((start for start in starts if start in self._classes), None)
+            if label is None:
+                return []
+            classes.append(self._classes[label])
+            left = left[len(label) :]
+        return classes
+
+
+@dataclass(frozen=True, order=True)
+class _Fit:
+    loss: float
+    """How much worse than the likeliest labels it fits, less its bonus."""
+    last_frame: int
+    keyword: int
+    first_frame: int
+
+
+@dataclass(frozen=True)
+class _Paths:
+    """The best way into each state of all the keywords, at one frame."""
+
+    scores: Scores
+    first_frames: Indices
+    previous_states: Indices
 
 
 class KeywordSpotter:
     def __init__(self, keywords: Sequence[str], labels: Sequence[str]) -> None:
         self._blanks = [index for index, label in enumerate(labels) if not label]
-        self._word_starts = [index for index, label in enumerate(labels) if label.startswith(" ")]
-        self._blank, self._word_end = len(labels), len(labels) + 1  # two more columns, each the best of its kind
-        classes = {label: index for index, label in enumerate(labels) if label}
-        spellings = {keyword: _spelt(keyword, classes, bool(self._word_starts)) for keyword in keywords}
-        unspelt = [keyword for keyword, spelling in spellings.items() if not spelling]
-        report_unspelt(unspelt, len(spellings), "Write keywords as they are spoken, with numbers in words.")
-        self._chains = [self._chain(spelling) for spelling in spellings.values() if spelling]
-        self._bonuses = np.array([bonus_for(keyword) for keyword, spelling in spellings.items() if spelling])
+        self._word_starts = [index for index, label in enumerate(labels) if label.startswith(" ")] or self._blanks
+        # Two more columns of scores stand for the best blank, and for the best start of a word.
+        self._any_blank = len(labels)
+        self._any_word_start = len(labels) + 1
+        alphabet = Alphabet(labels)
+        self._chains: list[Indices] = []
+        bonuses = []
+        for keyword in keywords:
+            for spelling in spellings(keyword, alphabet.can_write)[:1]:
+                self._chains.append(self._chain(alphabet.classes_of(spelling)))
+                bonuses.append(bonus_for(keyword))
+        self._bonuses = np.array(bonuses)
 
-    def labels(self, logits: NDArray[np.float32]) -> NDArray[np.intp]:
+    def labels(self, logits: Scores) -> Indices:
         """The label of each frame: the likeliest, but for those that spell a keyword."""
-        # [frames, columns]: how far each is behind the best. A frame at each end stands for a gap between words.
-        logits = np.pad(logits - logits.max(axis=1, keepdims=True), [(1, 1), (0, 0)], constant_values=-np.inf)
-        logits[np.ix_([0, -1], self._word_starts or self._blanks)] = 0
-        frames, groups = np.arange(len(logits)), (self._blanks, self._word_starts or self._blanks)
-        stand_ins = np.stack([np.array(group)[logits[:, group].argmax(axis=1)] for group in groups], axis=1)
-        fit = np.concatenate([logits, logits[frames[:, None], stand_ins]], axis=1)
-        labels, is_taken = logits.argmax(axis=1), np.zeros(len(logits), bool)
-        for keyword, start, end in self._found(fit):
-            if is_taken[start:end].any():
+        behind_best = logits - logits.max(axis=1, keepdims=True)
+        # A frame at each end stands for a gap between words.
+        behind_best = np.pad(behind_best, [(1, 1), (0, 0)], constant_values=-np.inf)
+        behind_best[np.ix_([0, -1], self._word_starts)] = 0
+        stand_ins = np.stack([_best_of(self._blanks, behind_best), _best_of(self._word_starts, behind_best)], axis=1)
+        scores = np.concatenate([behind_best, np.take_along_axis(behind_best, stand_ins, axis=1)], axis=1)
+
+        labels = behind_best.argmax(axis=1)
+        is_taken = np.zeros(len(labels), bool)
+        for fit in sorted(self._fits(scores)):
+            if is_taken[fit.first_frame : fit.last_frame].any():
                 continue
-            for frame, column in enumerate(_path(self._chains[keyword], fit[start : end + 1]), start):
+            columns = _best_columns(self._chains[fit.keyword], scores[fit.first_frame : fit.last_frame + 1])
+            for frame, column in enumerate(columns, fit.first_frame):
                 if not is_taken[frame]:  # the last frame opens the next word, which may be a keyword too
-                    labels[frame] = column if column < self._blank else stand_ins[frame, column - self._blank]
-            is_taken[start:end] = True
+                    is_label = column < self._any_blank
+                    labels[frame] = column if is_label else stand_ins[frame, column - self._any_blank]
+            is_taken[fit.first_frame : fit.last_frame] = True
         return np.asarray(labels[1:-1])
 
-    def _chain(self, spelling: Sequence[int]) -> NDArray[np.intp]:
-        """Its states: each label, with a blank between two, and then the start of the next word."""
-        return np.array([column for label in spelling for column in (label, self._blank)] + [self._word_end])
+    def _chain(self, classes: Sequence[int]) -> Indices:
+        """The column of each of a keyword's states: its labels, each with a blank after it, then the next word."""
+        columns = []
+        for label in classes:
+            columns += [label, self._any_blank]
+        return np.array([*columns, self._any_word_start])
 
-    def _found(self, fit: NDArray[np.float32]) -> list[tuple[int, int, int]]:
-        """Each keyword that fits, with its first and last frame. The best come first."""
-        lasts, found = np.cumsum([len(chain) for chain in self._chains]) - 1, []
-        for end, (scores, starts, _) in enumerate(_viterbi(self._chains, fit, begins_anywhere=True)):
-            gains = scores[lasts] + self._bonuses
-            found += [(-gains[each], end, int(each), int(starts[lasts[each]])) for each in np.flatnonzero(gains > 0)]
-        return [(keyword, start, end) for _, end, keyword, start in sorted(found)]
-
-
-def _viterbi(
-    chains: Sequence[NDArray[np.intp]], fit: NDArray[np.float32], begins_anywhere: bool
-) -> Iterator[tuple[NDArray[np.float32], NDArray[np.intp], NDArray[np.intp]]]:
-    """For each frame, and every state of all chains: the best score, the frame where it began, and the state before."""
-    columns, places = np.concatenate(chains), np.concatenate([np.arange(len(chain)) for chain in chains])
-    states, firsts = np.arange(len(columns)), np.flatnonzero(places == 0)
-    may_skip = (places >= 2) & (columns != np.roll(columns, 2))  # the blank is needed between equal labels
-    moves = [states - (places > 0), states - 2 * may_skip]
-    scores, starts = np.full(len(columns), -np.inf, np.float32), np.zeros(len(columns), np.intp)
-    for frame, row in enumerate(fit):
-        origins = states
-        for move in moves:
-            origins = np.where(scores[move] > scores[origins], move, origins)
-        scores, starts = scores[origins], starts[origins]
-        if begins_anywhere or not frame:
-            scores[firsts], starts[firsts] = 0, frame
-        scores += row[columns]
-        yield scores, starts, origins
+    def _fits(self, scores: Scores) -> Iterator[_Fit]:
+        last_states = np.cumsum([len(chain) for chain in self._chains]) - 1
+        for frame, paths in enumerate(_viterbi(self._chains, scores, begins_anywhere=True)):
+            gains = paths.scores[last_states] + self._bonuses
+            for keyword in np.flatnonzero(gains > 0).tolist():
+                yield _Fit(-gains[keyword], frame, keyword, int(paths.first_frames[last_states[keyword]]))
 
 
-def _path(chain: NDArray[np.intp], fit: NDArray[np.float32]) -> list[int]:
-    """The column of each frame."""
+@functools.lru_cache(maxsize=4)
+def spotter_for(keywords: tuple[str, ...], labels: tuple[str, ...]) -> KeywordSpotter:
+    """The last few are kept, since every chunk of a recording comes with the same list."""
+    return KeywordSpotter(keywords, labels)
+
+
+def _best_of(classes: Sequence[int], scores: Scores) -> Indices:
+    """For each frame."""
+    return np.asarray(np.array(classes)[scores[:, classes].argmax(axis=1)])
+
+
+def _viterbi(chains: Sequence[Indices], scores: Scores, begins_anywhere: bool) -> Iterator[_Paths]:
+    """The paths after each frame. The states of all the chains lie in one array."""
+    columns = np.concatenate(chains)
+    places_in_chain = np.concatenate([np.arange(len(chain)) for chain in chains])
+    states = np.arange(len(columns))
+    first_states = np.flatnonzero(places_in_chain == 0)
+    may_skip_blank = (places_in_chain >= 2) & (columns != np.roll(columns, 2))  # equal labels need it between them
+    one_back = np.where(places_in_chain > 0, states - 1, states)
+    two_back = np.where(may_skip_blank, states - 2, states)
+    path_scores = np.full(len(columns), -np.inf, np.float32)
+    first_frames = np.zeros(len(columns), np.intp)
+    for frame, frame_scores in enumerate(scores):
+        previous = states
+        for move in (one_back, two_back):
+            previous = np.where(path_scores[move] > path_scores[previous], move, previous)
+        path_scores = path_scores[previous]
+        first_frames = first_frames[previous]
+        if begins_anywhere or frame == 0:
+            path_scores[first_states] = 0
+            first_frames[first_states] = frame
+        path_scores += frame_scores[columns]
+        yield _Paths(path_scores, first_frames, previous)
+
+
+def _best_columns(chain: Indices, scores: Scores) -> list[int]:
+    """The column of each frame, on the best path through the whole chain."""
+    history = list(_viterbi([chain], scores, begins_anywhere=False))
     states = [len(chain) - 1]
-    for _, _, origins in reversed(list(_viterbi([chain], fit, begins_anywhere=False))[1:]):
-        states.append(int(origins[states[-1]]))
+    for paths in reversed(history[1:]):
+        states.append(int(paths.previous_states[states[-1]]))
     return [int(chain[state]) for state in reversed(states)]
-
-
-def _spelt(keyword: str, classes: dict[str, int], is_spaced: bool) -> list[int]:
-    """In the model's own letter case, and without the accents and punctuation that it lacks. Empty if it cannot be."""
-    words = keyword.replace("-", " ").replace("/", " ")
-    bare = "".join(each for each in unicodedata.normalize("NFKD", words) if each.isalnum() or each in " '")
-    for form in (keyword, words, bare, bare.replace("'", "")):
-        for text in (form, form.lower(), form.upper()):
-            if spelling := _longest_matches("".join(" " * is_spaced + word for word in text.split()), classes):
-                return spelling
-    return []
-
-
-def _longest_matches(text: str, classes: dict[str, int]) -> list[int]:
-    spelling = []
-    while text:
-        if not (label := next((text[:end] for end in range(len(text), 0, -1) if text[:end] in classes), None)):
-            return []
-        spelling.append(classes[label])
-        text = text[len(label) :]
-    return spelling
-
-
-def bonus_for(keyword: str) -> float:
-    letters = sum(
-        _LETTERS_IN_AN_IDEOGRAPH if unicodedata.east_asian_width(each) == "W" else each.isalpha() for each in keyword
-    )
-    return min(_MOST_BONUS, _LETTER_BONUS * max(0.5, letters - _FREE_LETTERS))
-
-
-def report_unspelt(unspelt: Sequence[str], keyword_count: int, remedy: str) -> None:
-    """A warning, or an error if no keyword is left."""
-    if not unspelt:
-        return
-    problem = f'The model\'s letters cannot spell "{unspelt[0]}"' + f" and {len(unspelt) - 1} more" * (len(unspelt) > 1)
-    if len(unspelt) == keyword_count:
-        raise InputError(f"{problem}. {remedy}")
-    log.warning("%s, which stay unboosted. %s", problem, remedy)

@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from stt_workflows.plugin import Feeds, InputError, Model, PassContext, Session, Tensor
+from stt_workflows.plugin import Family, Feeds, InputError, Model, PassContext, Session, Tensor
 
 
 def calibration_feeds(model: Model, context: PassContext, limit: int) -> list[Feeds]:
@@ -29,7 +29,7 @@ def recorded_feeds(model: Model, context: PassContext, limit: int) -> dict[str, 
     """For each graph's file, a sample of `limit` of the inputs that it gets while the data is transcribed."""
     assert context.data is not None
     backend = context.backend(model)
-    recogniser = model.family.load(model, backend).as_recogniser()
+    recogniser = Family.of(model).load(model, backend).as_recogniser()
     recorders = {graph.file: _Recorder(backend.session(graph), limit) for graph in model.manifest.graphs}
     backend.placement.compiled.update(recorders)
     for recording in context.data.recordings[:limit]:

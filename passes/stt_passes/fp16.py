@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stt_workflows.plugin import Backend, Graph, LoadedModel, Model, PassContext, Session, Tensor
+from stt_workflows.plugin import Backend, Family, Graph, LoadedModel, Model, PassContext, Session, Tensor
 
 FP16_MAX = float(np.finfo(np.float16).max)
 PEAKS = "peaks"
@@ -35,7 +35,7 @@ def watch_sample(model: Model, context: PassContext, with_peaks: WithPeaks) -> t
     backend = context.backend(model)
     sessions = {graph.file: _WatchingSession(backend, graph, with_peaks) for graph in model.manifest.graphs}
     backend.placement.compiled.update(sessions)
-    loaded = model.family.load(model, backend)
+    loaded = Family.of(model).load(model, backend)
     loaded.run_sample()
     return [peak for session in sessions.values() for peak in session.peaks], loaded
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from stt_workflows.plugin import (
+    Family,
     Feeds,
     Graph,
     Model,
@@ -35,7 +36,7 @@ class Pinner(ABC):
     def _save(self, graphs: Iterable[tuple[Graph, Any]]) -> tuple[Graph, ...]: ...
 
     def pin(self, sizes: Sizes) -> Model:
-        return self._model.family.pin(self._model, sizes, self._context, self._pin_graphs)
+        return Family.of(self._model).pin(self._model, sizes, self._context, self._pin_graphs)
 
     def _pin_graphs(self, plan: Sequence[Graph]) -> Model:
         plan = [graph.changed(file=graph.file.removesuffix(self.suffix) + self.suffix) for graph in plan]

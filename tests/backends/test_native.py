@@ -19,7 +19,7 @@ from random_models import save_whisper
 from references import whisper_logits
 from stt_backends.native import library, structure
 from stt_backends.native.graph_file import outputs_of
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.plugin import Request, relative_difference
 
 WEIGHTS_ONLY = {"type": "OpenVINOQuantization", "activations": False}

@@ -13,13 +13,13 @@ from helpers import SPOKEN, build, unzipped, whole, write_json
 from references import whisper_logits
 from stt_backends.onnxruntime import backend, providers, sessions
 from stt_backends.onnxruntime.backend import OnnxRuntimeBackend
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.report.records import Report
+from stt_workflows.devices.placement import DeviceUnavailableError
+from stt_workflows.loading.packages import backend_for
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Accelerator
 from stt_workflows.plugin import Placement, relative_difference
-from stt_workflows.report.records import Report
-from stt_workflows.runtime.loading import backend_for
-from stt_workflows.runtime.placement import DeviceUnavailableError
 
 RELEASE = ".".join(ort.__version__.split(".")[:2])
 
@@ -121,7 +121,7 @@ def test_with_io_binding_the_encoders_output_reaches_the_decoder_on_the_device(s
     found = model.forced_logits(whole(speech), tokens)
     assert relative_difference(whisper_logits(random_whisper, speech, tokens), found) < 1e-3
     assert sorted(bound) == ["cross_key_0", "cross_value_0"]
-    assert model._last_encoded[2].caches["cross_value_0"]._fetched is None
+    assert model._last_encoded.encoded.caches["cross_value_0"]._fetched is None
     assert all(isinstance(each, sessions.BoundSession) for each in model.placement.compiled.values())
 
 

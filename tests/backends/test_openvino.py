@@ -17,7 +17,7 @@ from random_models import save_ctc
 from references import ctc_logits
 from stt_backends.openvino import narrow_convolutions
 from stt_backends.openvino.npu import CachePool, NpuSession
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.plugin import openvino_core, relative_difference
 
 

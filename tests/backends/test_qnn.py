@@ -12,10 +12,10 @@ import stt_workflows
 from helpers import QUANTISE, TINY, build, onnx_pinned, wer, write_manifest
 from random_models import CTC_TOKENS, save_ctc
 from stt_backends.onnxruntime.qnn import provider
+from stt_workflows.building.report.verdict import verdict
+from stt_workflows.loading.packages import load_unchecked
 from stt_workflows.model.folder import Model
 from stt_workflows.plugin import Placement, relative_difference
-from stt_workflows.report.verdict import verdict
-from stt_workflows.runtime.loading import load_unchecked
 
 pytestmark = [
     pytest.mark.slow,

@@ -11,7 +11,7 @@ import pytest
 STALLING_SERVER = """
 import sys, time
 from stt_workflows.cli.main import main
-from stt_workflows.runtime.listener import Listener
+from stt_workflows.live.listener import Listener
 step, stalls_s = Listener.step, [float(sys.argv[1])]
 def stalling_step(self):
     time.sleep(stalls_s.pop() if stalls_s else 0)

@@ -19,12 +19,12 @@ import stt_workflows
 from helpers import RATE, SPOKEN, TINY, build, whole, write_json
 from random_models import CTC_TOKENS, save_ctc, save_whisper
 from references import ctc_logits, ctc_text
-from stt_families.whisper.logit_filter import LogitFilter
-from stt_workflows.chain.input_model import open_checkpoint, open_input_model
-from stt_workflows.data.audio import read_audio
+from stt_families.whisper.search.logit_filter import LogitFilter
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.runs.chain.input_model import open_checkpoint, open_input_model
+from stt_workflows.building.workflow.loading import load_workflow
 from stt_workflows.model.manifest import CPU
 from stt_workflows.plugin import Placement, Request, relative_difference
-from stt_workflows.workflow.loading import load_workflow
 
 SPEECH = read_audio(SPOKEN)
 LANGUAGES, TASKS = {"<|en|>": 258, "<|de|>": 259}, {"translate": 260, "transcribe": 261}

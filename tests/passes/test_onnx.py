@@ -12,14 +12,14 @@ from random_models import Crnn, export, save_ctc, save_whisper
 from references import ctc_logits, whisper_logits
 from stt_passes.calibration import recorded_feeds
 from stt_passes.onnx import fp16_graphs
-from stt_workflows.chain.input_model import open_checkpoint
-from stt_workflows.data.audio import read_audio
-from stt_workflows.data.datasets.dataset import Dataset
-from stt_workflows.data.datasets.source import DataSource
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.datasets.dataset import Dataset
+from stt_workflows.building.datasets.source import DataSource
+from stt_workflows.building.runs.chain.input_model import open_checkpoint
+from stt_workflows.loading.packages import load_model
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU
 from stt_workflows.plugin import PassContext, find_backend, read_onnx, relative_difference
-from stt_workflows.runtime.loading import load_model
 
 TOKENS = [257, 258, 261, 265, 70, 71]
 

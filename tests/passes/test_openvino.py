@@ -2,7 +2,7 @@ import pytest
 
 import stt_workflows
 from helpers import QUANTISE, TINY, build, pinned, wer, write_json
-from stt_workflows.inspection.npu_compiler import CompileResult, NpuCompiler
+from stt_workflows.building.inspection.npu_compiler import CompileResult, NpuCompiler
 from stt_workflows.model.folder import Model
 from stt_workflows.plugin import read_openvino
 

@@ -27,13 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.data.live_sources import PIPE_FORM, Microphone, piped
-    from stt_workflows.runtime.caption_display import CaptionDisplay
-    from stt_workflows.runtime.keywords import read_keywords
-    from stt_workflows.runtime.listener import Listener
-    from stt_workflows.runtime.listening import captions_of
-    from stt_workflows.runtime.loading import load
-    from stt_workflows.runtime.request import Request
+    from stt_workflows.audio.live_sources import PIPE_FORM, Microphone, piped
+    from stt_workflows.hearing.keywords import read_keywords
+    from stt_workflows.hearing.request import Request
+    from stt_workflows.live.listener import Listener
+    from stt_workflows.loading.packages import load
+    from stt_workflows.writers.caption_display import CaptionDisplay
 
     if arguments.file or (arguments.is_piped and arguments.microphone):
         raise InputError("`listen` takes the microphone, or - for standard input. For a file, use `transcribe`.")
@@ -46,7 +45,7 @@ def execute(arguments: Namespace) -> None:
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
     display = CaptionDisplay(arguments.format)
     listener = Listener(recogniser, request, display.shows_updates)
-    for caption in captions_of(listener, _until_interrupted(source)):
+    for caption in listener.captions(_until_interrupted(source)):
         display.show(caption)
     if arguments.is_piped and not display.has_shown:
         print(f"warning: No speech was heard. {PIPE_FORM}", file=sys.stderr)

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import errno
-import importlib
+import importlib.util
 import io
 import logging
 import os
@@ -12,12 +12,11 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 
-from stt_workflows import __version__
 from stt_workflows.errors import InputError, WorkError
+from stt_workflows.version import __version__
 
-COMMANDS = (
-    "run transcribe listen evaluate review serve verify validate inspect compare reproduce init passes devices cache"
-).split()
+RUNTIME_COMMANDS = ("transcribe", "listen", "serve", "verify", "devices")
+BUILDING_COMMANDS = tuple("run evaluate review validate inspect compare reproduce init passes cache".split())
 
 
 class _Messages(logging.Handler):
@@ -52,6 +51,14 @@ def _signals_as_exceptions() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+def _installed_commands() -> dict[str, str]:
+    """The module of each. A package's own runtime has none of those for building."""
+    modules = {name: f"stt_workflows.cli.{name}" for name in RUNTIME_COMMANDS}
+    if importlib.util.find_spec("stt_workflows.cli.building"):
+        modules |= {name: f"stt_workflows.cli.building.{name}" for name in BUILDING_COMMANDS}
+    return modules
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="stt-workflows",
@@ -59,8 +66,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = importlib.import_module(f"stt_workflows.cli.{name}")
+    for name, module_name in _installed_commands().items():
+        module = importlib.import_module(module_name)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(execute=module.execute)
@@ -70,6 +77,9 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write a redirected transcript in its code page
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] in BUILDING_COMMANDS and argv[0] not in _installed_commands():
+        return _fail(f"This is a package's own runtime, which has no `{argv[0]}`. Install stt-workflows for that.", 2)
     arguments = build_parser().parse_args(argv)
     log = logging.getLogger("stt_workflows")
     log.handlers, log.level, log.propagate = [_Messages()], logging.INFO, False

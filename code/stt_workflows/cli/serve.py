@@ -64,9 +64,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
+    from stt_workflows.loading.packages import accelerator_for, load_model
     from stt_workflows.model.folder import Model
     from stt_workflows.model.integrity import check_files_present
-    from stt_workflows.runtime.loading import accelerator_for, load_model
 
     try:
         from stt_workflows.serve.health import transcribe_once

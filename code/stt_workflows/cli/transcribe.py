@@ -24,10 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from stt_workflows.runtime.files import FileTranscriber, find_inputs
-    from stt_workflows.runtime.loading import load
+    from stt_workflows.cli.transcript_files import FileTranscriber, find_inputs
+    from stt_workflows.loading.packages import load
 
-    options: Any = decoding_from(arguments) | {"language": arguments.language, "timestamps": arguments.format != "txt"}
+    options: Any = decoding_from(arguments)
+    options["language"] = arguments.language
+    options["timestamps"] = arguments.format != "txt"
     split_channels, track = options.pop("split_channels", False), options.pop("track", None)
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
     transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, split_channels, track, options)

@@ -9,7 +9,7 @@ from stt_workflows.cli.arguments import add_device, add_package
 from stt_workflows.errors import InputError
 
 if TYPE_CHECKING:
-    from stt_workflows.operations.verify import Verification
+    from stt_workflows.loading.verify import Verification
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     from stt_workflows.files import write_text
+    from stt_workflows.loading.verify import verify
     from stt_workflows.model.folder import Model
-    from stt_workflows.operations.verify import verify
 
     report = arguments.report
     if report and (report.is_dir() or not report.absolute().parent.is_dir()):

@@ -1,1 +1,1 @@
-"""The model folder: model.json, checkpoints, and the files and tensors of graphs."""
+"""The model folder: model.json, and the files and tensors of its graphs."""

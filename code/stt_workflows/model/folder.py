@@ -6,21 +6,17 @@ import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
 from pydantic import ValidationError
-from typing_extensions import TypeVar
 
 from stt_workflows.errors import InputError
 from stt_workflows.files import MIB, hash_json, read_text, write_text
+from stt_workflows.model.family_traits import FamilyTraits, Settings
 from stt_workflows.model.manifest import Graph, Manifest
 from stt_workflows.records import Record, first_problem
-from stt_workflows.registry import find_family
+from stt_workflows.registry import load_plug_in
 
-if TYPE_CHECKING:
-    from stt_workflows.runtime.family import Family
-
-Settings = TypeVar("Settings", bound=Record, default=Any)
 MANIFEST_FILE = "model.json"
 ASSETS = "assets"
 REMEDY = "Copy the whole model folder again, or run its workflow again."
@@ -63,8 +59,10 @@ class Model(Generic[Settings]):
         return cls(folder, manifest)
 
     @property
-    def family(self) -> "Family[Settings]":
-        return find_family(self.manifest.family)
+    def family(self) -> FamilyTraits[Settings]:
+        """It is the whole `Family`. Typed code gets that with `Family.of(model)`."""
+        family: FamilyTraits[Settings] = load_plug_in("families", self.manifest.family)()
+        return family
 
     @functools.cached_property
     def settings(self) -> Settings:

@@ -1,1 +1,1 @@
-"""A local page on which a listener judges where the package and the original differ."""
+"""Sees that every stretch of detected speech ends as words or as a notice. Start at review.py."""

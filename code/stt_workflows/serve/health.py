@@ -3,12 +3,13 @@
 import asyncio
 import logging
 
-from stt_workflows.data.chunk import tone
+from stt_workflows.cutting.chunk import tone
 from stt_workflows.errors import WorkError
+from stt_workflows.hearing.hearing import hear
+from stt_workflows.hearing.request import Request
+from stt_workflows.loading.known_answer import KnownAnswer, are_alike, quiet_transcript
+from stt_workflows.loading.loaded_model import Recogniser
 from stt_workflows.model.integrity import check_files_present
-from stt_workflows.runtime.known_answer import KnownAnswer, are_alike, quiet_transcript
-from stt_workflows.runtime.recogniser import Recogniser
-from stt_workflows.runtime.request import Request
 from stt_workflows.serve.turns import Caller, Turns
 
 RECHECK_S = 30
@@ -24,9 +25,7 @@ def transcribe_once(recogniser: Recogniser) -> None:
         if expected.text and not are_alike(expected.text, text):
             raise WorkError(f'The model hears "{text[:80]}" for "{expected.text[:80]}". Run `verify` on its package.')
         return
-    decoder = recogniser.decoder(recogniser.checked(Request()))
-    list(decoder.feed([tone(recogniser.window)]))
-    list(decoder.finish())
+    hear(recogniser, [tone(recogniser.window)], recogniser.checked(Request()))
 
 
 class Health:

@@ -4,11 +4,11 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stt_workflows import __version__
-from stt_workflows.runtime.keywords import keywords_in
-from stt_workflows.runtime.request import Options
-from stt_workflows.runtime.transcript import Transcript
+from stt_workflows.hearing.keywords import keywords_in
+from stt_workflows.hearing.request import Options
 from stt_workflows.serve.service import RefusalError, Service, warnings_in_a_line
+from stt_workflows.transcript.records import Transcript
+from stt_workflows.version import __version__
 
 INPUT, OUTPUT, VERSION = "audio", "text", "1"
 SERVER_METADATA: dict[str, Any] = {

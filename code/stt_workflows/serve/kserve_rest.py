@@ -10,9 +10,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ValidationError
 
-from stt_workflows.runtime.transcript import Transcript
 from stt_workflows.serve import kserve
 from stt_workflows.serve.service import RefusalError, Service, check_json_size
+from stt_workflows.transcript.records import Transcript
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
 

@@ -9,14 +9,15 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.datastructures import FormData, UploadFile
 
-from stt_workflows.data.datasets.folders import AUDIO_SUFFIXES
-from stt_workflows.runtime.formats import Renderer
-from stt_workflows.runtime.keywords import MOST_KEYWORDS, keywords_in
-from stt_workflows.runtime.request import Options
-from stt_workflows.runtime.transcript import Transcript
-from stt_workflows.runtime.transcription import space_between
+from stt_workflows.audio.folders import AUDIO_SUFFIXES
+from stt_workflows.hearing.keywords import MOST_KEYWORDS, keywords_in
+from stt_workflows.hearing.request import Options
+from stt_workflows.loading.family import Family
 from stt_workflows.serve import openai_replies as replies
 from stt_workflows.serve.service import HasLeft, RefusalError, Service, Work, warnings_in_a_line
+from stt_workflows.transcript.records import Transcript
+from stt_workflows.writers.formats import renderer_for
+from stt_workflows.writers.spacing import space_between
 
 _FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
 
@@ -31,7 +32,7 @@ class _Extras:
     """For a stream: progress, times and subtitles."""
 
     def whole(self, transcript: Transcript) -> dict[str, Any]:
-        subtitles = {form: Renderer(form).whole(transcript) for form in ("srt", "vtt") if self.details}
+        subtitles = {form: renderer_for(form).whole(transcript) for form in ("srt", "vtt") if self.details}
         return replies.plain(transcript, self.languages or self.details, self.logprobs) | subtitles
 
 
@@ -40,7 +41,7 @@ def router(service: Service) -> APIRouter:
     model: dict[str, Any] = {"id": service.name, "object": "model", "created": 0, "owned_by": "stt-workflows"}
     model["max_upload_mib"] = service.limits.upload_mib
     model["audio_suffixes"] = sorted(AUDIO_SUFFIXES)
-    model["languages"] = list(service.recogniser.model.family.languages(service.recogniser.model))
+    model["languages"] = list(Family.of(service.recogniser.model).languages(service.recogniser.model))
 
     @routes.get("/models")
     async def models() -> Response:
@@ -93,7 +94,7 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
     if shape == "json":
         return JSONResponse(extras.whole(transcript))
     headers = {"X-Transcript-Notices": line} if (line := warnings_in_a_line(transcript)) else None
-    text = transcript.text + "\n" if shape == "text" else Renderer(shape).whole(transcript)
+    text = transcript.text + "\n" if shape == "text" else renderer_for(shape).whole(transcript)
     return PlainTextResponse(text, headers=headers, media_type="text/vtt" if shape == "vtt" else None)
 
 

@@ -5,11 +5,10 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from stt_workflows.data.languages import language_name
-from stt_workflows.runtime.listener import Caption
-from stt_workflows.runtime.request import Request
-from stt_workflows.runtime.transcript import Segment, Transcript
+from stt_workflows.hearing.request import Request
 from stt_workflows.serve.service import warnings_of
+from stt_workflows.transcript.languages import language_name
+from stt_workflows.transcript.records import Caption, Segment, Transcript
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 500: "server_error"}
 

@@ -11,17 +11,24 @@ from typing import Any
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ValidationError
 
-from stt_workflows.data.samples import RATE
-from stt_workflows.data.speech_detector import SURE_SPEECH
+from stt_workflows.audio.samples import RATE
+from stt_workflows.hearing.request import Request
 from stt_workflows.records import first_problem
-from stt_workflows.runtime.listener import Caption
-from stt_workflows.runtime.request import Request
-from stt_workflows.runtime.transcription import joined_text, space_between
 from stt_workflows.serve import openai_replies as replies
 from stt_workflows.serve.inbox import Inbox
 from stt_workflows.serve.live import LiveAudio
 from stt_workflows.serve.realtime_settings import Settings
-from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
+from stt_workflows.serve.service import (
+    STALLED_S,
+    RefusalError,
+    Service,
+    check_json_size,
+    clients_mistakes,
+    notice_fields,
+)
+from stt_workflows.transcript.notices import Notice
+from stt_workflows.transcript.records import Caption
+from stt_workflows.writers.spacing import joined_text, space_between
 
 _TRANSCRIPTION = "conversation.item.input_audio_transcription"
 _SHORTEST_COMMIT = RATE // 10
@@ -60,7 +67,6 @@ class _Item:
     """Where the client commits, silence may lie between the two."""
     id: str = field(default_factory=lambda: _new_id("item"))
     finals: list[Caption] = field(default_factory=list)
-    dropped: list[Caption] = field(default_factory=list)
     sent: int = 0
     is_announced: bool = False
 
@@ -139,6 +145,7 @@ class _Session:
                 await self._commit()
             case "input_audio_buffer.clear":
                 self._live.listener.discard()
+                self._live.take_notices()
                 self._item, self._buffer_from = None, self._endpointer.received
                 await self._send("input_audio_buffer.cleared")
             case other:
@@ -181,7 +188,7 @@ class _Session:
     async def _gather(self, captions: list[Caption]) -> None:
         """A turn begins with speech that the detector is sure of."""
         speech = self._endpointer.speech
-        if not self._item and (captions or (speech and self._endpointer.open_chunk().voice.max() > SURE_SPEECH)):
+        if not self._item and (captions or (speech and self._endpointer.open_chunk().speech_s())):
             start = round(captions[0].start * RATE) if captions else speech.start if speech else 0
             self._item = _Item(start if self._settings.pause_s else self._buffer_from, start)
         if self._item and self._settings.pause_s and not self._item.is_announced:
@@ -189,9 +196,7 @@ class _Session:
             await self._send("input_audio_buffer.speech_started", item_id=self._item.id, audio_start_ms=start_ms)
         for caption in captions:
             assert self._item is not None
-            if caption.flag == "dropped":
-                self._item.dropped.append(caption)
-            elif caption.final and caption.text:
+            if caption.final and caption.text:
                 self._item.finals.append(caption)
             if self._wants_captions:
                 await self._send(
@@ -208,13 +213,15 @@ class _Session:
         await self._send("conversation.item.added", previous_item_id=before, item=message | _content(None))
         await self._send_deltas(item)
         text = joined_text(item.finals, self._request)
-        if item.dropped:
-            await self._send_failure(item)
+        notices = self._live.take_notices()
+        dropped = [notice for notice in notices if notice.kind == "dropped"]
+        if dropped:
+            await self._send_failure(item, dropped)
         else:
-            await self._send_transcript(item, text, (end - item.start) / RATE)
+            await self._send_transcript(item, text, (end - item.start) / RATE, notices)
         await self._send("conversation.item.done", previous_item_id=before, item=message | _content(text))
 
-    async def _send_transcript(self, item: _Item, text: str, duration_s: float) -> None:
+    async def _send_transcript(self, item: _Item, text: str, duration_s: float, notices: list[Notice]) -> None:
         spoken = dict.fromkeys(each.language for each in item.finals)
         await self._send(
             f"{_TRANSCRIPTION}.completed",
@@ -223,12 +230,13 @@ class _Session:
             transcript=text,
             languages=[{"code": code} for code in spoken if code],
             usage={"type": "duration", "seconds": duration_s},
+            notices=[notice_fields(notice) for notice in notices],
             **self._logprobs(item.finals),
         )
 
-    async def _send_failure(self, item: _Item) -> None:
+    async def _send_failure(self, item: _Item, dropped: list[Notice]) -> None:
         """Only this turn has failed. After an event of the type "error", clients would end the whole session."""
-        spans = ", ".join(f"{each.start:.1f} to {each.end:.1f} s" for each in item.dropped)
+        spans = ", ".join(f"{each.start:.1f} to {each.end:.1f} s" for each in dropped)
         message = f"The speech from {spans} was left out: the server is too busy."
         error = {"type": "server_error", "code": "audio_dropped", "message": message}
         await self._send(f"{_TRANSCRIPTION}.failed", item_id=item.id, content_index=0, error=error)

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
-from stt_workflows.data.endpointing import PAUSE_S
-from stt_workflows.data.raw_audio import RawAudio
-from stt_workflows.runtime.request import Options
+from stt_workflows.audio.raw_audio import RawAudio
+from stt_workflows.cutting.endpointer import PAUSE_S
+from stt_workflows.hearing.request import Options
 
 _CODECS = {"audio/pcm": ("pcm_s16le", 24_000), "audio/pcmu": ("pcm_mulaw", 8000), "audio/pcma": ("pcm_alaw", 8000)}
 # OpenAI's server detects no turns for these models, so their clients commit without saying that they will.

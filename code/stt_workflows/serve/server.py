@@ -14,8 +14,8 @@ from typing import Any
 import uvicorn
 
 from stt_workflows.errors import InputError
+from stt_workflows.loading.loaded_model import Recogniser
 from stt_workflows.memory import return_freed_memory
-from stt_workflows.runtime.recogniser import Recogniser
 from stt_workflows.serve.http_app import create_app
 from stt_workflows.serve.kserve_grpc import create_server
 from stt_workflows.serve.live import MOST_MESSAGE_BYTES

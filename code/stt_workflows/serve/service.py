@@ -11,18 +11,18 @@ from typing import Any, BinaryIO
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from stt_workflows.data.audio import stream_audio
-from stt_workflows.data.media_file import opened
-from stt_workflows.data.notices import Notice, Notices
-from stt_workflows.data.samples import RATE, Samples
+from stt_workflows.audio.media_file import opened
+from stt_workflows.audio.reading import stream_audio
+from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.errors import InputError
 from stt_workflows.files import MIB
-from stt_workflows.runtime.recogniser import Recogniser
-from stt_workflows.runtime.request import Options
-from stt_workflows.runtime.transcript import Segment, Transcript
-from stt_workflows.runtime.transcription import Transcription
+from stt_workflows.hearing.request import Options
+from stt_workflows.loading.loaded_model import Recogniser
 from stt_workflows.serve.health import Health
 from stt_workflows.serve.turns import Caller, Turns
+from stt_workflows.transcribing.transcription import Transcription
+from stt_workflows.transcript.notices import Notice, Notices
+from stt_workflows.transcript.records import Segment, Transcript
 
 HasLeft = Callable[[], Awaitable[bool]]
 
@@ -35,7 +35,11 @@ _MOST_VALUES = 50_000
 
 
 def warnings_of(transcript: Transcript) -> list[dict[str, Any]]:
-    return [asdict(notice) | {"message": str(notice)} for notice in transcript.notices if notice.is_warning]
+    return [notice_fields(notice) for notice in transcript.notices if notice.is_warning]
+
+
+def notice_fields(notice: Notice) -> dict[str, Any]:
+    return asdict(notice) | {"message": str(notice)}
 
 
 def warnings_in_a_line(transcript: Transcript) -> str:
@@ -112,6 +116,9 @@ class Service:
         )
         self.audio_s = Counter("stt_audio_seconds", "Live audio and finished uploads", registry=self.registry)
         self.dropped_s = Counter("stt_dropped_seconds", "Live speech that was left out", registry=self.registry)
+        self.untranscribed_s = Counter(
+            "stt_untranscribed_seconds", "Live speech that was heard, but got no text", registry=self.registry
+        )
         buckets = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
         self._request_s = Histogram(
             "stt_request_seconds", "From acceptance to answer", buckets=buckets, registry=self.registry

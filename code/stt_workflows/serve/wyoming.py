@@ -8,18 +8,26 @@ from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from stt_workflows import __version__
-from stt_workflows.data.languages import language_code
-from stt_workflows.data.raw_audio import RawAudio
-from stt_workflows.data.samples import RATE
+from stt_workflows.audio.raw_audio import RawAudio
+from stt_workflows.audio.samples import RATE
 from stt_workflows.errors import InputError, suggest
+from stt_workflows.hearing.keywords import LONGEST_KEYWORD, MOST_KEYWORDS
+from stt_workflows.loading.family import Family
 from stt_workflows.model.folder import Model
 from stt_workflows.records import first_problem
-from stt_workflows.runtime.keywords import LONGEST_KEYWORD, MOST_KEYWORDS
-from stt_workflows.runtime.listener import Caption
-from stt_workflows.runtime.transcription import joined_text
 from stt_workflows.serve.live import MOST_MESSAGE_BYTES, LiveAudio
-from stt_workflows.serve.service import STALLED_S, RefusalError, Service, check_json_size, clients_mistakes
+from stt_workflows.serve.service import (
+    STALLED_S,
+    RefusalError,
+    Service,
+    check_json_size,
+    clients_mistakes,
+    notice_fields,
+)
+from stt_workflows.transcript.languages import language_code
+from stt_workflows.transcript.records import Caption
+from stt_workflows.version import __version__
+from stt_workflows.writers.spacing import joined_text
 
 _MOST_DATA_BYTES = 2**20
 _MOST_CONNECTIONS = 64
@@ -50,12 +58,12 @@ class _Format(BaseModel):
 
 def offered_languages(package: Model, named: Sequence[str]) -> list[str]:
     """Home Assistant offers the server for just these, so it must not claim one that the model does not know."""
-    accepted = package.family.languages(package)
+    accepted = Family.of(package).languages(package)
     codes = [language_code(tag) for tag in named]
     for code in codes:
         if accepted and code not in accepted:
             raise InputError(f'--wyoming-language: the model has no language "{code}". {suggest(code, accepted)}')
-    offered = codes or list(package.family.trained_languages(package))
+    offered = codes or list(Family.of(package).trained_languages(package))
     if not offered:
         raise InputError(
             f"{package.folder}: the package does not say which language it knows, and Wyoming's clients need that. "
@@ -118,10 +126,12 @@ class _Connection:
 
     async def _transcript(self, asked: _Transcribe, kind: str, data: dict[str, Any], payload: bytes) -> dict[str, Any]:
         """The audio is read as it comes, so little is left to do when it stops."""
-        live, audio, captions = LiveAudio(self._service, updates=False), RawAudio(), list[Caption]()
+        live, audio, captions = LiveAudio(self._service, gives_updates=False), RawAudio(), list[Caption]()
         hints = [*(asked.transcript_names or ()), *(asked.transcript_terms or ())]
         terms = [each for each in hints if len(each) <= LONGEST_KEYWORD][:MOST_KEYWORDS]  # no hint may cost the command
-        await live.use({"language": asked.language, "keywords": terms * self._service.recogniser.takes_keywords})
+        await live.use(
+            {"language": asked.language, "keywords": terms if self._service.recogniser.takes_keywords else []}
+        )
         while kind != "audio-stop":
             if kind == "audio-chunk":
                 given = _Format.model_validate(data)
@@ -137,8 +147,13 @@ class _Connection:
         if any(each.flag == "dropped" for each in captions):
             raise RefusalError(429, "Some of the speech was left out, since the server is too busy. Try again.")
         finals = [each for each in captions if each.text]
-        language = {"language": finals[0].language} if finals and finals[0].language else {}
-        return {"text": joined_text(finals, live.listener.request)} | language
+        reply: dict[str, Any] = {"text": joined_text(finals, live.listener.request)}
+        if finals and finals[0].language:
+            reply["language"] = finals[0].language
+        notices = live.take_notices()
+        if notices:
+            reply["notices"] = [notice_fields(notice) for notice in notices]
+        return reply
 
     async def _read(self) -> tuple[str, dict[str, Any], bytes]:
         """A question is answered whenever it comes."""

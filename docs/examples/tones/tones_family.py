@@ -12,6 +12,7 @@ from stt_workflows.plugin import (
     Recogniser,
     Record,
     Segment,
+    Word,
     read_config,
 )
 
@@ -74,8 +75,8 @@ class ToneRecogniser(Recogniser):
     window = MOST_FRAMES * FRAME
 
     def accept(self, request):
-        if request.prompt or request.beams or request.word_times or request.task == "translate":
-            raise InputError("This model takes no prompt, beams, word times or task. Leave them out.")
+        if request.prompt or request.beams or request.task == "translate":
+            raise InputError("This model takes no prompt, beams or task. Leave them out.")
         return request
 
     def decoder(self, request):
@@ -108,15 +109,26 @@ class GraphTones(ToneRecogniser):
 
 
 class ToneDecoder(Decoder):
+    """It only hears. The core finds gaps and loops, gives notices, and makes sentences, subtitles and captions."""
+
     def __init__(self, recogniser):
         self.recogniser = recogniser
 
     def feed(self, chunks):
-        words = self.recogniser.model.settings.words
-        for index, chunk in enumerate(chunks):
-            if index:
-                yield None  # others may take a turn before the model runs again
-            levels = np.linalg.norm(self.recogniser.logits(chunk).reshape(-1, len(words), 2), axis=2)
-            best = [words[row.argmax()] if row.max() > 0.1 else None for row in levels]
-            if text := " ".join(word for word, _ in itertools.groupby(best) if word):
-                yield Segment(chunk.kept.start / RATE, chunk.kept.stop / RATE, text)
+        for chunk in chunks:
+            words = tuple(self.words_in(chunk))
+            if words:
+                text = " ".join(word.text for word in words)
+                yield Segment(words[0].start, words[-1].end, text, words=words)
+
+    def words_in(self, chunk):
+        names = self.recogniser.model.settings.words
+        responses = self.recogniser.logits(chunk).reshape(-1, len(names), 2)  # [frames, words, cosine and sine]
+        levels = np.linalg.norm(responses, axis=2)
+        loudest = [names[row.argmax()] if row.max() > 0.1 else None for row in levels]
+        start = chunk.start
+        for name, frames in itertools.groupby(loudest):
+            end = start + FRAME * len(list(frames))
+            if name:
+                yield Word(start / RATE, end / RATE, name)
+            start = end

@@ -1,10 +1,10 @@
 """The CTC family's declaration."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stt_families.ctc import checkpoint, pinning
 from stt_families.ctc.acoustic import GraphCtc
 from stt_families.ctc.settings import LENGTH, CtcSettings
 from stt_workflows.plugin import (
@@ -13,13 +13,15 @@ from stt_workflows.plugin import (
     Family,
     Graph,
     Model,
-    PassContext,
     PinGraphs,
     Placement,
     Recogniser,
     Sizes,
     SourceModel,
 )
+
+if TYPE_CHECKING:  # a package's runtime lacks it
+    from stt_workflows.plugin import PassContext
 
 _LIBRISPEECH_LABELS = {"", " ", "'", *string.ascii_uppercase}
 
@@ -33,27 +35,36 @@ class Ctc(Family[CtcSettings]):
     dimensions = ("seconds", LENGTH, "length", "batch")
     workflows = {"npu.intel": "wav2vec2_npu.json"}
 
-    read_checkpoint = staticmethod(checkpoint.read_settings)
-    static_graphs = staticmethod(pinning.static_graphs)
+    def read_checkpoint(self, folder: Path) -> CtcSettings:
+        from stt_families.ctc.building.checkpoint import read_settings
+
+        return read_settings(folder)
+
+    def static_graphs(self, model: Model, sizes: Sizes) -> Iterable[Graph]:
+        from stt_families.ctc.building.pinning import static_graphs
+
+        return static_graphs(model, sizes)
 
     def takes_graph_file(self, file: Path, vocabulary: Path | None) -> bool:
         return vocabulary is not None
 
     def read_graph_file(self, file: Path, graph: Graph, vocabulary: Path | None) -> tuple[Graph, CtcSettings]:
-        from stt_families.ctc.graph_file import read_settings
+        from stt_families.ctc.building.graph_file import read_settings
 
         assert vocabulary is not None
         settings = read_settings(file, graph, vocabulary / "vocab.json" if vocabulary.is_dir() else vocabulary)
         return graph.changed(role=self.audio_role), settings
 
-    def export(self, model: Model, context: PassContext, opset: int) -> Model:
-        from stt_families.ctc.export import export
+    def export(self, model: Model, context: "PassContext", opset: int) -> Model:
+        from stt_families.ctc.building.export import export
 
         return export(model, context, opset)
 
-    def pin(self, model: Model, sizes: Sizes, context: PassContext, pin_graphs: PinGraphs) -> Model:
+    def pin(self, model: Model, sizes: Sizes, context: "PassContext", pin_graphs: PinGraphs) -> Model:
+        from stt_families.ctc.building.pinning import check_padding
+
         pinned = super().pin(model, sizes, context, pin_graphs)
-        pinning.check_padding(model, context.written(pinned), context)
+        check_padding(model, context.written(pinned), context)
         return pinned
 
     def sizes_of_shapes(self, model: Model, shapes: Sequence[Sequence[int]] | None) -> Sizes:
@@ -69,11 +80,11 @@ class Ctc(Family[CtcSettings]):
         return model.settings.languages
 
     def load_source(self, model: Model, placement: Placement) -> SourceModel:
-        from stt_families.ctc.source import SourceCtc
+        from stt_families.ctc.building.source import SourceCtc
 
         return SourceCtc(model, placement)
 
     def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
-        from stt_families.ctc.pytorch import TransformersCtc
+        from stt_families.ctc.building.pytorch import TransformersCtc
 
         return TransformersCtc(model, placement)

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from stt_families.ctc.settings import CtcSettings
-from stt_families.ctc_decoding import GreedyDecoder
+from stt_families.ctc_decoding import CtcDecoder
+from stt_families.ctc_keywords import Alphabet
+from stt_families.greedy_options import refuse_search_options
+from stt_families.keywords import check_spellings
 from stt_workflows.plugin import (
     RATE,
     Decoder,
-    InputError,
     Model,
     Placement,
     Recogniser,
@@ -31,18 +33,13 @@ class CtcRecogniser(Recogniser):
         self.overlap = min(RATE, self.window // 8)
 
     def accept(self, request: Request) -> Request:
-        asked = {
-            "translation": request.task not in (None, "transcribe"),
-            "prompt": request.prompt,
-            "beam search": (request.beams or 1) > 1,
-            "limit on new tokens": request.max_new_tokens,
-        }
-        if refused := [name for name, is_asked in asked.items() if is_asked]:
-            raise InputError(f"A CTC model has no {refused[0]}. Leave that option out, or use a Whisper package.")
+        refuse_search_options(request, "A CTC model")
+        if request.keywords:
+            check_spellings(request.keywords, Alphabet(self.settings.labels).can_write)
         return replace(request, language=request.language and language_code(request.language))
 
     def decoder(self, request: Request) -> Decoder:
-        return GreedyDecoder(self.logits, self.settings.labels, self.settings.stride, request)
+        return CtcDecoder(self.logits, self.settings.labels, self.settings.stride, request)
 
     def normalised(self, samples: Samples) -> Samples:
         """Before any padding, which would dilute the statistics."""

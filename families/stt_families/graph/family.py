@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stt_families.graph import onnx_pinning
 from stt_families.graph.runner import GraphRunner, random_inputs
 from stt_families.graph.settings import BATCH, GraphSettings
-from stt_workflows.plugin import Backend, Family, Feeds, Graph, LoadedModel, Model, PassContext, PinGraphs, Sizes
+from stt_workflows.plugin import Backend, Family, Feeds, Graph, LoadedModel, Model, PinGraphs, Sizes
+
+if TYPE_CHECKING:  # a package's runtime lacks it
+    from stt_workflows.plugin import PassContext
 
 _MAX_CASES = 8
 _USAGE = """\
@@ -40,10 +43,12 @@ class PlainGraph(Family[GraphSettings]):
         is_length = any(word in str(first).lower() for word in ("len", "time", "seq", "frame", "sample"))
         return graph, GraphSettings(batch_dimension=None if is_length else first)
 
-    def pin(self, model: Model, sizes: Sizes, context: PassContext, pin_graphs: PinGraphs) -> Model:
+    def pin(self, model: Model, sizes: Sizes, context: "PassContext", pin_graphs: PinGraphs) -> Model:
         if model.manifest.format != "openvino":
+            from stt_families.graph.building import onnx_pinning
+
             return onnx_pinning.pin(model, sizes, context, pin_graphs)
-        from stt_families.graph import openvino_pinning
+        from stt_families.graph.building import openvino_pinning
 
         return openvino_pinning.pin(model, sizes, context)  # it makes the graphs itself, to repair them
 

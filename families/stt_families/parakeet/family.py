@@ -1,18 +1,22 @@
 """The Parakeet family's declaration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stt_families.parakeet import checkpoint, credit, pinning
 from stt_families.parakeet.graphs import GraphParakeet
-from stt_families.parakeet.settings import CONFORMER, ParakeetSettings
-from stt_workflows.plugin import Backend, Family, Model, PassContext, Placement, Recogniser, SourceModel, StrongModel
+from stt_families.parakeet.settings import CONFORMER, CTC, TDT, ParakeetSettings
+from stt_workflows.plugin import Backend, Family, Graph, Model, Placement, Recogniser, Sizes, SourceModel, StrongModel
+
+if TYPE_CHECKING:  # a package's runtime lacks it
+    from stt_workflows.plugin import PassContext
 
 _V3_LANGUAGES = "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"
 
 
 class Parakeet(Family[ParakeetSettings]):
     settings = ParakeetSettings
-    model_types = (checkpoint.TDT, checkpoint.CTC)
+    model_types = (TDT, CTC)
     audio_role = CONFORMER
     bucket_axis = "frames"
     source_libraries = ("transformers", "torch", "tokenizers")
@@ -22,12 +26,23 @@ class Parakeet(Family[ParakeetSettings]):
         "nvidia/parakeet-tdt-0.6b-v3", tuple(_V3_LANGUAGES.split()), download_gb=2.5, build_memory_gib=6
     )
 
-    read_checkpoint = staticmethod(checkpoint.read_settings)
-    static_graphs = staticmethod(pinning.static_graphs)
-    readme_sections = staticmethod(credit.readme_sections)
+    def read_checkpoint(self, folder: Path) -> ParakeetSettings:
+        from stt_families.parakeet.building.checkpoint import read_settings
 
-    def export(self, model: Model, context: PassContext, opset: int) -> Model:
-        from stt_families.parakeet.export import export
+        return read_settings(folder)
+
+    def static_graphs(self, model: Model, sizes: Sizes) -> Iterable[Graph]:
+        from stt_families.parakeet.building.pinning import static_graphs
+
+        return static_graphs(model, sizes)
+
+    def readme_sections(self, model: Model) -> Iterable[str]:
+        from stt_families.parakeet.building.credit import readme_sections
+
+        return readme_sections(model)
+
+    def export(self, model: Model, context: "PassContext", opset: int) -> Model:
+        from stt_families.parakeet.building.export import export
 
         return export(model, context, opset)
 
@@ -35,12 +50,12 @@ class Parakeet(Family[ParakeetSettings]):
         return GraphParakeet(model, backend)
 
     def load_source(self, model: Model, placement: Placement) -> SourceModel:
-        from stt_families.parakeet.source import SourceParakeet
+        from stt_families.parakeet.building.source import SourceParakeet
 
         return SourceParakeet(model, placement)
 
     def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
-        from stt_families.parakeet.pytorch import TorchParakeet
+        from stt_families.parakeet.building.pytorch import TorchParakeet
 
         return TorchParakeet(model, placement)
 

@@ -1,12 +1,16 @@
 """What both ways of running Parakeet share: the request, and the choice of a decoder."""
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
 
-from stt_families.ctc_decoding import GreedyDecoder
-from stt_families.parakeet.scripts import tokens_of_other_scripts
+from stt_families.ctc_decoding import CtcDecoder
+from stt_families.ctc_keywords import Alphabet
+from stt_families.greedy_options import refuse_search_options
+from stt_families.keywords import check_spellings
+from stt_families.parakeet.scripts import has_other_script, tokens_of_other_scripts
 from stt_families.parakeet.settings import ParakeetSettings
 from stt_families.parakeet.tdt import Floats, Tokens, Transducer
 from stt_families.parakeet.tdt_decoder import TdtDecoder
@@ -24,6 +28,7 @@ from stt_workflows.plugin import (
 )
 
 _SHORTEST = RATE // 10
+_MOST_DECODERS = 8  # are kept, since indexing the tokens for a language and its keywords takes milliseconds
 
 
 def long_enough(samples: Samples) -> Samples:
@@ -36,7 +41,9 @@ class ParakeetRecogniser(Recogniser):
 
     def __init__(self, model: Model[ParakeetSettings], placement: Placement, window: int | None = None) -> None:
         super().__init__(model, placement)
-        self.settings = settings = model.settings
+        settings = model.settings
+        self.settings = settings
+        self._decoders: dict[Hashable, TdtDecoder] = {}
         self.window = window or settings.most_positions * settings.stride
         # A transducer that hears part of a word at a chunk's edge often skips whole sentences.
         self.overlap = 0 if settings.transducer else min(RATE, self.window // 8)
@@ -52,30 +59,44 @@ class ParakeetRecogniser(Recogniser):
     def join(self, encoded: Floats, predicted: Floats) -> Floats: ...
 
     def accept(self, request: Request) -> Request:
-        asked = {
-            "translation": request.task not in (None, "transcribe"),
-            "prompt": request.prompt,
-            "beam search": (request.beams or 1) > 1,
-            "limit on new tokens": request.max_new_tokens,
-        }
-        if refused := [name for name, is_asked in asked.items() if is_asked]:
-            remedy = "Give names and terms as keywords" if request.prompt else "Leave that option out"
-            raise InputError(f"Parakeet has no {refused[0]}. {remedy}, or use a Whisper package.")
-        known, language = self.settings.languages, request.language and language_code(request.language)
+        refuse_search_options(request, "Parakeet")
+        known = self.settings.languages
+        language = request.language and language_code(request.language)
         if known and language and language not in known:
             raise InputError(
                 f'This model has no language "{request.language}", only {", ".join(sorted(known))}. '
                 "For others, use a Whisper package."
             )
-        return replace(request, language=language or (known[0] if len(known) == 1 else None))
+        if not language and len(known) == 1:
+            language = known[0]
+        request = replace(request, language=language or None)
+        if request.keywords and self.settings.transducer:
+            check_spellings(request.keywords, self._transducer(language, is_careful=False).can_write)
+        elif request.keywords:
+            check_spellings(request.keywords, Alphabet(self.settings.labels).can_write)
+        return request
 
     def decoder(self, request: Request) -> Decoder:
         settings = self.settings
         if not settings.transducer:
-            return GreedyDecoder(self.logits, settings.labels, settings.stride, request)
-        suppressed = [*settings.transducer.suppressed, *tokens_of_other_scripts(settings.labels, request.language)]
-        transducer = Transducer(self, settings.transducer, settings.labels, suppressed)
-        return TdtDecoder(self.encode, transducer, settings.stride, request)
+            return CtcDecoder(self.logits, settings.labels, settings.stride, request)
+        is_careful = request.effort == "careful" and self.has_careful_search(request)
+        key = (request.language, is_careful, request.keywords)
+        if key not in self._decoders:
+            if len(self._decoders) >= _MOST_DECODERS:
+                self._decoders.clear()
+            transducer = self._transducer(request.language, is_careful)
+            self._decoders[key] = TdtDecoder(self.encode, transducer, settings.stride, request.keywords)
+        return self._decoders[key]
+
+    def has_careful_search(self, request: Request) -> bool:
+        """It keeps to the language's own letters."""
+        return self.settings.transducer is not None and has_other_script(request.language)
+
+    def _transducer(self, language: str | None, is_careful: bool) -> Transducer:
+        assert self.settings.transducer is not None
+        ruled_out = tokens_of_other_scripts(self.settings.labels, language, is_careful)
+        return Transducer(self, self.settings.transducer, self.settings.labels, ruled_out, insists=is_careful)
 
     def logits(self, chunk: Chunk) -> Floats:
         """[positions, classes]. A transducer's are those after two fixed tokens."""

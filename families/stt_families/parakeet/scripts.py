@@ -1,17 +1,26 @@
 """Rules out other languages' scripts: Parakeet cannot be told the language, and may take an accent for Russian."""
 
-import functools
-import re
+from collections.abc import Sequence
 
-_LATIN = "cs da de en es et fi fr hr hu it lt lv mt nl pl pt ro sk sl sv".split()
-_GREEK, _CYRILLIC = "\u0370-\u03ff\u1f00-\u1fff", "\u0400-\u04ff"
-# Latin letters stay, since every language borrows names in them.
-_RULED_OUT = dict.fromkeys(_LATIN, _GREEK + _CYRILLIC) | dict.fromkeys(("bg", "ru", "uk"), _GREEK) | {"el": _CYRILLIC}
+import regex
+
+_LATIN_LANGUAGES = "cs da de en es et fi fr hr hu it lt lv mt nl pl pt ro sk sl sv".split()
+_OTHER_SCRIPTS = {"bg": "Cyrillic", "ru": "Cyrillic", "uk": "Cyrillic", "el": "Greek"}
 
 
-@functools.lru_cache(maxsize=32)
-def tokens_of_other_scripts(labels: tuple[str, ...], language: str | None) -> tuple[int, ...]:
-    if language not in _RULED_OUT:
-        return ()
-    foreign = re.compile(f"[{_RULED_OUT[language]}]")
-    return tuple(token for token, label in enumerate(labels) if foreign.search(label))
+def has_other_script(language: str | None) -> bool:
+    """Whether the language is written in other letters than Latin ones."""
+    return language in _OTHER_SCRIPTS
+
+
+def tokens_of_other_scripts(labels: Sequence[str], language: str | None, is_strict: bool = False) -> list[int]:
+    """Latin letters stay unless it `is_strict`, since every language borrows names in them."""
+    if language in _LATIN_LANGUAGES:
+        scripts = {"Cyrillic", "Greek"}
+    elif language in _OTHER_SCRIPTS:
+        scripts = {"Cyrillic", "Greek", "Latin"} if is_strict else {"Cyrillic", "Greek"}
+        scripts.remove(_OTHER_SCRIPTS[language])
+    else:
+        return []
+    foreign_letter = regex.compile("|".join(rf"\p{{{script}}}" for script in scripts))
+    return [token for token, label in enumerate(labels) if foreign_letter.search(label)]

@@ -6,7 +6,14 @@ from pydantic import Field
 
 from stt_workflows.plugin import Record
 
-CONFORMER, PREDICTOR, JOINT = "conformer", "predictor", "joint"
+# A checkpoint's model_type.
+TDT = "parakeet_tdt"
+CTC = "parakeet_ctc"
+# The graphs' roles.
+CONFORMER = "conformer"
+PREDICTOR = "predictor"
+JOINT = "joint"
+
 MEL_FILTERS_FILE = "mel_filters.npy"
 _Token = Annotated[int, Field(ge=0, le=2**20)]
 

@@ -1,7 +1,8 @@
 """Greedy decoding of a token-and-duration transducer: each step gives a token or a blank, and how far to move on."""
 
+import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -12,9 +13,11 @@ from stt_families.parakeet.settings import TransducerSettings
 Floats: TypeAlias = NDArray[np.float32]
 Tokens: TypeAlias = NDArray[np.int32]
 
+_LEAST_LOGIT = -60  # below the chosen token's: the exponentials of less are subnormal, and slow
+
 
 class Network(Protocol):
-    """Each row is another segment. The results are the caller's to keep."""
+    """Each row is another chunk. The results are the caller's to keep."""
 
     def predict(self, tokens: Tokens, state: Floats) -> tuple[Floats, Floats]:
         """The prediction after each row's token, and the new state."""
@@ -25,6 +28,8 @@ class Network(Protocol):
 
 @dataclass(frozen=True)
 class Emission:
+    """A token other than the blank. Its position and duration count the encoder's positions."""
+
     text: str
     position: int
     duration: int
@@ -33,8 +38,8 @@ class Emission:
 
 
 @dataclass
-class Reading:
-    """How far one segment has been decoded."""
+class Cursor:
+    """How far one chunk has been decoded."""
 
     encoded: Floats
     predicted: Floats
@@ -47,62 +52,101 @@ class Reading:
     def is_finished(self) -> bool:
         return self.position >= len(self.encoded)
 
+    def copy(self) -> "Cursor":
+        return replace(self, emissions=list(self.emissions))
+
+
+KeywordStep: TypeAlias = Callable[[Cursor, Floats], Cursor | None]
+"""Given a cursor and its logits: the cursor after a keyword, if one begins there."""
+
 
 class Transducer:
     def __init__(
-        self, network: Network, settings: TransducerSettings, labels: Sequence[str], suppressed: Sequence[int] = ()
+        self,
+        network: Network,
+        settings: TransducerSettings,
+        labels: Sequence[str],
+        ruled_out: Sequence[int] = (),
+        insists: bool = False,
     ) -> None:
-        self._network, self._settings, self.blank, self.labels = network, settings, settings.blank, labels
-        self._suppressed, self._first_duration = np.array(suppressed, np.intp), -len(settings.durations)
+        """If it `insists`, it writes another token in place of one that is ruled out, and never a blank."""
+        self.blank = settings.blank
+        self.labels = labels
+        self._network = network
+        self._settings = settings
+        self._ruled_out = np.array([*settings.suppressed, *ruled_out], np.intp)
+        self._insists = insists
 
-    def letters(self) -> set[str]:
-        """Those that it may write, in lower case."""
-        suppressed = set(self._suppressed.tolist())
-        return set("".join(label for token, label in enumerate(self.labels) if token not in suppressed).lower())
+    def can_write(self, text: str) -> bool:
+        return self._letters.issuperset(text.lower())
 
-    def start(self, segments: Sequence[Floats]) -> list[Reading]:
-        state = np.zeros((1, self._settings.state_size), np.float32)
-        predicted, state = self._network.predict(np.array([self.blank], np.int32), state)
-        return [Reading(encoded, predicted[0], state[0]) for encoded in segments]
+    @functools.cached_property
+    def _letters(self) -> set[str]:
+        ruled_out = set(self._ruled_out.tolist())
+        allowed = [label for token, label in enumerate(self.labels) if token not in ruled_out]
+        return set("".join(allowed).lower())
 
-    def logits(self, readings: Sequence[Reading]) -> Floats:
-        encoded = np.array([each.encoded[each.position] for each in readings])
-        logits = self._network.join(encoded, np.array([each.predicted for each in readings]))
-        logits[:, self._suppressed] = -np.inf
+    def decode(self, encoded_chunks: Sequence[Floats], after_keyword: KeywordStep | None) -> list[list[Emission]]:
+        """All chunks go in step, so that the weights are read once for all of them."""
+        cursors = self._start(encoded_chunks)
+        while True:
+            active = [index for index, cursor in enumerate(cursors) if not cursor.is_finished]
+            if not active:
+                return [cursor.emissions for cursor in cursors]
+            logits = self.logits([cursors[index] for index in active])
+            plain_rows = []
+            for row, index in enumerate(active):
+                further = after_keyword(cursors[index], logits[row]) if after_keyword else None
+                if further:
+                    cursors[index] = further
+                else:
+                    plain_rows.append(row)
+            if len(plain_rows) < len(active):
+                logits = logits[plain_rows]
+            tokens = self.of_tokens(logits).argmax(axis=1).tolist()
+            self.advance([cursors[active[row]] for row in plain_rows], logits, tokens)
+
+    def logits(self, cursors: Sequence[Cursor]) -> Floats:
+        """[cursors, tokens and then durations]"""
+        encoded = np.array([cursor.encoded[cursor.position] for cursor in cursors])
+        predicted = np.array([cursor.predicted for cursor in cursors])
+        logits = self._network.join(encoded, predicted)
+        if self._insists:
+            would_write = self.of_tokens(logits).argmax(axis=1) != self.blank
+            logits[would_write, self.blank] = -np.inf
+        logits[:, self._ruled_out] = -np.inf
         return logits
 
     def of_tokens(self, logits: Floats) -> Floats:
-        return logits[..., : self._first_duration]
+        return logits[..., : len(self.labels)]
 
-    def advance(self, readings: Sequence[Reading], logits: Floats, tokens: Sequence[int]) -> None:
-        """Each reading takes its token, and moves on by the likeliest duration."""
-        durations = logits[:, self._first_duration :].argmax(axis=1).tolist()
-        for reading, row, token, index in zip(readings, self.of_tokens(logits), tokens, durations, strict=True):
-            duration = self._settings.durations[index]
-            reading.tokens_here += 1
-            if token == self.blank or reading.tokens_here == self._settings.most_tokens_at_a_position:
-                duration = max(1, duration)
-            if token != self.blank:
-                logprob = -float(np.log(np.exp(np.maximum(row - row[token], -60)).sum()))  # subnormals are slow
-                reading.emissions.append(Emission(self.labels[token], reading.position, duration, logprob, token))
-            if duration:
-                reading.position, reading.tokens_here = reading.position + duration, 0
-        pairs = [pair for pair in zip(readings, tokens, strict=True) if pair[1] != self.blank]
-        if pairs:
-            states = np.array([reading.state for reading, _ in pairs])
-            results = self._network.predict(np.array([token for _, token in pairs], np.int32), states)
-            for (reading, _), predicted, state in zip(pairs, *results, strict=True):
-                reading.predicted, reading.state = predicted, state
+    def advance(self, cursors: Sequence[Cursor], logits: Floats, tokens: Sequence[int]) -> None:
+        """Each cursor takes its token, and moves on by the likeliest duration."""
+        for cursor, row, token in zip(cursors, logits, tokens, strict=True):
+            self._move(cursor, row, token)
+        emitting = [cursor for cursor, token in zip(cursors, tokens, strict=True) if token != self.blank]
+        if not emitting:
+            return
+        emitted = np.array([token for token in tokens if token != self.blank], np.int32)
+        predictions, states = self._network.predict(emitted, np.array([cursor.state for cursor in emitting]))
+        for cursor, predicted, state in zip(emitting, predictions, states, strict=True):
+            cursor.predicted = predicted
+            cursor.state = state
 
-    def decode(
-        self, segments: Sequence[Floats], takes_keyword: Callable[[Reading, Floats], bool] | None = None
-    ) -> list[list[Emission]]:
-        """All in step, so that the weights are read once for all. `takes_keyword` may move a reading on by itself."""
-        readings = self.start(segments)
-        while active := [each for each in readings if not each.is_finished]:
-            logits = self.logits(active)
-            if takes_keyword:
-                rows = [row for row, each in enumerate(active) if not takes_keyword(each, logits[row])]
-                active, logits = [active[row] for row in rows], logits[rows]
-            self.advance(active, logits, self.of_tokens(logits).argmax(axis=1).tolist())
-        return [each.emissions for each in readings]
+    def _start(self, encoded_chunks: Sequence[Floats]) -> list[Cursor]:
+        no_state = np.zeros((1, self._settings.state_size), np.float32)
+        predicted, state = self._network.predict(np.array([self.blank], np.int32), no_state)
+        return [Cursor(encoded, predicted[0], state[0]) for encoded in encoded_chunks]
+
+    def _move(self, cursor: Cursor, logits: Floats, token: int) -> None:
+        duration = self._settings.durations[int(logits[len(self.labels) :].argmax())]
+        cursor.tokens_here += 1
+        if token == self.blank or cursor.tokens_here == self._settings.most_tokens_at_a_position:
+            duration = max(1, duration)
+        if token != self.blank:
+            relative = np.maximum(self.of_tokens(logits) - logits[token], _LEAST_LOGIT)
+            logprob = -float(np.log(np.exp(relative).sum()))
+            cursor.emissions.append(Emission(self.labels[token], cursor.position, duration, logprob, token))
+        if duration:
+            cursor.position += duration
+            cursor.tokens_here = 0

@@ -1,20 +1,27 @@
 """Whisper's declaration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stt_families.whisper import checkpoint, pinning, readme
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import (
     Backend,
     Family,
     Graph,
     Model,
-    PassContext,
     Placement,
     Recogniser,
+    Sizes,
     SourceModel,
     StrongModel,
 )
+
+if TYPE_CHECKING:  # a package's runtime lacks it
+    from stt_workflows.plugin import PassContext
+
+# It writes Chinese in a region's characters, and has no wheel for Windows on ARM.
+_OPENCC = 'opencc>=1.1.9,<2; sys_platform != "win32" or platform_machine != "ARM64"'
 
 
 class Whisper(Family[WhisperSettings]):
@@ -35,36 +42,56 @@ class Whisper(Family[WhisperSettings]):
     }
     strong_model = StrongModel("openai/whisper-large-v3-turbo", (), download_gb=1.6, build_memory_gib=9)
 
-    read_checkpoint = staticmethod(checkpoint.read_settings)
-    static_graphs = staticmethod(pinning.static_graphs)
-    sizes_of_shapes = staticmethod(pinning.sizes_of_shapes)
-    readme_sections = staticmethod(readme.sections)
+    def read_checkpoint(self, folder: Path) -> WhisperSettings:
+        from stt_families.whisper.building.checkpoint import read_settings
 
-    def export(self, model: Model, context: PassContext, opset: int) -> Model:
-        from stt_families.whisper.export import export
+        return read_settings(folder)
+
+    def static_graphs(self, model: Model, sizes: Sizes) -> Iterable[Graph]:
+        from stt_families.whisper.building.pinning import static_graphs
+
+        return static_graphs(model, sizes)
+
+    def sizes_of_shapes(self, model: Model, shapes: Sequence[Sequence[int]] | None) -> Sizes:
+        from stt_families.whisper.building.pinning import sizes_of_shapes
+
+        return sizes_of_shapes(model, shapes)
+
+    def readme_sections(self, model: Model) -> Iterable[str]:
+        from stt_families.whisper.building.readme import sections
+
+        return sections(model)
+
+    def export(self, model: Model, context: "PassContext", opset: int) -> Model:
+        from stt_families.whisper.building.export import export
 
         return export(model, context, opset)
 
     def pinning_advice(self, graphs: Sequence[Graph], is_own_package: bool) -> str | None:
-        return pinning.ADVICE if is_own_package or any(map(pinning.has_whispers_shapes, graphs)) else None
+        from stt_families.whisper.building.pinning import ADVICE, has_whispers_shapes
+
+        is_whisper = is_own_package or any(has_whispers_shapes(graph) for graph in graphs)
+        return ADVICE if is_whisper else None
 
     def load(self, model: Model, backend: Backend) -> Recogniser:
-        from stt_families.whisper.in_graph import InGraphWhisper
-        from stt_families.whisper.stepwise import StepwiseWhisper
+        from stt_families.whisper.runners.in_graph import InGraphWhisper
+        from stt_families.whisper.runners.stepwise import StepwiseWhisper
 
-        return (InGraphWhisper if "beam_search" in model.manifest.traits else StepwiseWhisper)(model, backend)
+        if "beam_search" in model.manifest.traits:
+            return InGraphWhisper(model, backend)
+        return StepwiseWhisper(model, backend)
 
     def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
         if model.manifest.format == "genai":
-            from stt_families.whisper.genai import GenAIWhisper
+            from stt_families.whisper.runners.genai import GenAIWhisper
 
             return GenAIWhisper(model, placement)
-        from stt_families.whisper.pytorch import TransformersWhisper
+        from stt_families.whisper.building.pytorch import TransformersWhisper
 
         return TransformersWhisper(model, placement)
 
     def load_source(self, model: Model, placement: Placement) -> SourceModel:
-        from stt_families.whisper.source import SourceWhisper
+        from stt_families.whisper.building.source import SourceWhisper
 
         return SourceWhisper(model, placement)
 
@@ -72,4 +99,5 @@ class Whisper(Family[WhisperSettings]):
         return model.settings.languages
 
     def requirements(self, model: Model) -> Sequence[str]:
-        return ["openvino", "openvino-genai"] * (model.manifest.format == "genai")
+        names = ["openvino", "openvino-genai"] if model.manifest.format == "genai" else []
+        return [*names, _OPENCC] if "zh" in model.settings.languages else names

@@ -1,17 +1,17 @@
-"""What every way of running Whisper shares: the request, the language, the prompt, and retries and timing."""
+"""What every way of running Whisper shares: the request, the prompt, and what the first token says of the audio."""
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stt_families.whisper.alignment import softmax
-from stt_families.whisper.hypothesis import DecodingOptions, Hypothesis
-from stt_families.whisper.keywords import KeywordTrie
-from stt_families.whisper.recording_decoder import RecordingDecoder
+from stt_families.whisper.decoder import WhisperDecoder
+from stt_families.whisper.search.hypothesis import DecodingOptions, Hypothesis
+from stt_families.whisper.search.keywords import KeywordTrie
 from stt_families.whisper.settings import MAX_BEAMS, TOKENIZER_FILE, WhisperSettings
 from stt_families.whisper.vocabulary import Vocabulary
 from stt_workflows.plugin import (
@@ -22,6 +22,7 @@ from stt_workflows.plugin import (
     Placement,
     Recogniser,
     Request,
+    Span,
     language_code,
     suggest,
 )
@@ -34,45 +35,62 @@ log = logging.getLogger("stt_workflows.runtime")
 class WhisperRecogniser(Recogniser):
     detects_language = True
     gives_attention = False
-    """Whether its hypotheses say where each token was heard, and it can tell the language of a part of a chunk."""
+    """Whether its hypotheses say where each token was heard."""
+    # Whisper is less sure of itself than other models, and its captions gain from more context.
+    thresholds = replace(Recogniser.thresholds, unsure_confidence=0.6, context_in_conversation_s=12.0)
 
     def __init__(self, model: Model[WhisperSettings], placement: Placement, vocabulary: Vocabulary | None = None):
         super().__init__(model, placement)
-        self.settings = settings = model.settings
+        settings = model.settings
+        self.settings = settings
         self.vocabulary = vocabulary or Vocabulary.read(model.asset(TOKENIZER_FILE), settings.tokens)
         self.window = settings.samples_held(settings.encoder_positions)
         self.max_tokens = settings.decoder_positions
         """The most that the decoder holds, the prompt included."""
-        self._last_keywords: tuple[tuple[str, ...], KeywordTrie] | None = None
+        self.scored_languages = list(settings.tokens.languages)
+        self._last_keywords: KeywordTrie | None = None
+        if settings.hard_speech:
+            self.thresholds = replace(
+                self.thresholds,
+                careful_confidence=settings.hard_speech.segment_confidence,
+                careful_confidence_in_conversation=settings.hard_speech.conversation_confidence,
+                hard_recording_confidence=settings.hard_speech.recording_confidence,
+                longest_joined_s=settings.hard_speech.max_segment_s,
+            )
 
     @abstractmethod
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:
-        """One for each chunk. Unless they run as a batch, each is decoded only when it is asked for."""
-
-    def expect(self, chunk: Chunk) -> None:
-        """The chunk will soon be decoded whole, so work on it may begin in the background."""
+        """One for each chunk."""
 
     def forced_logits(self, chunk: Chunk, tokens: Sequence[int]) -> NDArray[np.float32]:
         """[tokens, vocabulary]: the prediction after each of the given tokens."""
         raise TypeError(f"{type(self).__name__} gives no logits")
 
     def first_token_probabilities(
-        self, chunk: Chunk, among: Sequence[int], part: range | None = None
+        self, chunk: Chunk, among: Sequence[int], phrase: Span | None = None
     ) -> NDArray[np.float32]:
-        """After the start token comes a language, or no speech. `part` is in positions, and needs `gives_attention`."""
-        return softmax(self.forced_logits(chunk, [self.settings.tokens.start])[0])[list(among)]
+        """After the start token comes a language, or the token for no speech."""
+        (logits,) = self.forced_logits(chunk, [self.settings.tokens.start])
+        return softmax(logits)[list(among)]
+
+    def language_probabilities(
+        self, chunk: Chunk, languages: Sequence[str], phrase: Span | None = None
+    ) -> NDArray[np.float32]:
+        tokens = [self.settings.tokens.languages[language] for language in languages]
+        return self.first_token_probabilities(chunk, tokens, phrase)
+
+    def no_speech_probability(self, chunk: Chunk) -> float | None:
+        token = self.settings.tokens.no_speech
+        return None if token is None else float(self.first_token_probabilities(chunk, [token])[0])
+
+    def logits(self, chunk: Chunk) -> NDArray[np.float32]:
+        tokens = [self.settings.tokens.start, *self.vocabulary.tokens("One, two, three")]
+        return self.forced_logits(chunk, tokens[:7])
 
     def accept(self, request: Request) -> Request:
-        special = self.settings.tokens
-        languages, tasks = self.settings.languages, list(special.tasks) or ["transcribe"]
-        tags = request.languages or [tag for tag in [request.language] if tag]
-        named = {tag if tag in languages else language_code(tag): tag for tag in tags}  # a fine-tune's may be any tag
-        for code, tag in named.items():
-            if code not in languages:
-                raise InputError(f'This model has no language "{tag}". {suggest(code, languages)}')
-        codes = tuple(named)
-        language = codes[0] if len(codes) == 1 else None if codes else self.settings.language
-        if (task := request.task or self.settings.search.task) not in tasks:
+        tasks = list(self.settings.tokens.tasks) or ["transcribe"]
+        task = request.task or self.settings.search.task
+        if task not in tasks:
             raise InputError(f'This model has no task "{task}". {suggest(task, tasks)}')
         if request.beams is not None and not 1 <= request.beams <= MAX_BEAMS:
             raise InputError(f"The number of beams is {request.beams}. Give 1 to {MAX_BEAMS}.")
@@ -80,42 +98,91 @@ class WhisperRecogniser(Recogniser):
             raise InputError(f"The token limit is {request.max_new_tokens}. Give 1 or more.")
         if request.word_times and not self.gives_attention:
             raise InputError("This package gives no word times. One from whisper_cpu.json does.")
-        language = language if special.languages else "en"
-        request = replace(request, timestamps=request.timestamps or self.settings.search.timestamps)
-        return replace(request, task=task, language=language, languages=() if language else codes)
+        languages = self._languages_of(request)
+        if len(languages) == 1:
+            request = replace(request, task=task, language=languages[0], languages=())
+        else:
+            request = replace(request, task=task, language=None, languages=languages)
+        self._warn_of_what_does_not_fit(request)
+        return request
 
     def decoder(self, request: Request) -> Decoder:
-        return RecordingDecoder(self, request)
+        options = self.decoding_options(request)
+        return WhisperDecoder(self.generate, self.settings, self.vocabulary, self.max_tokens, request, options)
 
-    def logits(self, chunk: Chunk) -> NDArray[np.float32]:
-        return self.forced_logits(chunk, [self.settings.tokens.start, *self.vocabulary.tokens("One, two, three")][:7])
+    def batch_size_for(self, request: Request) -> int:
+        return 1  # only some ways of running it gain from a batch
 
-    def decoding_options(self, request: Request) -> Callable[[str | None], DecodingOptions]:
-        """Those for each language that the speech may turn out to be in."""
+    def has_careful_search(self, request: Request) -> bool:
+        hard_speech = self.settings.hard_speech
+        is_greedy = self.settings.search.beams == 1 and not request.beams and not request.keywords
+        return hard_speech is not None and hard_speech.beams > 1 and is_greedy
+
+    def decoding_options(self, request: Request) -> DecodingOptions:
+        defaults = self.settings.search
+        prompt = self._prompt(request)
+        room = self.max_tokens - len(prompt)
+        options = DecodingOptions(
+            prompt,
+            max_new_tokens=min(room, request.max_new_tokens or defaults.max_new_tokens or room),
+            timestamps=defaults.timestamps,
+            draft=request.draft_tokens,
+        )
+        if request.effort == "quick":
+            return options
+        if request.effort == "careful" and self.settings.hard_speech and self.has_careful_search(request):
+            return replace(options, beams=self.settings.hard_speech.beams, is_pruned=True)
+        options = replace(options, beams=request.beams or defaults.beams)
+        if not request.keywords:
+            return options
+        options = replace(options, keywords=self._keyword_trie(request.keywords))
+        if options.beams == 1:  # greedy search could not go back on a keyword that it had begun
+            return replace(options, beams=_KEYWORD_BEAMS, is_pruned=True)
+        return options
+
+    def _languages_of(self, request: Request) -> tuple[str, ...]:
+        """The model's codes for those that the speech may be in. Empty for any."""
+        known = self.settings.languages
+        codes = []
+        for tag in request.languages or filter(None, [request.language]):
+            code = tag if tag in known else language_code(tag)  # a fine-tune's own may be any tag
+            if code not in known:
+                raise InputError(f'This model has no language "{tag}". {suggest(code, known)}')
+            codes.append(code)
+        if not self.settings.tokens.languages:
+            return ("en",)
+        if not codes and self.settings.language:
+            return (self.settings.language,)
+        return tuple(dict.fromkeys(codes))
+
+    def _prompt(self, request: Request) -> tuple[int, ...]:
+        previous_text = self._previous_text(request)[-self._longest_previous_text :]
+        return self.vocabulary.prompt(request.language, request.task, self.settings.search.timestamps, previous_text)
+
+    def _previous_text(self, request: Request) -> list[int]:
+        """The tokens of the user's prompt, which Whisper takes as just said."""
         text = (request.prompt or "").strip()
-        # Whisper takes the prompt as just said. Left open, it goes on from it, and skips words that it holds.
-        hint = self.vocabulary.tokens(f"{text}." if text[-1].isalnum() else text) if text else []
-        longest_hint = self.max_tokens // 2 - 1
-        if len(hint) > longest_hint:
-            log.warning("The prompt has %d tokens; only its last %d fit the model.", len(hint), longest_hint)
+        if not text:
+            return []
+        # It would go on with a sentence that is left open, and skip the words that stand in it.
+        return self.vocabulary.tokens(f"{text}." if text[-1].isalnum() else text)
 
-        def prompt_in(language: str | None) -> tuple[int, ...]:
-            return self.vocabulary.prompt(replace(request, language=language), hint[-longest_hint:])
+    @property
+    def _longest_previous_text(self) -> int:
+        return self.max_tokens // 2 - 1
 
-        room = self.max_tokens - len(prompt_in(self.settings.languages[0]))
+    def _warn_of_what_does_not_fit(self, request: Request) -> None:
+        length = len(self._previous_text(request))
+        if length > self._longest_previous_text:
+            log.warning(
+                "The prompt has %d tokens; only its last %d fit the model.", length, self._longest_previous_text
+            )
+        room = self.max_tokens - len(self._prompt(replace(request, language=self.settings.languages[0])))
         if request.max_new_tokens and request.max_new_tokens > room:
             log.warning("The model holds %d new tokens, so the limit of %d is clamped.", room, request.max_new_tokens)
-        limit = min(room, request.max_new_tokens or self.settings.search.max_new_tokens or room)
-        options = DecodingOptions((), limit, request.timestamps, request.beams or self.settings.search.beams)
-        if request.keywords:
-            options = replace(options, keywords=self._keyword_trie(request.keywords))
-            if options.beams == 1:  # greedy search could not go back on a keyword that it had begun
-                options = replace(options, beams=_KEYWORD_BEAMS, is_pruned=True)
-        return lambda language: replace(options, prompt=prompt_in(language))
 
     def _keyword_trie(self, keywords: tuple[str, ...]) -> KeywordTrie:
-        """The last one is kept, since many recordings come with the same list."""
-        last = self._last_keywords
-        if last is None or last[0] != keywords:
-            last = self._last_keywords = (keywords, KeywordTrie(keywords, self.vocabulary))
-        return last[1]
+        """The last one is kept, since many chunks and recordings come with the same list."""
+        if self._last_keywords is None or self._last_keywords.keywords != keywords:
+            self._last_keywords = KeywordTrie(keywords, self.vocabulary)
+        return self._last_keywords

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_serializer, model_validator
 
-from stt_workflows.plugin import Record
+from stt_workflows.plugin import RATE, Record
 
 TOKENIZER_FILE = "tokenizer.json"
 MEL_FILTERS_FILE = "mel_filters.npy"
@@ -102,6 +102,10 @@ class WhisperSettings(Record):
     @property
     def samples_per_position(self) -> int:
         return self.hop * FRAMES_PER_POSITION
+
+    @property
+    def position_s(self) -> float:
+        return self.samples_per_position / RATE
 
     @property
     def head_size(self) -> int:

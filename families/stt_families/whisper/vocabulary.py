@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stt_families.whisper.byte_pairs import BytePairs
 from stt_families.whisper.settings import SpecialTokens
-from stt_workflows.plugin import InputError, Request, ScoredToken, one_line
+from stt_workflows.plugin import InputError, ScoredToken, one_line
 
 
 class Vocabulary:
@@ -28,12 +28,16 @@ class Vocabulary:
     def tokens(self, text: str, lead: str = " ") -> list[int]:
         return list(self._tokenizer.encode(lead + text.strip()))
 
-    def prompt(self, request: Request, hint: Sequence[int] = ()) -> tuple[int, ...]:
+    def prompt(
+        self, language: str | None, task: str | None, timestamps: bool, previous_text: Sequence[int] = ()
+    ) -> tuple[int, ...]:
         special = self._special
-        tokens = [special.previous, *hint] if hint and special.previous is not None else []
+        tokens = []
+        if previous_text and special.previous is not None:
+            tokens += [special.previous, *previous_text]
         tokens.append(special.start)
-        if special.languages and request.language:
-            tokens += [special.languages[request.language], special.tasks[request.task or "transcribe"]]
-        if not request.timestamps:
+        if special.languages and language:
+            tokens += [special.languages[language], special.tasks[task or "transcribe"]]
+        if not timestamps:
             tokens.append(special.no_timestamps)
         return tuple(tokens)

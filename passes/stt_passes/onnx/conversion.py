@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from stt_workflows.plugin import Model, Pass, PassContext
+from stt_workflows.plugin import Family, Model, Pass, PassContext
 
 
 class OnnxConversion(Pass):
@@ -30,4 +30,4 @@ class OnnxConversion(Pass):
         return ignored | ({"target_opset": "17 is the oldest supported."} if self.target_opset < 17 else {})
 
     def run(self, model: Model, context: PassContext) -> Model:
-        return model.family.export(model, context, max(17, self.target_opset))
+        return Family.of(model).export(model, context, max(17, self.target_opset))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx_ir.passes import common
 
 from stt_passes.fp16 import FP16_MAX, PEAKS, Peak, watch_sample
-from stt_workflows.plugin import Graph, Model, PassContext, read_onnx
+from stt_workflows.plugin import Family, Graph, Model, PassContext, read_onnx
 
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
 _NORMALISATION = "LayerNormalization"
@@ -59,7 +59,7 @@ def probe_in_fp16(model: Model, context: PassContext) -> NDArray[Any]:
     backend = context.backend(model)
     for graph in model.manifest.graphs:
         backend.placement.compiled[graph.file] = backend.compile_edited(graph, _rounding(_typed(model, graph)))
-    return model.family.load(model, backend).probe()
+    return Family.of(model).load(model, backend).probe()
 
 
 def _with_peaks(model: Model, graph: Graph) -> tuple[Any, Sequence[str], Sequence[Peak]]:

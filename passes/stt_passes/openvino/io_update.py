@@ -1,6 +1,6 @@
 from typing import Literal
 
-from stt_workflows.plugin import Model, Pass, PassContext
+from stt_workflows.plugin import Family, Model, Pass, PassContext
 
 
 class OpenVINOIoUpdate(Pass):
@@ -19,4 +19,4 @@ class OpenVINOIoUpdate(Pass):
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_passes.openvino.static_graph import OpenVINOPinner
 
-        return OpenVINOPinner(model, context).pin(model.family.sizes_of_shapes(model, self.input_shapes))
+        return OpenVINOPinner(model, context).pin(Family.of(model).sizes_of_shapes(model, self.input_shapes))

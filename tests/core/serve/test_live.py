@@ -21,7 +21,7 @@ from wyoming.info import Describe, Info
 
 from helpers import RATE, silence, wer, write_wav
 from serving import HEADERS, KEY, NAME, ask, metric, serving
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from helpers import RATE, silence, two_tracks, wer, write_wav
 from serving import KEY, serving, wait_for_requests
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 
 expect.set_options(timeout=60_000)
 

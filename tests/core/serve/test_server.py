@@ -24,7 +24,7 @@ from tritonclient.utils import InferenceServerException
 import stt_workflows
 from helpers import RATE, TINY, encode, silence, wer, write_wav
 from serving import HEADERS, KEY, NAME, ask, fetch, infer, metric, serving, wait_for_requests
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.serve.service import Limits, Service
 
 

@@ -7,18 +7,22 @@ import threading
 
 import numpy as np
 import pytest
+from wyoming.asr import Transcript
+from wyoming.audio import AudioChunk, AudioStop
+from wyoming.client import AsyncTcpClient
 
 import stt_workflows
 from helpers import SPOKEN, build, silence, unzipped
 from random_models import save_ctc
 from serving import REALTIME, client_of, service_of
 from stt_workflows import InputError
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.live.pacing import Pacing
 from stt_workflows.model.folder import Model
-from stt_workflows.runtime.listener import Listener
 from stt_workflows.serve import inbox
 from stt_workflows.serve.realtime_settings import Settings
 from stt_workflows.serve.wyoming import WyomingServer, offered_languages
+from tones import mishear
 
 
 def with_input(**settings):
@@ -34,27 +38,52 @@ def test_some_of_openais_models_leave_turns_to_the_client_unless_it_asks_for_our
     assert Settings.for_model("gpt-4o-transcribe").pause_s
 
 
-def test_speech_that_is_dropped_fails_its_turn_and_not_the_session(tmp_path, monkeypatch):
-    def say(socket):
-        samples = np.concatenate([read_audio(SPOKEN), silence(1)])
-        audio = base64.b64encode((samples * 32767).astype("<i2")).decode()
-        socket.send_json({"type": "input_audio_buffer.append", "audio": audio})
-        events = [socket.receive_json()]
-        while events[-1]["type"] != "conversation.item.done":
-            events.append(socket.receive_json())
-        assert "error" not in [each["type"] for each in events]
-        return events[-2]
+def say(socket):
+    """Returns the event that ends the turn's transcription."""
+    samples = np.concatenate([read_audio(SPOKEN), silence(1)])
+    audio = base64.b64encode((samples * 32767).astype("<i2")).decode()
+    socket.send_json({"type": "input_audio_buffer.append", "audio": audio})
+    events = [socket.receive_json()]
+    while events[-1]["type"] != "conversation.item.done":
+        events.append(socket.receive_json())
+    assert "error" not in [each["type"] for each in events]
+    return events[-2]
 
+
+def test_speech_that_is_dropped_fails_its_turn_and_not_the_session(tmp_path, monkeypatch):
     client = client_of(service_of("whisper-openvino-dynamic", tmp_path))
     with client.websocket_connect(REALTIME) as socket:
         socket.send_json({"type": "session.update", "session": with_input(format={"rate": 16_000})})
         with monkeypatch.context() as far_behind:
-            far_behind.setattr(Listener, "_is_live", True)
-            far_behind.setattr(Listener, "_behind_s", property(lambda _: 100, lambda *_: None), raising=False)
+            far_behind.setattr(Pacing, "must_drop_speech", True)
+            far_behind.setattr(Pacing, "is_in_a_hurry", True)
             failed = say(socket)
         assert (failed["type"].rpartition(".")[2], failed["error"]["code"]) == ("failed", "audio_dropped")
         assert "stored" in say(socket)["transcript"]
     assert "stt_dropped_seconds_total 0.0" not in client.get("/metrics").text
+
+
+def test_live_speech_that_gets_no_text_is_told_to_the_client_the_log_and_the_metrics(tmp_path, caplog):
+    service = service_of("whisper-openvino-dynamic", tmp_path)
+    mishear(service.recogniser, lambda chunk, words, request: [])
+    client = client_of(service)
+    with client.websocket_connect(REALTIME) as socket:
+        socket.send_json({"type": "session.update", "session": with_input(format={"rate": 16_000})})
+        completed = say(socket)
+    assert (completed["transcript"], [each["kind"] for each in completed["notices"]]) == ("", ["untranscribed"])
+    assert "may be speech got no text" in caplog.text
+    assert "stt_untranscribed_seconds_total 0.0" not in client.get("/metrics").text
+
+    async def over_wyoming():
+        server = await asyncio.start_server(WyomingServer(service, ["en"]).serve, "127.0.0.1", 0)
+        async with server, AsyncTcpClient("127.0.0.1", server.sockets[0].getsockname()[1]) as connection:
+            samples = (read_audio(SPOKEN) * 32767).astype("<i2").tobytes()
+            await connection.write_event(AudioChunk(16_000, 2, 1, samples).event())
+            await connection.write_event(AudioStop().event())
+            return await connection.read_event()
+
+    event = asyncio.run(over_wyoming())
+    assert (Transcript.from_event(event).text, event.data["notices"][0]["kind"]) == ("", "untranscribed")
 
 
 def test_a_socket_is_read_ahead_of_its_session_but_only_so_far(monkeypatch):

@@ -10,7 +10,7 @@ import stt_workflows
 from helpers import RATE, build, pinned, wer, whole
 from random_models import CTC_TOKENS, export, save_ctc
 from references import ctc_logits, ctc_text
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.plugin import relative_difference
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"

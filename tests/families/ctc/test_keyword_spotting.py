@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from stt_families.ctc_keywords import KeywordSpotter
+from stt_families.ctc_keywords import Alphabet, KeywordSpotter
+from stt_families.keywords import check_spellings
 from stt_workflows import InputError
 
 LABELS = ["", " ", *"ABCDEFGHIJKLMNOPQRSTUVWXYZ'"]
@@ -39,7 +40,7 @@ def test_accents_and_hyphens_are_spelt_as_the_model_can():
 
 
 def test_what_cannot_be_spelt_is_named(caplog):
-    KeywordSpotter(["B12", "Grignard"], LABELS)
+    check_spellings(["B12", "Grignard"], Alphabet(LABELS).can_write)
     assert 'cannot spell "B12"' in caplog.text
     with pytest.raises(InputError, match="numbers in words"):
-        KeywordSpotter(["B12"], LABELS)
+        check_spellings(["B12"], Alphabet(LABELS).can_write)

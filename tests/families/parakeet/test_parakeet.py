@@ -17,12 +17,12 @@ from helpers import QUANTISE, RATE, build, pinned, whole, write_json, write_wav
 from random_parakeet import save_parakeet
 from stt_backends.native import library
 from stt_workflows import InputError
-from stt_workflows.chain.input_model import open_checkpoint
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.report.records import Report
+from stt_workflows.building.runs.chain.input_model import open_checkpoint
+from stt_workflows.loading.packages import load_model
 from stt_workflows.model.manifest import CPU
 from stt_workflows.plugin import Placement, Request, relative_difference
-from stt_workflows.report.records import Report
-from stt_workflows.runtime.loading import load_model
 
 CONVERT = ("OnnxConversion", "OpenVINOConversion")
 WEIGHTS_ONLY = {"type": "OpenVINOQuantization", "activations": False}

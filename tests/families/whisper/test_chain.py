@@ -7,7 +7,7 @@ import stt_workflows
 from helpers import QUANTISE, TINY, build, load_graphs, pinned, wer, whole
 from random_models import save_whisper
 from references import whisper_logits, whisper_tokens
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.model.folder import Model
 from stt_workflows.plugin import Request, relative_difference
 

@@ -8,8 +8,8 @@ import pytest
 
 import stt_workflows
 from helpers import TINY, wer
-from stt_families.whisper.passes.model_server import OpenVINOModelServerPackaging
-from stt_workflows.data.audio import read_audio
+from stt_families.whisper.building.passes.model_server import OpenVINOModelServerPackaging
+from stt_workflows.audio.reading import read_audio
 from stt_workflows.plugin import Model, run_passes
 
 pytestmark = pytest.mark.slow

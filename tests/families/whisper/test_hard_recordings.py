@@ -1,19 +1,23 @@
 """whisper-tiny on music, quiet speakers, skipped sentences, prompts, keywords and two languages."""
 
 import dataclasses
+import html
+import io
 import json
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import srt
+import webvtt
 
 import stt_workflows
 from helpers import RATE, silence, wer
 from sounds import at_level, hum, knocks, said, spoken, tune
-from stt_families.whisper.beam_search import BeamSearch
-from stt_families.whisper.keywords import KeywordTrie, Match
+from stt_families.whisper.search.beam_search import BeamSearch
+from stt_families.whisper.search.keywords import KeywordTrie, Match
 from stt_workflows import InputError
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 
 
 @pytest.fixture
@@ -199,3 +203,30 @@ class TornAtTheEnd:
 def test_a_pruned_search_does_not_say_a_sentence_twice_as_a_plain_one_would(is_pruned, times):
     options = SimpleNamespace(beams=3, keywords=None, is_pruned=is_pruned)
     assert BeamSearch(TornAtTheEnd(), options).best() == TornAtTheEnd.sentence * times
+
+
+def test_every_format_has_the_same_words(cli, cpu_package, clips):
+    def output(form):
+        return cli("transcribe", cpu_package, clips[-1].audio, "--language", "en", "--format", form).out
+
+    words = output("txt").split()
+    assert json.loads(output("json"))["text"].split() == words
+    assert " ".join(cue.content for cue in srt.parse(output("srt"))).split() == words
+    assert html.unescape(" ".join(cue.text for cue in webvtt.from_buffer(io.StringIO(output("vtt"))))).split() == words
+
+
+def test_a_doubtful_language_loses_to_one_whose_text_is_surer(model, clips):
+    in_doubt = {"de": 0.5, "en": 0.4}
+    model.language_probabilities = lambda chunk, codes, phrase=None: np.array([in_doubt.get(c, 0) for c in codes])
+    transcript = model.transcribe(clips[1].audio)
+    assert (transcript.language, wer(clips[1].reference, transcript.text)) == ("en", 0)
+
+
+def test_a_careful_search_that_ends_early_does_not_replace_the_text(model, clips, monkeypatch):
+    def ending_early(chunk, options, hypothesis):
+        return dataclasses.replace(hypothesis, tokens=hypothesis.tokens[:1]) if options.beams > 1 else hypothesis
+
+    model.thresholds = dataclasses.replace(model.thresholds, careful_confidence=1)
+    searches = spy_on(model, monkeypatch, ending_early)
+    assert wer(clips[1].reference, model.transcribe(clips[1].audio, language="en").text) == 0
+    assert [beams for _, beams in searches] == [1, 4]

@@ -10,7 +10,7 @@ import pytest
 import stt_workflows
 from helpers import TINY, encode, silence, wer, write_json, write_wav
 from references import whisper_text
-from stt_workflows.data.audio import read_audio
+from stt_workflows.audio.reading import read_audio
 
 pytestmark = pytest.mark.slow
 OLD_FORM = {

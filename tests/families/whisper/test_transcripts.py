@@ -10,9 +10,8 @@ from rapidfuzz.distance import Levenshtein
 import stt_workflows
 from helpers import RATE, silence, wer, write_wav
 from references import whisper_text
-from stt_families.whisper.recording_decoder import RecordingDecoder
-from stt_workflows.data.audio import read_audio
-from stt_workflows.evaluation.spelling.normalisers import normaliser_for
+from stt_workflows.audio.reading import read_audio
+from stt_workflows.building.evaluation.spelling.normalisers import normaliser_for
 
 
 def test_a_then_b_then_a_gives_as_text_twice(static_model, clips):
@@ -36,9 +35,12 @@ def test_a_batch_gives_the_text_of_its_segments_one_by_one(cpu_package, clips, m
     samples = read_audio(clips[-1].audio, duration_s=45)
     samples = np.concatenate([np.pad(part, (0, 3 * RATE)) for part in np.split(samples, 3)])  # three segments
     model, texts, batches = stt_workflows.load(cpu_package), {}, []
-    model.settings = model.settings.changed(hard_speech=None)  # it would take the first segments one by one
-    feed = RecordingDecoder._decode
-    monkeypatch.setattr(RecordingDecoder, "_decode", lambda *given: batches.append(len(given[1])) or feed(*given))
+    # It would take the first segments one by one, until it knows that the speech is easy.
+    model.thresholds = dataclasses.replace(model.thresholds, hard_recording_confidence=None)
+    generate = model.generate
+    monkeypatch.setattr(
+        model, "generate", lambda chunks, options: batches.append(len(chunks)) or generate(chunks, options)
+    )
     for model.batch_size in (1, 3):
         batches.clear()
         texts[model.batch_size] = model.transcribe(samples, language="en").text

@@ -10,7 +10,7 @@ import onnxruntime as ort
 
 from stt_backends.onnxruntime.backend import OnnxRuntimeBackend
 from stt_backends.onnxruntime.providers import CPU, QNN, VITIS_AI, wheel_for
-from stt_backends.onnxruntime.qnn import compiler, provider
+from stt_backends.onnxruntime.qnn import provider
 from stt_backends.onnxruntime.qnn.provider import DEFAULT_PLATFORM, DISTRIBUTION, HOW_TO_GET
 from stt_backends.onnxruntime.sessions import HostSession
 from stt_workflows.plugin import Device, Graph, InputError, Model, Placement, Session, one_line
@@ -47,7 +47,11 @@ class QnnBackend(OnnxRuntimeBackend):
     @classmethod
     def requirements(cls, model: Model) -> Sequence[str]:
         """A context loads in the release that compiled it."""
-        versions = f"=={'.'.join(version.split('.')[:2])}.*" if (version := compiler.version()) else ">=2.7,<3"
+        versions = ">=2.7,<3"
+        installed = provider.version()
+        if installed:
+            major, minor, *_ = installed.split(".")
+            versions = f"=={major}.{minor}.*"
         return [wheel_for(CPU), f'{DISTRIBUTION}{versions}; sys_platform != "darwin"']
 
     @classmethod
@@ -58,18 +62,20 @@ class QnnBackend(OnnxRuntimeBackend):
 
     @classmethod
     def npu_tools(cls) -> Sequence[str]:
-        found = compiler.description() or f"not available. {HOW_TO_GET}"
+        found = provider.description() or f"not available. {HOW_TO_GET}"
         emulator = f"not available. {obstacle}" if (obstacle := cls.emulator_obstacle()) else found
         return [f"Qualcomm's NPU compiler: {found}", f"Qualcomm's NPU emulator: {emulator}"]
 
     @classmethod
     def npu_verdict(cls, file: Path, is_static: bool) -> str | None:
+        from stt_backends.onnxruntime.qnn.building import compiler
+
         if file.suffix.lower() != ".onnx":
             return None
         start = f"Qualcomm NPU {DEFAULT_PLATFORM}"
         if not is_static:
             return f"{start}: refused, since an NPU takes only static shapes"
-        if not compiler.version():
+        if not provider.version():
             return f"{start}: static, but not compiled. {HOW_TO_GET}"
         with tempfile.TemporaryDirectory() as scratch:
             (refusal,) = compiler.compile_contexts([file], DEFAULT_PLATFORM, Path(scratch), False, _INSPECT_LIMIT_S)

@@ -1,6 +1,7 @@
 """Qualcomm's plug-in for ONNX Runtime. On a Snapdragon it drives the NPU; on x86 Linux it holds an emulator of it."""
 
 import functools
+import importlib.metadata
 import platform
 import sys
 from dataclasses import dataclass
@@ -63,3 +64,14 @@ def add_provider(options: Any, chip: str | None, allows_cpu: bool = False) -> No
 def _entries() -> list[Any]:
     """Without an NPU, the plug-in lists the CPU in its place."""
     return [each for each in ort.get_ep_devices() if each.ep_name == QNN] if plug_in() else []
+
+
+def version() -> str | None:
+    try:
+        return importlib.metadata.version(DISTRIBUTION)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def description() -> str | None:
+    return version() and f"{DISTRIBUTION} {version()}"

@@ -1,0 +1,45 @@
+"""Cross-compiles the kernels for every system and instruction set. Installing the project runs this."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+SOURCE = Path(__file__).with_name("source") / "kernels.c"
+_SYSTEMS = {"linux": "so", "windows": "dll"}
+_AVX2, _AVX512 = "baseline+avx2+fma", "baseline+avx512f+avx512bw+avx512dq+avx512vl+fma"
+_FEATURES = {
+    "x86_64": {
+        "plain": "baseline",
+        "avx2": _AVX2,
+        "avx-vnni": f"{_AVX2}+avxvnni",
+        "avx512": _AVX512,
+        "avx512-vnni": f"{_AVX512}+avx512vnni",
+    },
+    "aarch64": {"plain": "baseline", "neon-dot": "baseline+dotprod"},
+}
+_FLAGS = (
+    "-O2 -shared -s -ffreestanding -nostdlib -fno-math-errno -fno-stack-protector -fvisibility=hidden -Wall -Werror"
+)
+
+
+def build(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    commands = [
+        [
+            *(sys.executable, "-m", "ziglang", "cc", *_FLAGS.split(), f"--target={machine}-{system}-gnu"),
+            *(f"-mcpu={features}", str(SOURCE), "-o", str(folder / f"{machine}-{name}.{suffix}")),
+        ]
+        for system, suffix in _SYSTEMS.items()
+        for machine, sets in _FEATURES.items()
+        for name, features in sets.items()
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(subprocess.check_call, commands))
+    for import_library in folder.glob("*.lib"):
+        import_library.unlink()
+
+
+if __name__ == "__main__":
+    build(Path(__file__).parents[1] / "built")

@@ -1,0 +1,1 @@
+"""Compiles graphs for Qualcomm's NPU ahead of time."""

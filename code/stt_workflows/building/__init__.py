@@ -1,0 +1,1 @@
+"""All that makes and measures a package. No folder of this name goes into a package's wheel."""

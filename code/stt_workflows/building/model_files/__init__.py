@@ -1,0 +1,1 @@
+"""The files that models are made from and saved as: checkpoints, ONNX graphs and the Hub."""

@@ -1,0 +1,1 @@
+"""One run, from a workflow to its package and report. Start at run.py."""

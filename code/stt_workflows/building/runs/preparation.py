@@ -1,0 +1,151 @@
+"""Reads and checks everything that a run needs, before any download or pass."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stt_workflows.building.datasets.dataset import Dataset
+from stt_workflows.building.datasets.other_systems import transcripts_of_others
+from stt_workflows.building.evaluation.evaluating import Bench
+from stt_workflows.building.evaluation.figures import with_custom_metrics
+from stt_workflows.building.evaluation.machine import Machine, describe_machine
+from stt_workflows.building.evaluation.measuring import Measure, measure
+from stt_workflows.building.evaluation.messages import ModelOnDevice
+from stt_workflows.building.evaluation.records import Result
+from stt_workflows.building.report.records import DataRow
+from stt_workflows.building.runs.chain.cache import Cache
+from stt_workflows.building.runs.chain.input_model import open_input_model, takes_audio
+from stt_workflows.building.runs.chain.running import Calibration, Chain
+from stt_workflows.building.runs.referee import Referees
+from stt_workflows.building.user_code import load_attribute
+from stt_workflows.building.workflow.loading import Workflow
+from stt_workflows.building.workflow.space import candidates_of
+from stt_workflows.building.workflow.spec import DataConfig, InputModel, System
+from stt_workflows.files import read_text
+from stt_workflows.model.folder import Model
+from stt_workflows.model.manifest import CPU, Accelerator
+
+log = logging.getLogger(__name__)
+
+
+class Warnings(list[str]):
+    """Each is shown at once, and kept for the report."""
+
+    def add(self, message: str) -> None:
+        if message not in self:
+            log.warning(message)
+            self.append(message)
+
+
+@dataclass(frozen=True)
+class Job:
+    workflow: Workflow
+    chain: Chain
+    datasets: list[Dataset]
+    """Those to evaluate on. A model that takes no audio has none."""
+    machine: Machine
+    warnings: Warnings
+    bench: Bench
+    referees: Referees
+
+    @classmethod
+    def prepare(cls, workflow: Workflow, package: Model | None = None) -> "Job":
+        """`package` is the input model, where that is one."""
+        spec = workflow.spec
+        for metric in spec.metrics:
+            if metric.user_config:
+                load_attribute(Path(metric.user_config.user_script), metric.user_config.metric_func)
+        if spec.input_model.licence_file:
+            read_text(Path(spec.input_model.licence_file), limit_mib=1)
+        passes = workflow.document.get("passes", {}).values()
+        named = [name for entry in passes for name in candidates_of(entry.get("data_config"))]
+        calibrations = {
+            config.name: Calibration(_load(config, "calibration"), config.pre_process_data_config)
+            for config in spec.data_configs
+            if config.name in named
+        }
+        is_recogniser = package.family.audio_role is not None if package else takes_audio(spec.input_model)
+        datasets = [_load(config, "evaluation") for config in spec.evaluation_configs() if is_recogniser]
+        chain = Chain(Cache(spec.cache_dir), calibrations, spec.system.threads)
+        warnings = Warnings()
+        referees = Referees(spec.referee, chain.cache, spec.system.threads, warnings.add)
+        others = transcripts_of_others(spec.against, datasets)
+        bench = Bench(_measurer(spec.system), chain.cache.transcripts, referees.ask, warnings.add, others)
+        job = cls(workflow, chain, datasets, describe_machine(), warnings, bench, referees)
+        for notice in workflow.notices:
+            job.warn(notice)
+        for dataset in datasets:
+            if package:
+                dataset.check_languages(package)
+            for warning in dataset.warnings():
+                job.warn(warning)
+            for calibration in calibrations.values():
+                if shared := dataset.overlap(calibration.dataset):
+                    job.warn(
+                        f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
+                        "calibration, which flatters the result. Calibrate on other recordings."
+                    )
+        return job
+
+    @property
+    def calibrated_on(self) -> set[str]:
+        """The names of the data sets that are evaluated on, and share recordings with one that a pass learns from."""
+        learnt_from = [self.chain.calibrations.get(step.action.data_name() or "") for step in self.workflow.steps]
+        return {each.name for each in self.datasets if any(used and each.overlap(used.dataset) for used in learnt_from)}
+
+    def open_model(self, spec: InputModel) -> Model:
+        model = open_input_model(spec, self.chain.cache)
+        for dataset in self.datasets:
+            dataset.check_languages(model)
+        self.referees.will_judge(model)
+        return model
+
+    def warn(self, message: str) -> None:
+        self.warnings.add(message)
+
+    def as_shipped(self, model: Model, target: Accelerator | None = None) -> Model:
+        """With the loader's settings and the target, so that what is measured is what ships."""
+        spec = self.workflow.spec
+        not_calibrating = [each for each in spec.data_configs if each.name not in self.chain.calibrations]
+        config = next(iter([*spec.evaluation_configs(), *not_calibrating, *spec.data_configs]), DataConfig(name=""))
+        return model.changed(
+            segmentation=config.pre_process_data_config,
+            batch_size=config.dataloader_config.batch_size,
+            target=target or spec.system.accelerators[0],
+        )
+
+    def on_device(self, name: str, model: Model, accelerator: Accelerator = CPU) -> ModelOnDevice:
+        return ModelOnDevice(name, self.as_shipped(model), accelerator, self.workflow.spec.system.threads)
+
+    def for_data(self, model: ModelOnDevice, dataset: Dataset) -> ModelOnDevice:
+        return replace(model, is_replayed=self.workflow.spec.is_live(dataset.name))
+
+    def evaluate(self, models: Sequence[ModelOnDevice], datasets: Sequence[Dataset]) -> list[Result]:
+        results: list[Result] = []
+        for dataset in datasets:
+            own = [self.for_data(each, dataset) if each.delivered else each for each in models]
+            results += self.bench.evaluate(own, dataset)
+        return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
+
+    def data_rows(self) -> list[DataRow]:
+        calibrations = [DataRow.of(each.dataset, "calibration") for each in self.chain.calibrations.values()]
+        evaluations = [
+            DataRow.of(each, "evaluation").changed(is_calibrated_on=each.name in self.calibrated_on)
+            for each in self.datasets
+        ]
+        return [*calibrations, *evaluations]
+
+
+def _measurer(system: System) -> Measure:
+    if system.type == "LocalSystem":
+        return measure
+    from stt_workflows.building.runs.cluster.host_side import Cluster
+
+    cluster = Cluster(str(system.address))
+    cluster.connect().close()  # a wrong address should stop the run before its passes
+    return cluster.measure
+
+
+def _load(config: DataConfig, purpose: str) -> Dataset:
+    return Dataset.load(config.name, config.load_dataset_config, purpose)

@@ -1,0 +1,90 @@
+"""From a workflow file and the command line's overrides to a checked workflow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from stt_workflows.building.workflow.checks import find_problems
+from stt_workflows.building.workflow.defaults import fill_defaults, fill_model_type
+from stt_workflows.building.workflow.olive.upgrade import upgrade
+from stt_workflows.building.workflow.overrides import Overrides, StrPath, set_value
+from stt_workflows.building.workflow.parsing import locate, parse
+from stt_workflows.building.workflow.passes import Pass
+from stt_workflows.building.workflow.paths import resolve_paths
+from stt_workflows.building.workflow.problems import Document, Problem, json_path
+from stt_workflows.building.workflow.registry import find_pass, options_of
+from stt_workflows.building.workflow.space import first_candidate
+from stt_workflows.building.workflow.spec import WorkflowSpec
+from stt_workflows.errors import InputError
+from stt_workflows.files import hash_file
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    type: str
+    action: Pass
+    script_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Workflow:
+    name: str
+    document: Document
+    """In the flat form, with overrides applied and paths absolute."""
+    spec: WorkflowSpec
+    """With the first candidate wherever the document lists several."""
+    steps: tuple[Step, ...]
+    notices: tuple[str, ...] = ()
+
+
+def load_workflow(workflow: StrPath, overrides: Overrides | None = None) -> Workflow:
+    overrides = overrides or Overrides()
+    path = locate(Path(workflow))
+    document, problems = parse(path)
+    notices = upgrade(document, str(workflow))
+    resolve_paths(document, Path.cwd() if path.is_fifo() else path.resolve().parent)
+    for key, value in overrides.settings.items():
+        set_value(document, key, value)
+    resolve_paths(document, Path.cwd())
+    fill_defaults(document)
+    notices += overrides.apply(document)
+    fill_model_type(document)
+    return checked_workflow(str(workflow), document, problems, notices)
+
+
+def checked_workflow(
+    name: str, document: Document, known: list[Problem] | None = None, notices: list[str] | None = None
+) -> Workflow:
+    problems = [*(known or []), *find_problems(document)]
+    plain = first_candidate(document) | {"search_strategy": document.get("search_strategy")}
+    try:
+        spec = WorkflowSpec.model_validate(plain)
+    except ValidationError as error:
+        problems = problems or [Problem(each["loc"], f"{each['msg']}.") for each in error.errors()]
+    if lines := list(dict.fromkeys(map(str, problems))):
+        count = f"{len(lines)} mistakes" if len(lines) > 1 else "a mistake"
+        raise InputError("\n  ".join([f"{name} has {count}:", *lines]))
+
+    steps = tuple(_step(step_name, entry) for step_name, entry in spec.passes.items())
+    ignored = [
+        f"{json_path(('passes', step.name, option))} has no effect: {reason}"
+        for step in steps
+        for option, reason in step.action.ignored_options().items()
+    ]
+    stand_ins = [f"{json_path(('passes', step.name))}: {said}" for step in steps if (said := step.action.stands_in)]
+    return Workflow(Path(name).name, document, spec, steps, (*(notices or []), *stand_ins, *ignored, *_unbuilt(spec)))
+
+
+def _unbuilt(spec: WorkflowSpec) -> list[str]:
+    """A workflow that only measures is often checked before the one that builds its model has run."""
+    path = Path(spec.input_model.model_path)
+    is_missing = not spec.passes and path.is_absolute() and not path.exists()
+    return [f"$.input_model.model_path: {path} does not exist yet. Build it before this runs."] * is_missing
+
+
+def _step(name: str, entry: Document) -> Step:
+    script = entry.get("user_script")
+    action = find_pass(entry).model_validate(options_of(entry))
+    return Step(name, entry["type"], action, hash_file(Path(script)) if script else None)

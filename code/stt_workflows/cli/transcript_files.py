@@ -1,0 +1,177 @@
+"""Transcribes many files, to standard output or a folder. One bad file does not stop the rest."""
+
+import glob
+import itertools
+import logging
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from stt_workflows.audio.folders import audio_files
+from stt_workflows.audio.media_file import spooled
+from stt_workflows.audio.reading import Audio, declared_duration_s
+from stt_workflows.errors import InputError
+from stt_workflows.files import hash_json, write_text, written_aside
+from stt_workflows.hearing.request import Options, Request
+from stt_workflows.loading.loaded_model import Recogniser
+from stt_workflows.progress import TerminalBar
+from stt_workflows.transcript.notices import Notice
+from stt_workflows.transcript.records import Transcript
+from stt_workflows.writers.finished_work import FinishedWork, audio_hash
+from stt_workflows.writers.formats import Renderer, renderer_for, warnings_in
+
+STANDARD_INPUT = "-"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    output_stem: Path
+    """Relative to the output folder."""
+
+
+def find_inputs(names: Sequence[str]) -> list[Input]:
+    found: dict[str, Path] = {}
+    for name in names:
+        path = Path(name)
+        if path.is_dir() and (files := audio_files(path)):
+            found |= {str(file): file.relative_to(path) for file in files}
+        else:
+            # Windows' shells leave wildcards to the program.
+            matches = [] if path.exists() else sorted(glob.glob(name))  # noqa: PTH207
+            found |= {
+                match: Path("stdin" if match == STANDARD_INPUT else Path(match).name or "audio")
+                for match in matches or [name]
+            }
+    stems = Counter(str(path.with_suffix("")).lower() for path in found.values())
+    taken: Counter[str] = Counter()
+    inputs = []
+    for name, path in found.items():  # a.wav and a.mp3 must not share one transcript
+        stem = path if stems[str(path.with_suffix("")).lower()] > 1 else path.with_suffix("")
+        taken[str(stem).lower()] += 1
+        count = taken[str(stem).lower()]
+        inputs.append(Input(name, stem if count == 1 else stem.with_name(f"{stem.name}-{count}")))
+    return inputs
+
+
+@dataclass(frozen=True)
+class FileTranscriber:
+    recogniser: Recogniser
+    format: str
+    output_dir: Path | None
+    split_channels: bool
+    track: int | None
+    options: Options
+
+    def transcribe_all(self, inputs: Sequence[Input], skip_existing: bool = False) -> int:
+        """Returns how many could not be transcribed."""
+        self.recogniser.checked(Request.of(self.options))  # so that a wrong option is refused once, not for each file
+        if len(inputs) > 1 and self.format in ("srt", "vtt") and not self.output_dir:
+            raise InputError(f"One .{self.format} file cannot hold {len(inputs)} recordings. Add --output-dir.")
+        if self.output_dir and self.output_dir.is_file():
+            raise InputError(f"{self.output_dir}: this is a file. Give a folder to --output-dir.")
+        if skip_existing and not self.output_dir:
+            raise InputError("--skip-existing looks for transcripts in a folder. Add --output-dir.")
+        finished = FinishedWork(self.output_dir, self._settings_hash()) if self.output_dir else None
+        targets = [_in_utf8(f"{each.output_stem.as_posix()}.{self.format}") for each in inputs]
+        if finished and skip_existing:
+            targets = finished.names_for([Path(each.name) for each in inputs], targets)
+        failed = 0
+        for number, (each, target) in enumerate(zip(inputs, targets, strict=True), 1):
+            if finished and skip_existing and finished.is_done(Path(each.name), target):
+                log.info("%s is skipped, since %s is its transcript.", each.name, target)
+                continue
+            if finished and len(inputs) > 1:
+                log.info("%d of %d: %s", number, len(inputs), each.name)
+            try:
+                if finished:
+                    self._to_file(each.name, target, finished)
+                else:
+                    self._render(each.name, self._renderer(each.name, is_labelled=len(inputs) > 1), _show)
+            except InputError as error:
+                log.error("%s", error)
+                failed += 1
+        if failed and len(inputs) > 1:
+            log.error("%d of the %d files could not be transcribed.", failed, len(inputs))
+        return failed
+
+    def _renderer(self, name: str, is_labelled: bool = False) -> Renderer:
+        return renderer_for(self.format, _in_utf8(name), is_labelled, with_words=bool(self.options.get("word_times")))
+
+    def _settings_hash(self) -> str:
+        manifest = self.recogniser.model.manifest.model_dump(mode="json")
+        return hash_json([manifest, self.options, self.split_channels, self.track])
+
+    def _to_file(self, name: str, target: str, finished: FinishedWork) -> None:
+        assert self.output_dir is not None
+        audio = audio_hash(Path(name))  # first, since a recorder may still be adding to the file
+        renderer = self._renderer(name)
+        pieces: list[str] = []
+        transcript = self._render(name, renderer, pieces.append)
+        _save(self.output_dir / target, "".join(pieces), [] if renderer.holds_notices else warnings_in(transcript))
+        if audio:
+            finished.record(Path(name), audio, target)
+
+    def _render(self, name: str, renderer: Renderer, write: Callable[[str], None]) -> Transcript:
+        if Path(name).is_dir():
+            raise InputError(f"{name}: this folder holds no audio or video files. Name the files themselves.")
+        with _opened(name) as audio:
+            if self.split_channels:
+                transcript = self.recogniser.transcribe(audio, track=self.track, split_channels=True, **self.options)
+                write(renderer.whole(transcript))
+                return transcript
+            total_s = declared_duration_s(audio)
+            transcription = self.recogniser.stream(audio, track=self.track, **self.options)
+            with TerminalBar(total=total_s and round(total_s), desc=Path(name).name, unit="s") as bar:
+                for segment in transcription:
+                    bar.update(int(segment.end) - bar.n)
+                    write(renderer.segment(segment))
+        write(renderer.ending(transcript := transcription.finish()))
+        return transcript
+
+
+def _save(target: Path, text: str, warnings: Sequence[Notice]) -> None:
+    """The old transcript is not touched until the disk has taken all of the new one."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    notices_file = target.with_name(f"{target.name}.notices")
+    with written_aside(target, text) as new:
+        if warnings:
+            write_text(notices_file, "".join(f"{notice}\n" for notice in warnings))
+        else:
+            notices_file.unlink(missing_ok=True)
+        if target.exists() and target.read_bytes() != text.encode():  # it may be a reference, or corrected by hand
+            backups = (target.with_name(f"{target.name}.{number}.bak") for number in itertools.count(1))
+            kept = next(path for path in backups if not path.exists())
+            log.warning("%s was there already, and is now %s.", target, target.rename(kept).name)
+        new.replace(target)
+    print(target, flush=True)
+
+
+def _in_utf8(name: str) -> str:
+    """A file's name may hold any bytes."""
+    return name.encode("utf-8", "replace").decode()
+
+
+def _show(text: str) -> None:
+    with tqdm.external_write_mode():
+        print(text, end="", flush=True)
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[Audio]:
+    """A pipe can be read only once, and the audio is opened several times."""
+    if name != STANDARD_INPUT and not Path(name).is_fifo():
+        yield name
+        return
+    with (
+        nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else Path(name).open("rb") as pipe,
+        spooled(pipe) as spool,
+    ):
+        yield spool

@@ -1,1 +1,0 @@
-"""Data sets, audio decoding and segmentation."""

@@ -1,0 +1,1 @@
+"""What the core asks of a family, and what comes back: the timed words of one piece of speech."""

@@ -1,0 +1,112 @@
+"""All that the path from speech to words asks of a model. A family's `Recogniser` provides it."""
+
+import functools
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_workflows.cutting.chunk import Chunk
+from stt_workflows.cutting.span import Span
+from stt_workflows.errors import InputError, WorkError, one_line
+from stt_workflows.hearing.request import Request
+from stt_workflows.hearing.thresholds import Thresholds
+from stt_workflows.transcript.notices import Notice
+from stt_workflows.transcript.records import Segment
+
+
+class Decoder(ABC):
+    """Hears one batch of chunks, in the way that one request asks for."""
+
+    @abstractmethod
+    def feed(self, chunks: Sequence[Chunk]) -> Iterable[Segment | Notice | None]:
+        """What it hears, in order. One segment for each chunk will do, best with its timed words and their tokens."""
+
+    def finish(self) -> Iterable[Segment | Notice | None]:
+        """Whatever it has held back."""
+        return ()
+
+
+class SpeechModel(ABC):
+    window: int
+    """The most samples that the model takes at once."""
+    overlap = 0
+    """How many samples of each neighbour a chunk should hold."""
+    thresholds = Thresholds()
+
+    # The options that it honours. The others are refused.
+    takes_prompt = True
+    takes_keywords = False
+    detects_language = False
+
+    scored_languages: Sequence[str] = ()
+    """Those that `language_probabilities` knows. The core then follows the language, and names it in each request."""
+    scores_phrases = False
+    """Whether `language_probabilities` takes a `phrase`, and costs little before the same chunk is heard."""
+
+    def __init__(self, batch_size: int) -> None:
+        self.lock = threading.Lock()
+        self.batch_size = batch_size
+        """How many chunks are cut ahead, and may be heard together. It may change between steps."""
+
+    @abstractmethod
+    def accept(self, request: Request) -> Request:
+        """The request with the model's defaults filled in. Raises InputError for what it cannot do."""
+
+    @abstractmethod
+    def decoder(self, request: Request) -> Decoder:
+        """It is asked for anew for each batch, so it should be quick to make."""
+
+    def batch_size_for(self, request: Request) -> int:
+        # Where chunks overlap, the time of a word would not tell which chunk it came from.
+        return 1 if self.overlap else self.batch_size
+
+    def expect(self, chunk: Chunk) -> None:  # noqa: B027
+        """The chunk will soon be heard, so work on it may begin in the background."""
+
+    def has_careful_search(self, request: Request) -> bool:
+        """Whether the effort "careful" could give another text for this request."""
+        return False
+
+    def no_speech_probability(self, chunk: Chunk) -> float | None:
+        """The model's own belief that nobody speaks in the chunk, if it has one."""
+        return None
+
+    def language_probabilities(
+        self, chunk: Chunk, languages: Sequence[str], phrase: Span | None = None
+    ) -> NDArray[np.float32]:
+        """For each of these languages, the probability that the chunk is in it, or just that phrase of the chunk."""
+        raise NotImplementedError("this model scores no languages")
+
+    def checked(self, request: Request) -> Request:
+        if request.keywords and not self.takes_keywords:
+            raise InputError(
+                "This package cannot boost keywords, since its library does the search. Leave them out, or use a "
+                "package such as that of whisper_cpu.json."
+            )
+        if request.languages and not self.detects_language:
+            raise InputError("This model does not detect languages. Give one language, or none.")
+        return self.accept(request)
+
+    @functools.cached_property
+    def gives_word_times(self) -> bool:
+        try:
+            self.accept(Request(word_times=True))
+        except InputError:
+            return False
+        return True
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Threads that share the model take turns. A library's failure becomes a WorkError."""
+        with self.lock:
+            try:
+                yield
+            except (InputError, WorkError):
+                raise
+            except Exception as error:  # the libraries have no common base for their exceptions
+                message = f"The model failed: {one_line(error)}. `verify` tells if its package is damaged."
+                raise WorkError(message) from error

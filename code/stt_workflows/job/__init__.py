@@ -1,1 +1,0 @@
-"""One run of a workflow: what it needs beforehand, and the delivery of its package and report."""

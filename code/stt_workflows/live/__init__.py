@@ -1,0 +1,1 @@
+"""Takes live audio to captions, with the same scheduler, review and writers as a file."""

@@ -1,0 +1,1 @@
+"""What a family declares, and how a package is opened, checked and made ready to run."""

@@ -1,0 +1,149 @@
+"""What `load` returns: a model that is ready to run. A recogniser transcribes, and a plain graph runs."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stt_workflows.audio.media_file import file_name
+from stt_workflows.audio.reading import Audio, channel_count, check_kind, read_audio, stream_audio
+from stt_workflows.audio.samples import Samples
+from stt_workflows.cutting.chunk import Chunk, whole_chunk
+from stt_workflows.cutting.segmenter import Segmenter
+from stt_workflows.devices.placement import Placement
+from stt_workflows.errors import InputError
+from stt_workflows.hearing.request import Options, Request
+from stt_workflows.hearing.speech_model import SpeechModel
+from stt_workflows.live.listener import Listener
+from stt_workflows.model.folder import Model
+from stt_workflows.model.tensors import Feeds
+from stt_workflows.resources import resource_folder
+from stt_workflows.transcribing.transcription import Transcription, merged_channels
+from stt_workflows.transcript.notices import Notices
+from stt_workflows.transcript.records import Caption, Transcript
+
+_PROBE_SAMPLES = 15_000  # under a second, so that it fits any bucket and needs padding
+
+
+class LoadedModel(ABC):
+    probe_may_not_fit = False
+    """True where `probe` has to guess a size that the model takes."""
+
+    def __init__(self, model: Model, placement: Placement) -> None:
+        self.model = model
+        self.placement = placement
+
+    @property
+    def device(self) -> str:
+        """The device that really runs the model."""
+        return self.placement.device
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why that is not the device that was asked for."""
+        return self.placement.fallback_reason
+
+    def transcribe(
+        self, audio: Audio, *, track: int | None = None, split_channels: bool = False, **options: Unpack[Options]
+    ) -> Transcript:
+        """`audio` is a path, a file's bytes, an open binary file, or 16 kHz float samples."""
+        check_kind(audio)
+        if not split_channels:
+            return self.stream(audio, track=track, **options).finish()
+        notices = Notices(file_name(audio))
+        channels = []
+        for channel in range(channel_count(audio, track)):
+            blocks = stream_audio(audio, notices, track=track, channel=channel)
+            channels.append(self.as_recogniser().stream_samples(blocks, notices, **options))
+        return merged_channels(channels)
+
+    def stream(self, audio: Audio, *, track: int | None = None, **options: Unpack[Options]) -> Transcription:
+        """Like `transcribe`, but iterating over the result yields each segment as soon as it is recognised."""
+        check_kind(audio)
+        notices = Notices(file_name(audio))
+        blocks = stream_audio(audio, notices, track=track)
+        return self.as_recogniser().stream_samples(blocks, notices, **options)
+
+    def listen(self, blocks: Iterable[NDArray[Any]], **options: Unpack[Options]) -> Iterator[Caption]:
+        """Captions for live audio: 16 kHz float samples, in blocks of any size, as they are recorded."""
+        if isinstance(blocks, str | bytes | os.PathLike) or not isinstance(blocks, Iterable):
+            raise InputError("`listen` takes an iterable of arrays of samples. For a file, use `stream`.")
+        if options.get("timestamps") or options.get("word_times"):
+            raise InputError("A caption has only its own start and end. For timestamps and word times, use `stream`.")
+        if "track" in options or "split_channels" in options:
+            raise InputError("`listen` takes one channel. Call it once for each, or use `transcribe` for a file.")
+        is_one_block = isinstance(blocks, np.ndarray) and blocks.ndim == 1
+        listener = Listener(self.as_recogniser(), Request.of(options))
+        return listener.captions([np.asarray(blocks)] if is_one_block else blocks)
+
+    def run(self, inputs: NDArray[Any] | Mapping[str, NDArray[Any]]) -> Feeds:
+        """For a plain graph. Takes the one input, or all by name, and returns the outputs by name."""
+        raise InputError(f"{self.model.folder}: this model takes audio. Use `transcribe`.")
+
+    def as_recogniser(self) -> "Recogniser":
+        raise InputError(
+            f"{self.model.folder}: this is a plain graph, which does not transcribe. Use `run` in Python, or give its "
+            "workflow a vocabulary."
+        )
+
+    @abstractmethod
+    def probe(self) -> NDArray[Any]:
+        """Outputs that depend on every graph, for a fixed input. They show whether a pass changed anything."""
+
+    @abstractmethod
+    def run_sample(self) -> None:
+        """Works on typical input, for a pass that watches the graphs."""
+
+
+class Recogniser(LoadedModel, SpeechModel):
+    """A loaded model that turns audio into text. Threads may share one: they take turns."""
+
+    gives_logits = True
+    """False where a library does the search, and shows only its result."""
+
+    def __init__(self, model: Model, placement: Placement) -> None:
+        LoadedModel.__init__(self, model, placement)
+        SpeechModel.__init__(self, model.manifest.batch_size)
+
+    @abstractmethod
+    def logits(self, chunk: Chunk) -> NDArray[Any]:
+        """Scores that depend on every graph."""
+
+    def audio_feeds(self, chunk: Chunk) -> Feeds:
+        """The inputs of the graph that takes the audio, exactly as transcribing gives them. They calibrate it."""
+        raise NotImplementedError("this model has no graph to calibrate")
+
+    def as_recogniser(self) -> Self:
+        return self
+
+    def stream_samples(
+        self, blocks: Iterable[Samples], notices: Notices | None = None, **options: Unpack[Options]
+    ) -> Transcription:
+        notices = notices or Notices()
+        return Transcription(self, self._segmenter(notices), blocks, Request.of(options), notices)
+
+    def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
+        """One recording, cut as transcribing would cut it."""
+        return self._segmenter(Notices()).chunks(blocks)
+
+    def sample_chunk(self, length: int) -> Chunk:
+        """So many samples of speech, repeated if need be."""
+        return whole_chunk(np.resize(read_audio(_sample_files()[0]), length))
+
+    def probe(self) -> NDArray[Any]:
+        return self.logits(self.sample_chunk(min(self.window, _PROBE_SAMPLES))).copy()
+
+    def run_sample(self) -> None:
+        for path in _sample_files()[:3]:
+            self.transcribe(path)
+
+    def _segmenter(self, notices: Notices) -> Segmenter:
+        return Segmenter(self.window, self.model.manifest.segmentation, self.overlap, notices)
+
+
+def _sample_files() -> list[Path]:
+    return sorted((resource_folder("sample") / "calibration").iterdir())

@@ -1,1 +1,0 @@
-"""`run`, `evaluate` and `reproduce`, each from its input to its report."""

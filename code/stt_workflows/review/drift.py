@@ -1,0 +1,47 @@
+"""Checks the language of each sentence, for a model that can neither be told the language nor report it.
+
+Such a model may drift into another language, most often its neighbour's, and it writes nonsense for one that it does
+not know.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stt_workflows.hearing.hearing import Hearing
+from stt_workflows.hearing.thresholds import Thresholds
+from stt_workflows.hearing.words import HeardWord, confidence_of, span_of, text_of
+from stt_workflows.review.common_words import has_words_of, is_other_than, written_language
+
+
+def may_have_drifted(sentence: Sequence[HeardWord], asked: str | None, thresholds: Thresholds) -> bool:
+    if asked:
+        return is_other_than(text_of(sentence), asked)
+    return _is_unsure_gibberish(sentence, thresholds.drifted_confidence, thresholds)
+
+
+def with_language_checked(sentence: Sequence[HeardWord], whole: Hearing, thresholds: Thresholds) -> list[HeardWord]:
+    """The sentence keeps the language that was asked for, unless its text shows that this was not heard."""
+    asked = whole.request.language
+    text = text_of(sentence)
+    if asked:
+        # A sentence that is too short to tell goes with the text round it.
+        telling_text = text if has_words_of(text, asked) or is_other_than(text, asked) else whole.text
+        if is_other_than(telling_text, asked):
+            return _labelled(sentence, written_language(telling_text), "other_language")
+    has_asked_words = asked is not None and has_words_of(whole.text, asked)
+    if not has_asked_words and _is_unsure_gibberish(whole.words, thresholds.unknown_language_confidence, thresholds):
+        return _labelled(sentence, None, "unknown_language")
+    return list(sentence)
+
+
+def _is_unsure_gibberish(words: Sequence[HeardWord], confidence_limit: float, thresholds: Thresholds) -> bool:
+    confidence = confidence_of(words)
+    if confidence is None or confidence >= confidence_limit:
+        return False
+    spoken_s = sum(word.span.duration_s for word in words)
+    is_telling = min(spoken_s * 2, span_of(words).duration_s) >= thresholds.telling_speech_s
+    return is_telling and written_language(text_of(words)) is None
+
+
+def _labelled(sentence: Sequence[HeardWord], language: str | None, flag: str) -> list[HeardWord]:
+    return [replace(word, language=language, flag=word.flag or flag) for word in sentence]

@@ -1,0 +1,1 @@
+"""Takes a recording from samples to segments. transcription.py joins the parts."""

@@ -1,0 +1,103 @@
+"""Makes the first pieces of a recording from its chunks: it joins hard speech, and gives each piece its language."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from stt_workflows.audio.samples import RATE
+from stt_workflows.cutting.chunk import Chunk
+from stt_workflows.hearing.request import Request
+from stt_workflows.hearing.speech_model import SpeechModel
+from stt_workflows.review.piece import Piece
+from stt_workflows.transcribing.difficulty import Difficulty
+from stt_workflows.transcribing.language_tracker import OPENING_CHUNKS, tracker_for
+
+_LONGEST_JOINED_PAUSE = 10 * RATE
+_RARELY_JOINED = 2 / 3  # a chunk that fills more of the window than this
+
+
+class Planner:
+    def __init__(self, model: SpeechModel, request: Request) -> None:
+        self._model = model
+        self._request = request
+        self._languages = tracker_for(model, request)
+        self.difficulty = Difficulty(model.thresholds)
+        self._waiting: list[Chunk] = []
+        self._unannounced: list[Chunk] = []
+
+    @property
+    def has_chunks(self) -> bool:
+        return bool(self._waiting)
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether it could plan better after more of the recording."""
+        if len(self._waiting) < self._model.batch_size:
+            return True
+        if self._languages and not self._languages.has_begun and len(self._waiting) < OPENING_CHUNKS:
+            return True
+        return self._joins_chunks and self._joinable_count() == len(self._waiting)
+
+    def add(self, chunks: Iterable[Chunk]) -> None:
+        for chunk in chunks:
+            self._waiting.append(chunk)
+            self._unannounced.append(chunk)
+            self.difficulty.record_chunk(chunk)
+
+    def next_pieces(self) -> list[Piece]:
+        """Those to hear next. The caller holds the model."""
+        self._announce_chunks()
+        request = self._request
+        if self.difficulty.is_hard and self._model.has_careful_search(request):
+            request = replace(request, effort="careful")
+        chunks = self._take_chunks(request)
+        if not self._languages:
+            return [Piece(chunk, request, careful_below=self.difficulty.careful_below) for chunk in chunks]
+        (chunk,) = chunks
+        if not self._languages.has_begun:
+            self._languages.begin([chunk, *self._waiting])
+        return [
+            Piece(
+                part.chunk,
+                replace(request, language=part.language),
+                careful_below=self.difficulty.careful_below,
+                language_guess=None if chunk.of_long_recording else part.guess,
+            )
+            for part in self._languages.parts(chunk)
+        ]
+
+    @property
+    def _joins_chunks(self) -> bool:
+        """Short turns are heard better together. They are joined until the speech has proved to be easy."""
+        return self.difficulty.is_hard is not False
+
+    def _take_chunks(self, request: Request) -> list[Chunk]:
+        if self._joins_chunks:
+            count = self._joinable_count()
+            chunks = [Chunk.joining(self._waiting[:count])]
+        else:
+            # A model keeps only the last chunk encoded, so one whose language it has scored is heard at once.
+            count = 1 if self._languages else self._model.batch_size_for(request)
+            chunks = self._waiting[:count]
+        del self._waiting[:count]
+        return chunks
+
+    def _joinable_count(self) -> int:
+        """How many of the waiting chunks fit into one."""
+        longest = self._model.window
+        if self._model.thresholds.longest_joined_s:
+            longest = min(longest, round(self._model.thresholds.longest_joined_s * RATE))
+        length = len(self._waiting[0].samples)
+        for count, chunk in enumerate(self._waiting[1:], 1):
+            length += len(chunk.samples)
+            pause = chunk.start - self._waiting[count - 1].kept.stop
+            if length > longest or pause > _LONGEST_JOINED_PAUSE:
+                return count
+        return len(self._waiting)
+
+    def _announce_chunks(self) -> None:
+        """Lets the model begin on the chunks of a long recording that will most likely be heard as they are."""
+        for chunk in self._unannounced:
+            stays_whole = not self._joins_chunks or len(chunk.samples) > _RARELY_JOINED * self._model.window
+            if chunk.of_long_recording and stays_whole:
+                self._model.expect(chunk)
+        self._unannounced = []

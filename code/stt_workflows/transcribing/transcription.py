@@ -1,0 +1,132 @@
+"""One recording on its way from samples to segments. Evaluation, `transcribe` and `serve` all take this path."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from stt_workflows.audio.samples import RATE, STILL_READING, Samples
+from stt_workflows.cutting.segmenter import Segmenter
+from stt_workflows.hearing.request import Request
+from stt_workflows.hearing.speech_model import SpeechModel
+from stt_workflows.hearing.words import HeardWord
+from stt_workflows.transcribing.planner import Planner
+from stt_workflows.transcribing.scheduler import Scheduler
+from stt_workflows.transcript.notices import Notice, Notices
+from stt_workflows.transcript.records import Segment, Transcript
+from stt_workflows.writers.sentences import SentenceWriter
+from stt_workflows.writers.spacing import joined_text
+
+_MOST_READ_IN_A_STEP = 60 * RATE  # silence gives no chunk, and a step through it must end all the same
+
+
+class Transcription:
+    """Iterating over it yields the segments as they are recognised."""
+
+    def __init__(
+        self, model: SpeechModel, segmenter: Segmenter, blocks: Iterable[Samples], request: Request, notices: Notices
+    ) -> None:
+        self.request = model.checked(request)
+        self._model = model
+        self._notices = notices
+        self._blocks = iter(blocks)
+        self._samples_read = 0
+        self._has_read_all = False
+        self._segmenter = segmenter
+        self._planner = Planner(model, self.request)
+        self._scheduler = Scheduler(model)
+        self._writer = SentenceWriter(self.request)
+        self._segments: list[Segment] = []
+        self._segments_yielded = 0
+
+    def __iter__(self) -> Iterator[Segment]:
+        while True:
+            if self._segments_yielded < len(self._segments):
+                self._segments_yielded += 1
+                yield self._segments[self._segments_yielded - 1]
+            elif self.is_finished:
+                return
+            else:
+                self.step()
+
+    @property
+    def seconds_read(self) -> float:
+        return self._samples_read / RATE
+
+    @property
+    def is_finished(self) -> bool:
+        return self._has_read_all and not self._planner.has_chunks and not self._scheduler.has_work
+
+    def step(self) -> list[Segment]:
+        """A short part of the work, for callers that take turns. Returns the new segments, if there are any."""
+        if not self._scheduler.has_work:
+            self._read_ahead()
+        words = self._hear_one_batch()
+        self._planner.difficulty.record_words(words)
+        segments = self._writer.feed(words)
+        if self.is_finished:
+            segments += self._writer.finish()
+        for segment in segments:
+            if segment.flag:
+                self._notices.add(Notice(segment.start, segment.end, segment.flag))
+        self._segments += segments
+        return segments
+
+    def finish(self) -> Transcript:
+        """Does what is left, and returns the whole."""
+        while not self.is_finished:
+            self.step()
+        return _transcript(self._segments, self.request, self.seconds_read, self._notices.in_order())
+
+    def _read_ahead(self) -> None:
+        """The model is not held here, so a slow source of audio stalls nobody else."""
+        limit = self._samples_read + _MOST_READ_IN_A_STEP
+        while self._needs_audio and self._samples_read <= limit:
+            block = next(self._blocks, None)
+            if block is None:
+                self._planner.add(self._segmenter.finish())
+                self._has_read_all = True
+            elif block is STILL_READING:
+                return
+            else:
+                self._samples_read += len(block)
+                self._planner.add(self._segmenter.feed(block))
+
+    @property
+    def _needs_audio(self) -> bool:
+        return self._planner.wants_more and not self._has_read_all
+
+    def _hear_one_batch(self) -> list[HeardWord]:
+        """Returns the words that it has settled."""
+        can_plan = self._planner.has_chunks and not self._needs_audio
+        if not self._scheduler.has_work and not can_plan:
+            return []
+        with self._model.in_use():
+            if not self._scheduler.has_work:
+                self._scheduler.add(self._planner.next_pieces())
+            settled = self._scheduler.step()
+        for item in settled:
+            if isinstance(item, Notice):
+                self._notices.add(item)
+        return [item for item in settled if isinstance(item, HeardWord)]
+
+
+def merged_channels(channels: Sequence[Transcription]) -> Transcript:
+    """Channels that are transcribed apart, as one transcript in the order of time. They share their notices."""
+    transcripts = [channel.finish() for channel in channels]
+    segments_by_channel = [
+        [replace(segment, channel=number) for segment in transcript.segments]
+        for number, transcript in enumerate(transcripts)
+    ]
+    segments = list(heapq.merge(*segments_by_channel, key=lambda segment: segment.start))
+    return _transcript(segments, channels[0].request, transcripts[0].duration, transcripts[-1].notices)
+
+
+def _transcript(
+    segments: Sequence[Segment], request: Request, duration_s: float, notices: tuple[Notice, ...]
+) -> Transcript:
+    spoken_s: dict[str | None, float] = defaultdict(float)
+    for segment in segments:
+        spoken_s[segment.language] += segment.end - segment.start
+    language = max(spoken_s, key=spoken_s.__getitem__, default=request.language)
+    return Transcript(joined_text(segments, request), language, tuple(segments), duration_s, notices)

@@ -1,0 +1,3 @@
+"""The release of stt-workflows."""
+
+__version__ = "0.2.0"

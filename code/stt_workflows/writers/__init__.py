@@ -1,0 +1,1 @@
+"""Turns timed words into sentences, paragraphs, subtitles and captions."""

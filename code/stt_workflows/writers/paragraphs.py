@@ -1,0 +1,50 @@
+"""Groups segments into paragraphs, for plain text."""
+
+from stt_workflows.transcript.records import Segment
+from stt_workflows.transcript.text import ends_sentence, is_unspaced
+from stt_workflows.writers.line_breaks import display_width
+
+# A paragraph ends after a sentence, once it has so many columns and such a pause follows.
+_ENDINGS = ((0, 4.0), (200, 1.5), (400, 0.7), (700, 0.0))
+_MOST_COLUMNS = 1200  # text without punctuation must break somewhere
+
+
+class ParagraphWriter:
+    def __init__(self) -> None:
+        self._last: Segment | None = None
+        self._text = ""
+
+    def feed(self, segment: Segment) -> list[str]:
+        """Returns the paragraph that this segment has ended, if any."""
+        ended = self.finish() if self._opens_paragraph(segment) else []
+        text = " ".join(segment.text.split())
+        if not self._text:
+            self._text = speaker_label(segment) + text
+        elif is_unspaced(text[:1]) and is_unspaced(self._text.rstrip("\u3002\uff01\uff1f\uff0c,.!?")[-1:]):
+            self._text += text
+        else:
+            self._text += f" {text}"
+        self._last = segment
+        return ended
+
+    def finish(self) -> list[str]:
+        text = self._text
+        self._text = ""
+        return [text] if text else []
+
+    def _opens_paragraph(self, segment: Segment) -> bool:
+        last = self._last
+        if last is None:
+            return False
+        if segment.channel != last.channel:
+            return True
+        columns = display_width(self._text)
+        is_punctuated = any(ends_sentence(word) for word in self._text.split())
+        if is_punctuated and not ends_sentence(last.text.split()[-1]):
+            return columns > _MOST_COLUMNS
+        pause_s = segment.start - last.end
+        return any(columns >= least_columns and pause_s >= least_pause_s for least_columns, least_pause_s in _ENDINGS)
+
+
+def speaker_label(segment: Segment) -> str:
+    return "" if segment.channel is None else f"Channel {segment.channel + 1}: "

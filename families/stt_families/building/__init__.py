@@ -1,0 +1,1 @@
+"""What several families need to read a checkpoint and write its graphs."""

@@ -1,0 +1,1 @@
+"""Pins the shapes of a plain graph."""

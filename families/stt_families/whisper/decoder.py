@@ -1,0 +1,115 @@
+"""Hears chunks with Whisper: it runs the search, and turns the tokens into timed words."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from stt_families.whisper.phrase_times import phrase_starts
+from stt_families.whisper.search.cycles import end_of_first_turn
+from stt_families.whisper.search.hypothesis import Attention, DecodingOptions, Hypothesis
+from stt_families.whisper.settings import WhisperSettings
+from stt_families.whisper.vocabulary import Vocabulary
+from stt_families.whisper.word_times import word_spans
+from stt_families.whisper.words import DecodedWord, words_of
+from stt_workflows.plugin import Chunk, Decoder, Request, Segment, Span, Word
+
+Generate = Callable[[Sequence[Chunk], DecodingOptions], Iterator[Hypothesis]]
+
+# A search that has gone astray is stopped at this many tokens. Malayalam, the longest, takes about 30 a second.
+_MOST_TOKENS_PER_S = 40
+_SPARE_TOKENS = 12
+_MOST_PROMPT_SHARE = 0.75  # of the decoder's tokens
+
+
+class WhisperDecoder(Decoder):
+    def __init__(
+        self,
+        generate: Generate,
+        settings: WhisperSettings,
+        vocabulary: Vocabulary,
+        max_tokens: int,
+        request: Request,
+        options: DecodingOptions,
+    ) -> None:
+        self._generate = generate
+        self._settings = settings
+        self._vocabulary = vocabulary
+        self._max_tokens = max_tokens
+        self._request = request
+        self._options = options
+
+    def feed(self, chunks: Sequence[Chunk]) -> Iterator[Segment]:
+        options = self._options
+        if not self._request.max_new_tokens:
+            longest_s = max(chunk.span.duration_s for chunk in chunks)
+            plausible = _SPARE_TOKENS + round(_MOST_TOKENS_PER_S * longest_s)
+            options = replace(options, max_new_tokens=min(options.max_new_tokens, plausible))
+        if self._request.context_tokens:
+            hypotheses = [self._continued(chunk, options) for chunk in chunks]
+        else:
+            hypotheses = list(self._generate(chunks, options))
+        for chunk, hypothesis in zip(chunks, hypotheses, strict=True):
+            yield from self._segments(chunk, hypothesis)
+
+    def _continued(self, chunk: Chunk, options: DecodingOptions) -> Hypothesis:
+        """The context's text is put into the prompt, so that the search begins where the chunk's own speech does."""
+        prompt = (*options.prompt, *self._request.context_tokens)
+        if len(prompt) > _MOST_PROMPT_SHARE * self._max_tokens or options.timestamps:
+            return next(self._generate([chunk.part(chunk.span)], options))
+        limit = min(options.max_new_tokens, self._max_tokens - len(prompt))
+        hypothesis = next(self._generate([chunk], replace(options, prompt=prompt, max_new_tokens=limit, goes_on=True)))
+        assert hypothesis.attention is not None and hypothesis.logprobs is not None
+        marks = self._closing_marks(hypothesis.tokens)
+        context_positions = (chunk.kept.start - chunk.start) // self._settings.samples_per_position
+        attention = Attention(hypothesis.attention.queries[:, marks:], hypothesis.attention.keys[:, context_positions:])
+        return Hypothesis(hypothesis.tokens[marks:], hypothesis.logprobs[marks:], hypothesis.ended, attention)
+
+    def _closing_marks(self, tokens: Sequence[int]) -> int:
+        """How many of the first tokens are punctuation for the context's text, which can no longer change."""
+        for count, token in enumerate(tokens):
+            text = self._vocabulary.text([token])
+            if not text or text[0] in " \N{REPLACEMENT CHARACTER}" or any(character.isalnum() for character in text):
+                return count
+        return len(tokens)
+
+    def _segments(self, chunk: Chunk, hypothesis: Hypothesis) -> Iterator[Segment]:
+        flag = None
+        if not hypothesis.ended:
+            first_turn = end_of_first_turn(hypothesis.tokens, self._settings.tokens.end)
+            flag = "token_limit" if first_turn is None else "loop"
+            hypothesis = replace(hypothesis, tokens=hypothesis.tokens[:first_turn])
+        words = self._words(hypothesis)
+        if not words:
+            return
+        if hypothesis.attention:
+            spans = word_spans(words, hypothesis.attention, chunk, self._settings.position_s)
+            timed = [Word(span.start, span.end, word.text.strip()) for word, span in zip(words, spans, strict=True)]
+            yield replace(self._segment(words, chunk.span, hypothesis, flag), words=tuple(timed))
+            return
+        starts = self._phrase_starts(chunk, words) | {len(words): chunk.span.duration_s}
+        for first, stop in itertools.pairwise(starts):
+            span = Span(chunk.span.start + starts[first], chunk.span.start + starts[stop])
+            yield self._segment(words[first:stop], span.clipped_to(chunk.span), hypothesis, flag)
+
+    def _phrase_starts(self, chunk: Chunk, words: Sequence[DecodedWord]) -> dict[int, float]:
+        """Without attention, only timestamp tokens tell the time.
+
+        They would change the words, so a second search gives them, and only where times are asked for.
+        """
+        if self._options.timestamps or not self._request.timestamps:
+            return phrase_starts(words, words)
+        prompt = self._vocabulary.prompt(self._request.language, self._request.task, timestamps=True)
+        with_timestamps = DecodingOptions(prompt, self._options.max_new_tokens, timestamps=True)
+        return phrase_starts(words, self._words(next(self._generate([chunk], with_timestamps))))
+
+    def _words(self, hypothesis: Hypothesis) -> list[DecodedWord]:
+        has_spaces = bool(self._request.separator(self._request.language))
+        return words_of(hypothesis.tokens, self._settings, self._vocabulary, has_spaces)
+
+    def _segment(self, words: Sequence[DecodedWord], span: Span, hypothesis: Hypothesis, flag: str | None) -> Segment:
+        scored = []
+        if hypothesis.logprobs:
+            for index in itertools.chain.from_iterable(word.indices for word in words):
+                scored.append(self._vocabulary.scored(hypothesis.tokens[index], hypothesis.logprobs[index]))
+        text = "".join(word.text for word in words).strip()
+        return Segment(span.start, span.end, text, hypothesis.confidence, flag=flag, tokens=tuple(scored))

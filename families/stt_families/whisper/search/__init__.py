@@ -1,0 +1,1 @@
+"""Finds the likeliest tokens, greedily or with beams."""
