@@ -9,7 +9,9 @@ from threadpoolctl import ThreadpoolController
 
 _controller = functools.cache(ThreadpoolController)
 # The limit is the process's, so the first user sets it and the last one lifts it.
-_lock, _limit, _users = threading.Lock(), ExitStack(), 0
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
 
 
 @contextmanager

@@ -25,7 +25,8 @@ def usable_cores() -> int:
 
 def thread_limit() -> int | None:
     """None where the whole machine may be used. Each library's own choice then holds, as it knows the slow cores."""
-    is_confined = len(allowed_processors()) < (os.cpu_count() or 1) or any(_quotas())
+    has_fewer_processors = len(allowed_processors()) < (os.cpu_count() or 1)
+    is_confined = has_fewer_processors or any(_quotas())
     return usable_cores() if is_confined else None
 
 

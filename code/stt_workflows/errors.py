@@ -15,7 +15,8 @@ class WorkError(RuntimeError):
 def suggest(word: str, known: Iterable[str]) -> str:
     """The remedy for a misspelt name: the nearest known one or, with none near, the choices."""
     by_lower_case = {name.lower(): name for name in known}
-    if nearest := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if nearest:
         return f'Did you mean "{by_lower_case[nearest[0]]}"?'
     if not by_lower_case:
         return "None is defined."

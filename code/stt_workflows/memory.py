@@ -6,5 +6,6 @@ import sys
 
 def return_freed_memory() -> None:
     """glibc keeps it, in pieces that the next library cannot use: after a large model, as much as all its weights."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    if trim:
         trim(0)

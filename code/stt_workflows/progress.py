@@ -22,7 +22,9 @@ class Progress(TerminalBar):
 
     def __init__(self, label: str, total: int | None, unit: str = "file") -> None:
         super().__init__(desc=label, total=total, unit=unit)
-        self._label, self._done, self._logged_at = label, 0, time.monotonic()
+        self._label = label
+        self._done = 0
+        self._logged_at = time.monotonic()
 
     def advance(self) -> None:
         self.update()

@@ -20,7 +20,7 @@ CanWrite = Callable[[str], bool]
 log = logging.getLogger("stt_workflows.runtime")
 
 
-def spellings(keyword: str, can_write: CanWrite = bool) -> list[str]:
+def spellings(keyword: str, can_write: CanWrite) -> list[str]:
     """The ways for a model to write the keyword, best first. Empty if it has none.
 
     A model that lacks some of its characters gets it in the other letter case, or without hyphens and accents.

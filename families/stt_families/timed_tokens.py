@@ -1,7 +1,7 @@
 """From timed tokens to a segment, for models that give each token its frames."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from stt_workflows.plugin import RATE, ScoredToken, Segment, Word, is_unspaced
 
@@ -22,29 +22,34 @@ def segment_of(tokens: Sequence[TimedToken]) -> Segment | None:
     words = []
     scored = []
     text = ""
-    for space, own in _words(tokens):
-        word_text = "".join(token.text for token in own).strip()
-        words.append(Word(own[0].start / RATE, own[-1].end / RATE, word_text))
-        text += space + word_text
-        token_texts = [space + own[0].text.lstrip(), *(token.text for token in own[1:])]
-        for token, token_text in zip(own, token_texts, strict=True):
-            scored.append(ScoredToken(token.id, tuple(token_text.encode()), token.logprob))
+    for word in _words(tokens):
+        word_text = "".join(token.text for token in word)
+        words.append(Word(word[0].start / RATE, word[-1].end / RATE, word_text.strip()))
+        scored += [ScoredToken(token.id, tuple(token.text.encode()), token.logprob) for token in word]
+        text += word_text
     if not words:
         return None
     return Segment(words[0].start, words[-1].end, text.strip(), words=tuple(words), tokens=tuple(scored))
 
 
-def _words(tokens: Sequence[TimedToken]) -> Iterator[tuple[str, list[TimedToken]]]:
-    """The tokens of each word, with the space before it. In a script without spaces, each token is a word."""
-    space = " "
-    word: list[TimedToken] = []
+def _words(tokens: Sequence[TimedToken]) -> list[list[TimedToken]]:
+    """The tokens of each word. In a script without spaces, each token is a word.
+
+    A token that is only a space has no sound, so it is left out, and its space goes to the next token.
+    """
+    words: list[list[TimedToken]] = []
+    has_space_before = True
     for token in tokens:
-        has_space = token.text.startswith(" ")
-        if word and (has_space or is_unspaced(token.text[:1])):
-            yield space, word
-            space = " " if has_space else ""
-            word = []
-        if token.text.strip():
-            word.append(token)
-    if word:
-        yield space, word
+        if token.text.startswith(" "):
+            has_space_before = True
+        letters = token.text.strip()
+        if not letters:
+            continue
+        if has_space_before:
+            words.append([replace(token, text=f" {letters}")])
+        elif is_unspaced(letters[0]):
+            words.append([token])
+        else:
+            words[-1].append(token)
+        has_space_before = False
+    return words

@@ -17,11 +17,13 @@ def calibration_feeds(model: Model, context: PassContext, limit: int) -> list[Fe
     assert context.data is not None
     recogniser = context.load(model).as_recogniser()
     chunks = (chunk for recording in context.data.recordings for chunk in recogniser.chunks(recording.blocks()))
-    if not (feeds := list(map(recogniser.audio_feeds, islice(chunks, limit)))):
+    feeds = list(map(recogniser.audio_feeds, islice(chunks, limit)))
+    if not feeds:
         raise InputError(
             f'there is no speech in the data set "{context.data.name}". Calibrate on recordings of speech.'
         )
-    context.notes["calibrated_on"] = f"{len(feeds)} {'synthetic ' * context.data.synthetic}segments"
+    kind = "synthetic segments" if context.data.synthetic else "segments"
+    context.notes["calibrated_on"] = f"{len(feeds)} {kind}"
     return feeds
 
 
@@ -41,8 +43,11 @@ class _Recorder(Session):
     """Calls are sampled by kind. A decoder's prompt is one call in twenty, and has by far the largest values."""
 
     def __init__(self, session: Session, limit: int) -> None:
-        self._session, self._limit, self.output_names = session, limit, session.output_names
-        self._runs, self._random = Counter[object](), random.Random(0)
+        self._session = session
+        self._limit = limit
+        self.output_names = session.output_names
+        self._runs = Counter[object]()
+        self._random = random.Random(0)
         self._by_kind: dict[object, list[Feeds]] = {}
 
     @property

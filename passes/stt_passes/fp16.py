@@ -44,7 +44,8 @@ class _WatchingSession(Session):
     """It compiles on first use, since the sample needs only some of the buckets."""
 
     def __init__(self, backend: Backend, graph: Graph, with_peaks: WithPeaks) -> None:
-        self._backend, self._graph = backend, graph
+        self._backend = backend
+        self._graph = graph
         self._edited, self.output_names, self.peaks = with_peaks(graph)
         self._session: Session | None = None
 

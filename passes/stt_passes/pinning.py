@@ -25,7 +25,9 @@ class Pinner(ABC):
     suffix: ClassVar[str]
 
     def __init__(self, model: Model, context: PassContext) -> None:
-        self._model, self._context, self._backend = model, context, context.backend(model)
+        self._model = model
+        self._context = context
+        self._backend = context.backend(model)
         self._largest_difference = 0.0
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """A package on the native kernels gives what OpenVINO and transformers give, and runs on OpenVINO where they cannot."""
 
+import dataclasses
 import gc
 import logging
 import shutil
@@ -181,7 +182,7 @@ def test_encoding_ahead_changes_no_word_and_no_time(cpu_package, clips, language
     found, expected = (each.transcribe(recording, language=language, word_times=True) for each in (ahead, alone))
     assert found == expected
     assert "stt-kernels" in threads or not ahead.network._workers._helpers
-    assert not ahead._ahead
+    assert not ahead._in_background
 
 
 @pytest.mark.slow
@@ -190,9 +191,9 @@ def test_a_recording_that_is_abandoned_keeps_nothing_encoded(cpu_package, clips)
     gc.disable()
     try:
         next(iter(transcription := model.stream(clips[-1].audio, language="en")))
-        assert model._ahead
+        assert model._in_background
         del transcription
-        assert not model._ahead
+        assert not model._in_background
     finally:
         gc.enable()
 
@@ -201,7 +202,7 @@ def test_a_recording_that_is_abandoned_keeps_nothing_encoded(cpu_package, clips)
 def test_a_program_may_end_while_segments_are_being_encoded_ahead(cpu_package, clips):
     script = (
         "import sys, stt_workflows; model = stt_workflows.load(sys.argv[1]); stream = model.stream(sys.argv[2]); "
-        "print(next(iter(stream)).text); assert model._ahead"
+        "print(next(iter(stream)).text); assert model._in_background"
     )
     done = subprocess.run([sys.executable, "-c", script, cpu_package, clips[-1].audio], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")
@@ -213,7 +214,10 @@ def test_screening_the_vocabulary_changes_no_token_and_hardly_a_probability(cpu_
     screened, exact = on(cpu_package), on(cpu_package)
     everything, rescore = np.arange(exact.settings.vocabulary_size), exact.network.rescore
     exact.network.rescore = lambda hidden, logits, _: rescore(hidden, logits, everything)
-    decoding = exact.decoding_options(Request("en", "transcribe", **options))("en")
+    decoding = exact.decoding_options(Request("en", "transcribe", **options))
+    if "timestamps" in options:
+        prompt = exact.vocabulary.prompt("en", "transcribe", timestamps=True)
+        decoding = dataclasses.replace(decoding, prompt=prompt, timestamps=True)
     for clip in clips[:4]:
         found, expected = (next(each.generate([whole(read_audio(clip.audio))], decoding)) for each in (screened, exact))
         assert found.tokens == expected.tokens

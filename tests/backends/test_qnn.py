@@ -7,6 +7,7 @@ import sys
 
 import onnx
 import pytest
+from packaging.markers import Marker
 
 import stt_workflows
 from helpers import QUANTISE, TINY, build, onnx_pinned, wer, write_manifest
@@ -72,8 +73,26 @@ sys.exit(main(["devices"]) or main(["verify", sys.argv[1]]) or main(["transcribe
 
 
 def test_every_requirement_has_a_wheel_for_windows_on_arm(shipped, tmp_path):
-    options = "--platform win_arm64 --python-version 3.11 --only-binary :all: --quiet -r requirements.txt".split()
-    command = [sys.executable, "-m", "pip", "download", "--dest", tmp_path, *options]
+    # pip evaluates markers for the machine that it runs on, whatever the platform asked for.
+    windows_on_arm = {"sys_platform": "win32", "platform_system": "Windows", "platform_machine": "ARM64"}
+    wanted = []
+    for line in (shipped[1] / "model/requirements.txt").read_text("utf-8").splitlines():
+        requirement, _, marker = line.partition(";")
+        if not marker or Marker(marker).evaluate(windows_on_arm):
+            wanted.append(requirement)
+    (tmp_path / "requirements.txt").write_text("\n".join(wanted), "utf-8")
+    options = "--platform win_arm64 --python-version 3.11 --only-binary :all: --quiet".split()
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--dest",
+        tmp_path,
+        "-r",
+        tmp_path / "requirements.txt",
+        *options,
+    ]
     subprocess.run(command, cwd=shipped[1] / "model", check=True)
     assert {"onnxruntime", "onnxruntime_qnn", "av"} <= {
         path.name.split("-")[0] for path in tmp_path.glob("*win_arm64*")

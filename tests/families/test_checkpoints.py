@@ -54,7 +54,7 @@ def first_reading(package, language=None):
     """Without the retries that a random model's text would set off."""
     model = stt_workflows.load(package)
     request = model.accept(Request(language))
-    (found,) = model.generate([whole(SPEECH)], model.decoding_options(request)(request.language))
+    (found,) = model.generate([whole(SPEECH)], model.decoding_options(request))
     return model.vocabulary.text(found.tokens).strip()
 
 
@@ -131,7 +131,7 @@ def test_the_one_file_model_spells_added_tokens_itself(tmp_path, with_added_toke
 def test_the_checkpoints_own_search_is_the_packages(tmp_path, generation):
     folder = fine_tune(tmp_path / "checkpoint", **generation)
     model = stt_workflows.load(package := build(tmp_path, folder, "OnnxConversion")[1])
-    assert model.vocabulary.prompt(model.accept(Request())) == (257, 259, 260, 265)
+    assert model.decoding_options(model.accept(Request())).prompt == (257, 259, 260, 265)
     assert first_reading(package) == library_text(folder)
 
 

@@ -40,7 +40,8 @@ class NativeBackend(Backend):
     @classmethod
     def devices(cls, device: Device) -> Sequence[str]:
         try:
-            return [library.name] if device == "cpu" and (library := chosen_library()) else []
+            library = chosen_library() if device == "cpu" else None
+            return [library.name] if library else []
         except UnsupportedError:
             return []
 
@@ -60,7 +61,8 @@ class NativeBackend(Backend):
 
     def encoder_decoder(self, watched: Sequence[tuple[int, int]]) -> EncoderDecoder | None:
         started = time.perf_counter()
-        if library := self._library():
+        library = self._library()
+        if library:
             try:
                 return self._transformer(library, watched)
             except _UNKNOWN_GRAPH as error:
@@ -75,7 +77,8 @@ class NativeBackend(Backend):
         """By role, for graphs that run one at a time."""
         sessions: dict[str, Session] = {}
         roles = dict.fromkeys(graph.role for graph in self.model.manifest.graphs)
-        if not (library := self._library()):
+        library = self._library()
+        if not library:
             self.placement.runtime = self._openvino.runtime
             return sessions
         workers = Workers(library, self.placement.threads)
@@ -89,7 +92,9 @@ class NativeBackend(Backend):
             except _UNKNOWN_GRAPH as error:
                 log.warning("The native kernels do not take the %s: %s. OpenVINO runs it, more slowly.", role, error)
         runtimes = [self._openvino.runtime] if len(sessions) < len(roles) else []
-        self.placement.runtime = " and ".join(runtimes + [f"{self.name}, {library.name}"] * bool(sessions))
+        if sessions:
+            runtimes.append(f"{self.name}, {library.name}")
+        self.placement.runtime = " and ".join(runtimes)
         return sessions
 
     def _library(self) -> Library | None:
@@ -103,7 +108,8 @@ class NativeBackend(Backend):
         parts = structure.decoder_of(outputs_of(self.model, "decoder"))
         head = structure.head_of(outputs_of(self.model, "head"))
         workers = Workers(library, self.placement.threads)
-        decoder, runtime = Decoder(workers, parts, watched), self.name
+        decoder = Decoder(workers, parts, watched)
+        runtime = self.name
         try:
             encode: Encode = Encoder(
                 workers, structure.encoder_of(outputs_of(self.model, "encoder"), parts), decoder.width

@@ -21,17 +21,21 @@ class ConformerSession(Session):
     output_names = ("encoded",)
 
     def __init__(self, workers: Workers, found: parts.Conformer) -> None:
-        self._workers, self._subsampling = workers, _Subsampling(workers, found.subsampling)
+        self._workers = workers
+        self._subsampling = _Subsampling(workers, found.subsampling)
         self._blocks = [_Block(workers, block, self._subsampling.width) for block in found.blocks]
         require(len({block.heads for block in self._blocks}) == 1, "the blocks have different heads")
         self._head = layer_of(workers, [found.head], self._subsampling.width)
 
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
-        mask, distances = np.asarray(feeds["frame_mask"])[0], np.asarray(feeds["distances"])
-        if not mask[: (frames := np.count_nonzero(mask))].all() or (np.diff(distances) != 1).any():
+        mask = np.asarray(feeds["frame_mask"])[0]
+        distances = np.asarray(feeds["distances"])
+        frames = np.count_nonzero(mask)
+        if not mask[:frames].all() or (np.diff(distances) != 1).any():
             raise ValueError("the kernels need the padding at the end, and the distances in order")
         x = self._subsampling(np.ascontiguousarray(np.asarray(feeds["features"])[0, :frames, :, None]))
-        memory, no_bias = Memory(self._workers, 1, *self._blocks[0].heads, len(x)), np.zeros(len(x), np.float32)
+        memory = Memory(self._workers, 1, *self._blocks[0].heads, len(x))
+        no_bias = np.zeros(len(x), np.float32)
         for block in self._blocks:
             block(x, memory, no_bias, int(distances[len(distances) // 2]))
         encoded = np.zeros((1, len(distances) // 2, self._head.outputs), np.float32)
@@ -42,7 +46,8 @@ class ConformerSession(Session):
 class _Subsampling:
     def __init__(self, workers: Workers, found: parts.Subsampling) -> None:
         require(found.separable, "the subsampling has only one convolution")
-        self._workers, self._first = workers, _depthwise(workers, found.first, 2, Activation.RELU)
+        self._workers = workers
+        self._first = _depthwise(workers, found.first, 2, Activation.RELU)
         channels = self._first.channels
         self._separable = [
             (
@@ -57,19 +62,24 @@ class _Subsampling:
 
     def __call__(self, features: Floats) -> Floats:
         """[frames, mel bins, 1] to [positions, width]."""
-        x, buffer = self._halved_twice(features), self._workers.buffer
+        x = self._halved_twice(features)
+        buffer = self._workers.buffer
         for depthwise, pointwise in self._separable[1:]:
             shape = (*map(depthwise.reduced, x.shape[:2]), depthwise.channels)
             x = _pointwise(pointwise, depthwise(x, buffer("mixed", *shape)), buffer("wide", *shape))
         return self._output(x.reshape(len(x), -1), buffer("audio", len(x), self.width))
 
     def _halved_twice(self, features: Floats) -> Floats:
-        buffer, first, (second, pointwise) = self._workers.buffer, self._first, self._separable[0]
-        (rows, columns), reach = map(first.reduced, features.shape[:2]), second.height // 2
+        buffer = self._workers.buffer
+        first = self._first
+        second, pointwise = self._separable[0]
+        rows, columns = map(first.reduced, features.shape[:2])
+        reach = second.height // 2
         y = buffer("wide", second.reduced(rows), second.reduced(columns), second.channels)
         for top in range(0, len(y), _ROWS_AT_ONCE):
             part = y[top : top + _ROWS_AT_ONCE]
-            start, stop = max(0, 2 * top - reach), min(rows, 2 * (top + len(part)) - 1 + reach)
+            start = max(0, 2 * top - reach)
+            stop = min(rows, 2 * (top + len(part)) - 1 + reach)
             halved = first(features, buffer("audio", stop - start, columns, first.channels), 2 * start)
             _pointwise(pointwise, second(halved, buffer("mixed", *part.shape), 2 * top - start), part)
         return y
@@ -77,9 +87,13 @@ class _Subsampling:
 
 class _Block:
     def __init__(self, workers: Workers, found: parts.Block, width: int) -> None:
-        attention, module, heads = found.attention, found.convolution, found.attention.heads
+        attention = found.attention
+        module = found.convolution
+        heads = found.attention.heads
         require_heads(workers, heads, width)
-        self._workers, self._norm, self.heads = workers, norm_of(found.norm, width), (heads, width // heads)
+        self._workers = workers
+        self._norm = norm_of(found.norm, width)
+        self.heads = (heads, width // heads)
         layer = functools.partial(layer_of, workers, may_take_7_bits=True)
 
         def added(linear: Linear, inputs: int = width) -> Layer:
@@ -89,7 +103,8 @@ class _Block:
             expand = layer([own.expand], width, own.norm, activation=Activation.SILU)
             return functools.partial(expand.feed_forward, added(own.contract, expand.outputs))
 
-        self._before, self._after = feed_forward(found.before), feed_forward(found.after)
+        self._before = feed_forward(found.before)
+        self._after = feed_forward(found.after)
         self._project = layer(attention.projections, width, attention.norm, width)
         shifts = floats_of(attention.query_shift, width).reshape(heads, -1)
         self._distances = Distances(workers, table_of(attention.distances, width), shifts)
@@ -98,14 +113,17 @@ class _Block:
             [module.gate], width, module.norm, width, activation=Activation.SIGMOID, merge=Merge.MULTIPLY
         )
         self._depthwise = _depthwise(workers, module.depthwise, 1, Activation.SILU, width)
-        self._attended, self._convolved = added(attention.output), added(module.output)
+        self._attended = added(attention.output)
+        self._convolved = added(module.output)
 
     def __call__(self, x: Floats, memory: Memory, key_bias: Floats, same_position: int) -> None:
         """In place."""
-        buffer, (rows, width) = self._workers.buffer, x.shape
+        buffer = self._workers.buffer
+        rows, width = x.shape
         mixed = buffer("mixed", rows, width)
         self._before(x)
-        memory.fill(0, projected := self._project(x, buffer("wide", rows, 3 * width)))
+        projected = self._project(x, buffer("wide", rows, 3 * width))
+        memory.fill(0, projected)
         self._attended(memory.attend(projected, key_bias, mixed, self._distances, same_position), x)
         gated = self._gate(x, self._value(x, buffer("wide", rows, width)))
         self._depthwise(gated[:, None], mixed[:, None])
@@ -123,8 +141,10 @@ def _depthwise(
     workers: Workers, found: Linear, stride: int, activation: Activation, channels: int | None = None
 ) -> Depthwise:
     """With no `channels`, it is a plain convolution of one input channel."""
-    integers, groups = found.weights.integers.read(), channels is not None
-    count, sizes = len(integers), (*integers.shape[2 + groups :], 1)[:2]
+    integers = found.weights.integers.read()
+    groups = channels is not None
+    count = len(integers)
+    sizes = (*integers.shape[2 + groups :], 1)[:2]
     fits = count == (channels or count) and integers.size == count * sizes[0] * sizes[1]
     require(fits, f'"{found.weights.integers.name}" is not depthwise')
     taps = integers.reshape(count, *sizes).transpose(1, 2, 0) * floats_of(found.weights.scales, count)

@@ -65,7 +65,9 @@ class Conformer:
 
 def conformer_of(outputs: Mapping[str, Node]) -> Conformer:
     head = patterns.linear_of(outputs["encoded"])
-    x, blocks, masks = head.source, list[Block](), set[Node]()
+    x = head.source
+    blocks = list[Block]()
+    masks = set[Node]()
     while patterns.with_constant(x, "Add")[0].kind != "MatMul":
         norm = patterns.norm_of(x)
         after = _feed_forward(norm.source)
@@ -94,7 +96,8 @@ def _convolution_module(node: Node, masks: set[Node]) -> ConvolutionModule:
     gated, mask = depthwise.source.expect("Multiply")
     masks.add(patterns.before(mask, "Unsqueeze", [1]))
     linear, sigmoid = patterns.before_transpose(gated, [0, 2, 1]).expect("Multiply")
-    value, gate = patterns.linear_of(linear), patterns.linear_of(sigmoid.expect("Sigmoid")[0])
+    value = patterns.linear_of(linear)
+    gate = patterns.linear_of(sigmoid.expect("Sigmoid")[0])
     return ConvolutionModule(patterns.norm_before([value, gate], x), value, gate, depthwise, output)
 
 
@@ -108,7 +111,8 @@ def _attention(node: Node, masks: set[Node]) -> RelativeAttention:
     by_key, key_bias = bias.expect("Add")
     is_padding, masked = patterns.before(key_bias, "Unsqueeze", [1, 2]).expect("Multiply")
     one, mask = is_padding.expect("Subtract")
-    require(one.read().item() == 1 and masked.read().item() < -1000, f'"{key_bias.name}" is not a mask')
+    is_mask = one.read().item() == 1 and masked.read().item() < -1000
+    require(is_mask, f'"{key_bias.name}" is not a mask')
     masks.add(mask)
     shifted, keys = patterns.factors(_before_skew(by_key, mask), transposed=False)
     queries, shift = patterns.with_constant(shifted, "Add")
@@ -139,10 +143,15 @@ def _subsampling(node: Node, mask: Node) -> Subsampling:
     output = patterns.linear_of(node)
     flattened, shape = output.source.expect("Reshape", special_zero="true")
     require(shape.read().tolist()[:-1] == [0, 0], f'"{flattened.name}" is not flattened')
-    x, separable = patterns.before_transpose(flattened, [0, 2, 3, 1]), list[tuple[Linear, Linear]]()
-    while (mask := patterns.before(mask, "Slice", [0], [_END], [2], [1])).kind != "Parameter":
+    x = patterns.before_transpose(flattened, [0, 2, 3, 1])
+    separable = list[tuple[Linear, Linear]]()
+    while True:
+        mask = patterns.before(mask, "Slice", [0], [_END], [2], [1])
+        if mask.kind == "Parameter":
+            break
         pointwise = _convolution(x.expect("ReLU")[0], "Convolution", stride=1)
-        separable.insert(0, (depthwise := _convolution(pointwise.source, "GroupConvolution", stride=2), pointwise))
+        depthwise = _convolution(pointwise.source, "GroupConvolution", stride=2)
+        separable.insert(0, (depthwise, pointwise))
         x, own_mask = depthwise.source.expect("Multiply")
         require(patterns.before(own_mask, "Unsqueeze", [1, 3]) is mask, f'"{x.name}" has another mask')
     first = _convolution(x.expect("ReLU")[0], "Convolution", stride=2)
@@ -157,6 +166,8 @@ def _convolution(node: Node, kind: str, stride: int) -> Linear:
     source, weights = node.expect(kind, auto_pad="explicit")
     found = patterns.weights_of(weights)
     sizes = found.integers.shape[3 if kind == "GroupConvolution" else 2 :]
-    padding, strides, ones = (", ".join(str(each or size // 2) for size in sizes) for each in (None, stride, 1))
+    padding = ", ".join(str(size // 2) for size in sizes)
+    strides = ", ".join(str(stride) for _ in sizes)
+    ones = ", ".join("1" for _ in sizes)
     node.expect(kind, pads_begin=padding, pads_end=padding, strides=strides, dilations=ones)
     return Linear(source, found, bias)

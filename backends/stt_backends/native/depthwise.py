@@ -11,7 +11,9 @@ from stt_backends.native.workers import Workers
 class Depthwise:
     def __init__(self, workers: Workers, taps: Floats, bias: Floats, stride: int, activation: Activation) -> None:
         """`taps` is [height, width, channels]. The input has zeros all around it, for half of each."""
-        self._workers, self._kept_alive, self.stride = workers, (taps, bias), stride
+        self._workers = workers
+        self._kept_alive = (taps, bias)
+        self.stride = stride
         self.height, width, self.channels = taps.shape
         require(self.height % 2 and width % 2 and self.channels and stride > 0, "a convolution is unusual")
         arrays = (address(taps, *taps.shape), address(bias, self.channels))
@@ -29,6 +31,8 @@ class Depthwise:
         source = address(x, rows, columns, 1 if channels == 1 else self.channels)
         target = address(y, len(y), self.reduced(columns), self.channels)
         self._structure.has_one_input = channels == 1
-        call, pool, top = self._workers.library.call, self._workers.awake(), centre - self.height // 2
+        call = self._workers.library.call
+        pool = self._workers.awake()
+        top = centre - self.height // 2
         call.depthwise(pool, ctypes.byref(self._structure), source, rows, columns, top, target, len(y))
         return y

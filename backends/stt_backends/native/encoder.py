@@ -14,11 +14,13 @@ from stt_workflows.plugin import Feeds
 
 class Encoder:
     def __init__(self, workers: Workers, parts: structure.Encoder, decoder_width: int) -> None:
-        self._workers, self._convolutions = workers, []
+        self._workers = workers
+        self._convolutions = []
         width = parts.convolutions[0].weights.integers.shape[1]
         for each in parts.convolutions:
             require(each.stride > 0 and 0 <= each.padding < each.weights.integers.shape[2], "a convolution is unusual")
-            self._convolutions.append((layer := layer_of(workers, [each], width, activation=Activation.GELU), each))
+            layer = layer_of(workers, [each], width, activation=Activation.GELU)
+            self._convolutions.append((layer, each))
             width = layer.outputs
         self._positions = table_of(parts.positions, width, workers.library.layout.most_positions)
         self._blocks = [(block.own.heads, layers_of(workers, block, width)) for block in parts.blocks]
@@ -26,7 +28,8 @@ class Encoder:
 
     def __call__(self, feeds: Feeds) -> Iterator[Floats]:
         """[positions, keys then values] for each of the decoder's layers. Each lasts until the next."""
-        buffer, key_bias = self._workers.buffer, np.ascontiguousarray(feeds["key_bias"], np.float32).ravel()
+        buffer = self._workers.buffer
+        key_bias = np.ascontiguousarray(feeds["key_bias"], np.float32).ravel()
         x = self._convolved(feeds["features"][0].T)
         x += self._positions[feeds["positions"]]
         positions, width = x.shape
@@ -34,7 +37,8 @@ class Encoder:
         for heads, (project, merge, expand, contract) in self._blocks:
             if not memory or memory.layout[1] != heads:
                 memory = Memory(self._workers, 1, heads, width // heads, positions)
-            memory.fill(0, projected := project(x, buffer("wide", positions, project.outputs)))
+            projected = project(x, buffer("wide", positions, project.outputs))
+            memory.fill(0, projected)
             merge(memory.attend(projected, key_bias, buffer("mixed", positions, width)), x)
             expand.feed_forward(contract, x)
         for layer in self._outputs:
@@ -43,7 +47,8 @@ class Encoder:
     def _convolved(self, x: Floats) -> Floats:
         for layer, each in self._convolutions:
             padded = self._workers.buffer("wide", len(x) + 2 * each.padding, x.shape[1])
-            padded[: each.padding] = padded[each.padding + len(x) :] = 0
+            padded[: each.padding] = 0
+            padded[each.padding + len(x) :] = 0
             padded[each.padding : each.padding + len(x)] = x
             rows = (len(padded) - layer.inputs // x.shape[1]) // each.stride + 1
             x = layer(padded, self._workers.buffer("audio", rows, layer.outputs), each.stride)

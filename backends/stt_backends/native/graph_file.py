@@ -36,9 +36,11 @@ class Node:
         return tuple(int(size) for size in self.attributes["shape"].split(",") if size.strip())
 
     def read(self) -> NDArray[Any]:
-        shape, kind = self.shape, self.attributes["element_type"]
+        shape = self.shape
+        kind = self.attributes["element_type"]
         require(kind in _TYPES, f'"{self.name}" is of type {kind}')
-        count, offset = math.prod(shape), int(self.attributes["offset"])
+        count = math.prod(shape)
+        offset = int(self.attributes["offset"])
         end = offset + count * np.dtype(_TYPES[kind]).itemsize
         require(0 <= offset <= end <= self.weights_file.stat().st_size, f'"{self.name}" lies outside the weights')
         return np.fromfile(self.weights_file, _TYPES[kind], count, offset=offset).reshape(shape)
@@ -62,7 +64,8 @@ def read_outputs(graph_file: Path, weights_file: Path) -> dict[str, Node]:
     }
     places = {key: place for place, key in enumerate(layers)}
     for edge in sorted(root.iterfind("edges/edge"), key=lambda edge: int(edge.attrib["to-port"])):
-        source, target = edge.attrib["from-layer"], edge.attrib["to-layer"]
+        source = edge.attrib["from-layer"]
+        target = edge.attrib["to-layer"]
         require(places[source] < places[target], f"{graph_file.name} is out of order")  # so no walk can go in a circle
         nodes[target].inputs.append(nodes[source])
     return {

@@ -22,7 +22,9 @@ NAMES = {
     "plain": "plain C",
 }
 _X86_BITS = {"avx512-vnni": 8, "avx-vnni": 2, "avx512": 4, "avx2": 1}
-_AT_HWCAP, _HWCAP_ASIMDDP, _PF_ARM_V82_DP = 16, 1 << 20, 43
+_AT_HWCAP = 16
+_HWCAP_ASIMDDP = 1 << 20
+_PF_ARM_V82_DP = 43
 _ARGUMENTS = {  # p is a pointer, and i an int
     "start_pool": "ppi",
     "help": "pppp",
@@ -123,7 +125,8 @@ class Vocabulary(ctypes.Structure):
 
 class Library:
     def __init__(self, path: Path, name: str) -> None:
-        self.name, self.call = name, ctypes.CDLL(str(path))
+        self.name = name
+        self.call = ctypes.CDLL(str(path))
         self.layout = Layout.in_dll(self.call, "layout")
         for function, kinds in _ARGUMENTS.items():
             getattr(self.call, function).argtypes = [c_void_p if kind == "p" else c_int32 for kind in kinds]
@@ -149,7 +152,7 @@ def instruction_sets() -> list[str]:
         has_dot = ctypes.windll.kernel32.IsProcessorFeaturePresent(_PF_ARM_V82_DP)
     else:
         has_dot = ctypes.CDLL(None).getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_ASIMDDP
-    return ["neon-dot"] * bool(has_dot) + ["plain"]
+    return ["neon-dot", "plain"] if has_dot else ["plain"]
 
 
 @functools.cache

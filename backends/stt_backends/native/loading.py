@@ -12,7 +12,8 @@ from stt_backends.native.workers import Workers
 
 
 def table_of(weights: patterns.Weights, width: int, most_entries: int | None = None) -> Table:
-    integers, name = weights.integers.read(), weights.integers.name
+    integers = weights.integers.read()
+    name = weights.integers.name
     require(integers.shape[1:] == (width,), f'"{name}" has another width')
     require(len(integers) <= (most_entries or len(integers)), f'"{name}" has too many entries')
     return Table(integers, floats_of(weights.scales, len(integers)))
@@ -34,7 +35,9 @@ def layer_of(
     may_take_7_bits: bool = False,
 ) -> Layer:
     """One layer for all of `linears`, each of so many `outputs`. A convolution's `inputs` are its channels."""
-    weights, scales, biases = [], [], []
+    weights = []
+    scales = []
+    biases = []
     for each in linears:
         shape = each.weights.integers.shape
         require(shape[:2] == (outputs or shape[0], inputs), f'"{each.weights.integers.name}" has another shape')

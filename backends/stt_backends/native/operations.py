@@ -26,7 +26,8 @@ def address(array: NDArray[Any], *shape: int, dtype: type = np.float32) -> int:
 
 class Norm:
     def __init__(self, gain: Floats, shift: Floats, epsilon: float) -> None:
-        self.width, self._arrays = len(gain), (gain, shift)
+        self.width = len(gain)
+        self._arrays = (gain, shift)
         self.structure = library.Norm(address(gain, self.width), address(shift, self.width), epsilon)
 
     def apply(self, workers: Workers, x: Floats) -> None:
@@ -38,7 +39,9 @@ class Table:
     """An embedding, which stays in INT8."""
 
     def __init__(self, integers: NDArray[np.int8], scales: Floats) -> None:
-        self.integers, self.scales, (entries, width) = integers, scales, integers.shape
+        self.integers = integers
+        self.scales = scales
+        entries, width = integers.shape
         self.structure = library.Table(address(integers, entries, width, dtype=np.int8), address(scales, entries))
 
     def __len__(self) -> int:
@@ -68,7 +71,8 @@ class Layer:
 
         `may_take_7_bits` allows that for the activations, on processors where it is quicker.
         """
-        self._workers, (self.outputs, self.inputs) = workers, weights.shape
+        self._workers = workers
+        self.outputs, self.inputs = weights.shape
         require(0 < self.inputs <= workers.library.layout.most_inputs, f"a layer has {self.inputs} inputs")
         require(self.outputs and (norm is None or norm.width == self.inputs), "a layer does not fit its normalisation")
         takes_7_bits = may_take_7_bits and workers.library.layout.gains_from_7_bits
@@ -82,10 +86,12 @@ class Layer:
 
     def __call__(self, x: Floats, y: Floats, stride: int = 1) -> Floats:
         """Fills `y`. Where `x` has fewer channels than the layer has inputs, it is a convolution with this stride."""
-        (length, channels), rows = x.shape, len(y)
+        length, channels = x.shape
+        rows = len(y)
         if self.inputs % channels or stride < 1 or (length - self.inputs // channels) // stride + 1 != rows:
             raise ValueError(f"a layer of {self.inputs} inputs cannot make {rows} rows of {x.shape}")
-        source, target = address(x, length, channels), address(y, rows, self.outputs)
+        source = address(x, length, channels)
+        target = address(y, rows, self.outputs)
         pool = self._workers.awake()
         self._workers.library.call.linear(pool, ctypes.byref(self.structure), source, stride * channels, rows, target)
         return y
@@ -94,13 +100,16 @@ class Layer:
         """This layer and then `contract`, whose result merges with `x`."""
         if (contract.inputs, contract.outputs) != (self.outputs, self.inputs) or contract.structure.norm.gain:
             raise ValueError("the two layers do not fit each other")
-        layers, rows = (ctypes.byref(each.structure) for each in (self, contract)), len(x)
+        layers = (ctypes.byref(each.structure) for each in (self, contract))
+        rows = len(x)
         self._workers.library.call.feed_forward(self._workers.awake(), *layers, address(x, rows, self.inputs), rows)
 
 
 def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int, offset: int) -> NDArray[np.uint32]:
-    (outputs, inputs), layout = weights.shape, workers.library.layout
-    columns, steps = layout.columns, -(-inputs // layout.group) * layout.group // 4
+    outputs, inputs = weights.shape
+    layout = workers.library.layout
+    columns = layout.columns
+    steps = -(-inputs // layout.group) * layout.group // 4
     shape = (-(-outputs // columns), steps * bits // 8, columns)
     tiles = workers.for_weights(4 * math.prod(shape)).view(np.uint32).reshape(shape)
     for first in range(0, len(tiles), _TILES_AT_ONCE):
@@ -120,7 +129,8 @@ class Distances:
 
     def __init__(self, workers: Workers, table: Table, query_shifts: Floats) -> None:
         """`query_shifts` is [heads, head size], and is added to the queries that meet these keys."""
-        self.count, self.heads = len(table), query_shifts.shape
+        self.count = len(table)
+        self.heads = query_shifts.shape
         keys = table.integers.reshape(self.count, *self.heads).swapaxes(0, 1)
         self._layers = [
             Layer(workers, own, table.scales, np.einsum("dc,c->d", own, shift) * table.scales)
@@ -136,16 +146,21 @@ class Memory:
         layout = workers.library.layout
         if not (0 < positions <= layout.most_positions and 0 < head_size <= layout.most_head_size):
             raise ValueError(f"the kernels cannot attend to {positions} positions with heads of {head_size}")
-        self._workers, self.positions, self._width = workers, positions, heads * head_size
+        self._workers = workers
+        self.positions = positions
+        self._width = heads * head_size
         self.layout = (layers, heads, head_size)
         self._bytes = aligned_empty((layers, heads, workers.library.call.head_bytes(positions, head_size)), np.uint8)
 
     def fill(self, layer: int, projected: Floats) -> None:
         """Each row of `projected` ends with a position's keys and then its values."""
-        stride, width = max(2 * self._width, projected.shape[-1]), self._width
+        stride = max(2 * self._width, projected.shape[-1])
+        width = self._width
         keys = address(projected, self.positions, stride) + projected.itemsize * (stride - 2 * width)
-        values, target = keys + projected.itemsize * width, self._bytes[layer].ctypes.data
-        call, pool = self._workers.library.call, self._workers.awake()
+        values = keys + projected.itemsize * width
+        target = self._bytes[layer].ctypes.data
+        call = self._workers.library.call
+        pool = self._workers.awake()
         call.remember(pool, keys, values, stride, self.positions, *self.layout[1:], target)
 
     def span(self, key_bias: Floats, first: int, count: int) -> library.Span:
@@ -159,15 +174,19 @@ class Memory:
 
         `same_position` is the one of `distances` for a key that is at the query's own position.
         """
-        rows, stride = len(y), max(self._width, projected.shape[-1])
+        rows = len(y)
+        stride = max(self._width, projected.shape[-1])
         if distances and not (
             distances.heads == self.layout[1:] and rows - 1 <= same_position <= distances.count - self.positions
         ):
             raise ValueError(f"{distances.count} distances do not fit {self.positions} positions, or these heads")
         starts = range(0, rows, _QUERIES_IN_A_TASK)
         spans = spans_array([self.span(key_bias, first, min(_QUERIES_IN_A_TASK, rows - first)) for first in starts])
-        queries, target = address(projected, rows, stride), address(y, rows, self._width)
-        call, pool, matrices = self._workers.library.call, self._workers.awake(), distances and distances.matrices
+        queries = address(projected, rows, stride)
+        target = address(y, rows, self._width)
+        call = self._workers.library.call
+        pool = self._workers.awake()
+        matrices = distances and distances.matrices
         call.attend(pool, queries, stride, spans, len(spans), *self.layout[1:], target, matrices, same_position)
         return y
 

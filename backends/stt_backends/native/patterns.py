@@ -73,7 +73,8 @@ def norm_of(node: Node) -> Norm:
     if source.kind == "Multiply" and source.inputs[1].kind == "Const" and math.prod(source.inputs[1].shape) == 1:
         factor = source.inputs[1].read().item()  # it keeps the squares inside fp16, and changes nothing else
         require(factor > 0, f'"{source.name}" changes the sign')
-        source, epsilon = source.inputs[0], epsilon / factor**2
+        source = source.inputs[0]
+        epsilon = epsilon / factor**2
     return Norm(source, gain, shift, epsilon)
 
 

@@ -19,9 +19,11 @@ _TINY = np.float32(1e-12)
 class Projection:
     def __init__(self, workers: Workers, table: Table) -> None:
         """Two bits suffice only for what tells tokens apart, so what all have in common is taken out first."""
-        self._workers, (self._tokens, self._width) = workers, table.integers.shape
+        self._workers = workers
+        self._tokens, self._width = table.integers.shape
         sample = table[:: 1 + self._tokens // _SAMPLED_TOKENS]
-        means, spreads = sample.mean(axis=0), sample.std(axis=0) + _TINY
+        means = sample.mean(axis=0)
+        spreads = sample.std(axis=0) + _TINY
         levels = np.empty(table.integers.shape, np.int8)
         scales, errors = np.empty((2, self._tokens), np.float32)
         for first in range(0, self._tokens, _TOKENS_AT_ONCE):
@@ -37,22 +39,28 @@ class Projection:
         )
 
     def screen(self, hidden: Floats) -> Floats:
-        workers, rows, hidden = self._workers, len(hidden), np.ascontiguousarray(hidden)
-        source, logits = address(hidden, rows, self._width), workers.buffer("logits", rows, self._tokens)
+        workers = self._workers
+        rows = len(hidden)
+        hidden = np.ascontiguousarray(hidden)
+        source = address(hidden, rows, self._width)
+        logits = workers.buffer("logits", rows, self._tokens)
         workers.library.call.screen(workers.awake(), self._vocabulary, source, rows, logits.ctypes.data)
         return logits
 
     def rescore(self, hidden: Floats, logits: Floats, also: Sequence[int] | NDArray[np.integer]) -> None:
         listed = None
-        if count := len(also):
-            listed = address(tokens := np.ascontiguousarray(also, np.int32), count, dtype=np.int32)
+        count = len(also)
+        if count:
+            tokens = np.ascontiguousarray(also, np.int32)
+            listed = address(tokens, count, dtype=np.int32)
             if not 0 <= tokens.min() <= tokens.max() < self._tokens:
                 raise ValueError(f"the vocabulary has only {self._tokens} tokens")
         arrays = (address(hidden, self._width), address(logits, self._tokens))
         self._workers.library.call.rescore(self._workers.awake(), self._vocabulary, *arrays, listed, count)
 
     def likeliest(self, logits: Floats) -> tuple[int, float]:
-        call, probability = self._workers.library.call, ctypes.c_float()
+        call = self._workers.library.call
+        probability = ctypes.c_float()
         token = call.choose_token(address(logits, self._tokens), self._tokens, ctypes.byref(probability))
         return token, math.log(probability.value)
 

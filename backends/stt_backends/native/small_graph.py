@@ -26,7 +26,9 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 
 class SmallGraphSession(Session):
     def __init__(self, workers: Workers, outputs: Mapping[str, Node]) -> None:
-        self._workers, self._outputs, self.output_names = workers, outputs, list(outputs)
+        self._workers = workers
+        self._outputs = outputs
+        self.output_names = list(outputs)
         self._inputs: dict[str, Node] = {}
         self._steps: dict[Node, tuple[Callable[..., Any], Sequence[Node]]] = {}
         self._met: set[Node] = set()

@@ -52,7 +52,8 @@ class Decoder:
 
 
 def encoder_of(outputs: Mapping[str, Node], decoder: Decoder) -> Encoder:
-    heads, layers = decoder.blocks[0].own.heads, range(len(decoder.blocks))
+    heads = decoder.blocks[0].own.heads
+    layers = range(len(decoder.blocks))
     pairs = [
         [patterns.split_into_heads(outputs[f"cross_{kind}_{layer}"], heads) for kind in ("key", "value")]
         for layer in layers
@@ -61,7 +62,8 @@ def encoder_of(outputs: Mapping[str, Node], decoder: Decoder) -> Encoder:
     norm = patterns.norm_of(source)
     x, blocks = _blocks(norm.source, None)
     transposed, positions = x.expect("Add")
-    x, convolutions = patterns.before_transpose(transposed, [0, 2, 1]), list[Convolution]()
+    x = patterns.before_transpose(transposed, [0, 2, 1])
+    convolutions = list[Convolution]()
     while x.kind != "Parameter":
         convolutions.insert(0, _convolution(_before_gelu(x)))
         x = convolutions[0].source
@@ -90,7 +92,8 @@ def _blocks(x: Node, decoder_layers: int | None) -> tuple[Node, tuple[Block, ...
         x, fed_forward = x.inputs
         contract = patterns.linear_of(fed_forward)
         expand = patterns.linear_of(_before_gelu(contract.source))
-        norm, audio = patterns.norm_before([expand], x), None
+        norm = patterns.norm_before([expand], x)
+        audio = None
         layer = None if decoder_layers is None else decoder_layers - 1 - len(blocks)
         if layer is not None:
             audio = _attention(x, "key_bias", f"cross_{{}}_{layer}", is_own=False)

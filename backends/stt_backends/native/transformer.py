@@ -20,12 +20,16 @@ Encode = Callable[[Feeds], Iterable[Floats]]
 
 class NativeTransformer(EncoderDecoder):
     def __init__(self, workers: Workers, encode: Encode, decoder: Decoder, head: Table) -> None:
-        self._workers, self._encode, self._decoder = workers, encode, decoder
+        self._workers = workers
+        self._encode = encode
+        self._decoder = decoder
         self._projection = Projection(workers, head)
 
     def encode(self, feeds: Feeds) -> Encoded:
-        (_, heads, head_size), (watched_layers, watched_heads) = self._decoder.layout, self._decoder.watched
-        memory = Memory(self._workers, *self._decoder.layout, positions := len(feeds["positions"]))
+        _, heads, head_size = self._decoder.layout
+        watched_layers, watched_heads = self._decoder.watched
+        positions = len(feeds["positions"])
+        memory = Memory(self._workers, *self._decoder.layout, positions)
         keys = np.empty((len(watched_heads), positions, head_size), np.float32)
         for layer, projected in zip(range(self._decoder.layout[0]), self._encode(feeds), strict=True):
             memory.fill(layer, projected)

@@ -26,7 +26,8 @@ _MOST_BY_DEFAULT = 8  # a decoder step waits for memory, not for more cores
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + _CACHE_LINE, np.uint8)
-    return raw[(start := -raw.ctypes.data % _CACHE_LINE) : start + size].view(dtype).reshape(shape)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 class Workers:
@@ -36,7 +37,8 @@ class Workers:
         self.library = library
         wanted = threads or min(usable_cores(), _MOST_BY_DEFAULT)
         threads = min(wanted, len(allowed_processors()))  # helpers spin, and more than the processors would take turns
-        self._front, back = _Lane(library, threads), _Lane(library, threads)
+        self._front = _Lane(library, threads)
+        back = _Lane(library, threads)
         self._help = functools.partial(_help, library, (self._front, back))
         self._helpers = [_Helper(self._help, _scratch(library)) for _ in range(threads - 1)]
         for helper in self._helpers:
@@ -74,12 +76,14 @@ class Workers:
             return aligned_empty((size,), np.uint8)
         if size > len(self._slab):
             self._slab = aligned_empty((_SLAB_BYTES,), np.uint8)
-        taken, self._slab = self._slab[:size], self._slab[size:]
+        taken = self._slab[:size]
+        self._slab = self._slab[size:]
         return taken
 
     def buffer(self, name: str, *shape: int) -> NDArray[np.float32]:
         """The same memory for the same name, since fresh pages cost as much as a layer."""
-        size, buffers = math.prod(shape), self._lane().buffers
+        size = math.prod(shape)
+        buffers = self._lane().buffers
         if len(buffers.get(name, ())) < size:
             buffers[name] = aligned_empty((size,), np.float32)
         return buffers[name][:size].reshape(shape)
@@ -92,7 +96,8 @@ class _Lane:
     """What a thread needs to call the kernels: a pool for its tasks, and working memory."""
 
     def __init__(self, library: Library, threads: int) -> None:
-        self._pool, self.scratch = aligned_empty((library.layout.pool_bytes,), np.uint8), _scratch(library)
+        self._pool = aligned_empty((library.layout.pool_bytes,), np.uint8)
+        self.scratch = _scratch(library)
         self._pool.fill(0)
         self.address: int = self._pool.ctypes.data
         library.call.start_pool(self.address, self.scratch.ctypes.data, threads)
@@ -109,15 +114,20 @@ def _help(library: Library, lanes: Sequence[_Lane], scratch: NDArray[np.uint8], 
 
 class _Job(Generic[Result]):
     def __init__(self, work: Callable[[], Result]) -> None:
-        self.work, self.future, self.is_done = work, Future[Result](), ctypes.c_int()
+        self.work = work
+        self.future = Future[Result]()
+        self.is_done = ctypes.c_int()
 
 
 class _Helper(threading.Thread):
     def __init__(self, help_: Callable[[NDArray[np.uint8], ctypes.c_int], None], scratch: NDArray[np.uint8]) -> None:
         super().__init__(name="stt-kernels", daemon=True)
-        self._help, self._scratch, self._is_stopped = help_, scratch, False
+        self._help = help_
+        self._scratch = scratch
+        self._is_stopped = False
         self._jobs: deque[weakref.ref[_Job[Any]]] = deque()  # so that one whose result nobody wants is not begun
-        self._is_called_away, self._in_a_job = ctypes.c_int(), threading.RLock()
+        self._is_called_away = ctypes.c_int()
+        self._in_a_job = threading.RLock()
         self.is_wanted = threading.Event()
 
     def take(self, job: _Job[Any]) -> None:

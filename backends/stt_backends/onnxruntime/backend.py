@@ -80,7 +80,8 @@ class OnnxRuntimeBackend(Backend):
         """`edited` is an `onnx_ir.Model`, whose large weights are still those in the model's folder."""
         import onnx_ir as ir
 
-        options, folder = self._options(), str(self.model.folder)
+        options = self._options()
+        folder = str(self.model.folder)
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         return self._session(graph, ir.to_proto(edited).SerializeToString(), options, self.placement.target)
 
@@ -108,9 +109,11 @@ class OnnxRuntimeBackend(Backend):
         chosen = [(name, providers.options_for(name, device)) for name in usable]
         session = ort.InferenceSession(source, options, providers=chosen, enable_fallback=False)
         # A provider that fails to start is replaced by the CPU's without an exception.
-        if (started := session.get_providers()[0]) not in usable:
+        started = session.get_providers()[0]
+        if started not in usable:
             raise RuntimeError(f"{usable[0]} did not start; check its driver and libraries.")
-        if started != CPU and (left := providers.work_left_to_the_cpu(session)):
+        left = [] if started == CPU else providers.work_left_to_the_cpu(session)
+        if left:
             raise RuntimeError(f"{started} leaves most of the work to the CPU, such as {left[0]}.")
         self._name_provider(started)
         family = self.model.family
@@ -122,7 +125,8 @@ class OnnxRuntimeBackend(Backend):
         return BoundSession(session, MEMORY_KINDS[started], kept)
 
     def _name_provider(self, provider: str) -> None:
-        self.placement.runtime, self.placement.is_on_cpu = f"{self.name}, {provider}", provider == CPU
+        self.placement.runtime = f"{self.name}, {provider}"
+        self.placement.is_on_cpu = provider == CPU
 
     def _wanted(self, device: Device) -> Sequence[str]:
         accelerator = self.placement.accelerator

@@ -10,10 +10,16 @@ import onnxruntime as ort
 
 from stt_workflows.plugin import Device, one_line
 
-CPU, CUDA, DIRECTML = "CPUExecutionProvider", "CUDAExecutionProvider", "DmlExecutionProvider"
-MIGRAPHX, QNN, VITIS_AI = "MIGraphXExecutionProvider", "QNNExecutionProvider", "VitisAIExecutionProvider"
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+DIRECTML = "DmlExecutionProvider"
+MIGRAPHX = "MIGraphXExecutionProvider"
+QNN = "QNNExecutionProvider"
+VITIS_AI = "VitisAIExecutionProvider"
 PROVIDERS: dict[Device, tuple[str, ...]] = {"cpu": (CPU,), "gpu": (CUDA, DIRECTML, MIGRAPHX), "npu": (QNN, VITIS_AI)}
-OPENVINO, TENSORRT, WEBGPU = "OpenVINOExecutionProvider", "TensorrtExecutionProvider", "WebGpuExecutionProvider"
+OPENVINO = "OpenVINOExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
+WEBGPU = "WebGpuExecutionProvider"
 MEMORY_KINDS = {CUDA: "cuda", DIRECTML: "dml"}
 """What I/O binding calls the memory of a provider's device."""
 RECORD_PLACEMENT = "session.record_ep_graph_assignment_info"
@@ -97,7 +103,8 @@ def work_left_to_the_cpu(session: Any) -> Sequence[str]:
         for provider, nodes in nodes_by_provider(session).items()
     }
     on_cpu = heavy.pop(CPU, [])
-    return node_names(on_cpu) if len(on_cpu) > sum(map(len, heavy.values())) else []
+    elsewhere = sum(len(nodes) for nodes in heavy.values())
+    return node_names(on_cpu) if len(on_cpu) > elsewhere else []
 
 
 def node_names(nodes: Sequence[Any]) -> list[str]:

@@ -22,7 +22,8 @@ class GpuTensor:
     """An output that stays on the device. It is fetched only if the host looks at it, and lives there once changed."""
 
     def __init__(self, value: Any) -> None:
-        self.value, self.shape = value, tuple(value.shape())
+        self.value = value
+        self.shape = tuple(value.shape())
         self._fetched: NDArray[Any] | None = None
 
     def __getitem__(self, index: Any, /) -> Tensor:
@@ -42,10 +43,12 @@ class GpuTensor:
 class BoundSession(HostSession):
     def __init__(self, session: Any, memory_kind: str, kept_on_device: Collection[str]) -> None:
         super().__init__(session)
-        self._memory_kind, self._kept = memory_kind, kept_on_device
+        self._memory_kind = memory_kind
+        self._kept = kept_on_device
 
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
-        binding, on_host = self._session.io_binding(), {}  # a binding does not keep its arrays alive
+        binding = self._session.io_binding()
+        on_host = {}  # a binding does not keep its arrays alive
         for name, tensor in feeds.items():
             if isinstance(tensor, GpuTensor) and tensor.value is not None:
                 binding.bind_ortvalue_input(name, tensor.value)

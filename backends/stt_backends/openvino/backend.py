@@ -47,7 +47,8 @@ class OpenVINOBackend(Backend):
         self._uses_bf16 = may_use_bf16 and "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         placement.runtime = self.runtime
         if placement.target == "npu" and os.environ.get(NPU_ON_CPU) == "1":
-            placement.runtime, placement.is_on_cpu = "OpenVINO, the NPU plugin's CPU mode", True
+            placement.runtime = "OpenVINO, the NPU plugin's CPU mode"
+            placement.is_on_cpu = True
 
     @property
     def runtime(self) -> str:
@@ -96,13 +97,16 @@ class OpenVINOBackend(Backend):
         group = next((each for each in self._alike_graphs(graph.role) if graph in each), [graph])
         if len(group) == 1:
             return self._compile_for_cpu(group)
-        with self._locks[first := group[0].file]:
+        first = group[0].file
+        with self._locks[first]:
             if first not in self._shared:
                 self._shared[first] = self._compile_for_cpu(group)
         return self._shared[first]
 
     def _compile_for_cpu(self, group: Sequence[Graph]) -> Session:
-        graph, weights, mapped = group[0], None, None
+        graph = group[0]
+        weights = None
+        mapped = None
         if graph.weights and hasattr(mmap, "MADV_DONTNEED"):
             with self.model.path(graph.weights).open("rb") as file:
                 weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
@@ -120,7 +124,8 @@ class OpenVINOBackend(Backend):
             narrow_convolutions.keep_in_float(edited)
             if self.int8_sums_saturate():
                 int8_without_vnni.adapt(edited)
-        target, properties = self.placement.target, self._properties(graph)
+        target = self.placement.target
+        properties = self._properties(graph)
         if target != "npu":
             return OpenVINOSession(self._core.compile_model(edited, target.upper(), properties))
         prefixes = self.model.family.cache_prefixes
@@ -170,7 +175,8 @@ class OpenVINOSession(Session):
                 self._bound[name] = shareable
         # The base class's method, since the Python wrapper's adds work for every output on every call.
         ov._pyopenvino.InferRequest.infer(self._request, {}, True, False)
-        if self.mapped_weights and (size := self._bound[next(iter(feeds))].size) not in self._sizes_seen:
+        size = self._bound[next(iter(feeds))].size if self.mapped_weights else 0
+        if self.mapped_weights and size not in self._sizes_seen:
             # The CPU has now repacked the weights for this size, and the file's pages would stay resident beside them.
             self._sizes_seen.add(size)
             self.mapped_weights.madvise(mmap.MADV_DONTNEED)

@@ -14,7 +14,8 @@ _ANY_SIZE = -1
 
 def alike_graphs(model: Model, role: str) -> list[list[Graph]]:
     """The role's graphs, in groups that have the same nodes and weights and differ only in their inputs' sizes."""
-    graphs, groups = model.graphs(role), defaultdict(list)
+    graphs = model.graphs(role)
+    groups = defaultdict(list)
     for graph in graphs:
         is_a_bucket = len(graphs) > 1 and graph.inputs and not graph.dimensions
         groups[_structure(model, graph) if is_a_bucket else graph.file].append(graph)
@@ -24,10 +25,11 @@ def alike_graphs(model: Model, role: str) -> list[list[Graph]]:
 def common_shapes(graphs: Sequence[Graph]) -> dict[str, list[int | str]]:
     """For each input, the shape that it has in all the graphs."""
     shapes = {name: [graph.inputs[name].shape for graph in graphs] for name in graphs[0].inputs}
-    return {
-        name: [sizes[0] if len(set(sizes)) == 1 else _ANY_SIZE for sizes in zip(*own, strict=True)]
-        for name, own in shapes.items()
-    }
+    common = {}
+    for name, own in shapes.items():
+        sizes_by_axis = zip(*own, strict=True)
+        common[name] = [sizes[0] if len(set(sizes)) == 1 else _ANY_SIZE for sizes in sizes_by_axis]
+    return common
 
 
 def _structure(model: Model, graph: Graph) -> Hashable:
@@ -36,5 +38,8 @@ def _structure(model: Model, graph: Graph) -> Hashable:
     except (OSError, ElementTree.ParseError):  # OpenVINO says what is wrong, if this bucket is ever needed
         return graph.file
     layers = (layer for layer in root.iter("layer") if layer.get("type") != "Parameter")
-    parts = [*(part for layer in layers for part in (layer, *layer.findall("data"))), *root.iter("edge")]
+    parts = []
+    for layer in layers:
+        parts += [layer, *layer.findall("data")]
+    parts += root.iter("edge")
     return graph.weights, tuple(graph.inputs), tuple(tuple(part.items()) for part in parts)

@@ -32,7 +32,8 @@ def _weights(layer: Any) -> tuple[Any, Any] | None:
         product = product.input_value(0).get_node()
     if product.get_type_name() != "Multiply" or product.input_value(0).get_node().get_type_name() != "Convert":
         return None
-    integers, scale = product.input_value(0).get_node().input_value(0).get_node(), product.input_value(1).get_node()
+    integers = product.input_value(0).get_node().input_value(0).get_node()
+    scale = product.input_value(1).get_node()
     are_constant = integers.get_type_name() == scale.get_type_name() == "Constant"
     return (integers, scale) if are_constant and integers.get_element_type() == ov.Type.i8 else None
 

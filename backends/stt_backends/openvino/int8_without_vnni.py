@@ -35,7 +35,8 @@ def adapt(model: Any) -> None:
         integers, scale = weights_of(layer)
         is_linear = _is_plain_linear(layer, integers)
         shrink = _least_shrinking(integers) if is_linear else np.float32(2)
-        integers, scale = np.rint(integers / shrink).astype(np.int8), scale.astype(np.float32) * shrink
+        integers = np.rint(integers / shrink).astype(np.int8)
+        scale = scale.astype(np.float32) * shrink
         if is_linear:
             _replace_with_convolution(layer, integers, scale)
         else:
@@ -66,13 +67,17 @@ def _replace_with_convolution(layer: Any, integers: Any, scale: Any) -> None:
     x = ops.convolution(ops.transpose(layer.input_value(0), swap), weights, [1], [0], [0], [1]).output(0)
     # What follows by channel moves inside the transposes. There it is fused, and two convolutions meet directly.
     readers = layer.output(0).get_target_inputs()
-    while len(readers) == 1 and _acts_by_channel(node := next(iter(readers)).get_node()):
+    while len(readers) == 1:
+        node = next(iter(readers)).get_node()
+        if not _acts_by_channel(node):
+            break
         node.input(0).replace_source_output(x)
         for port in node.inputs()[1:]:
             values = port.get_source_output().get_node().get_data()
             port.replace_source_output(ops.constant(values.reshape(1, -1, 1)).output(0))
         node.validate_and_infer_types()
-        x, readers = node.output(0), node.output(0).get_target_inputs()
+        x = node.output(0)
+        readers = node.output(0).get_target_inputs()
     result = ops.transpose(x, swap).output(0)
     for reader in readers:
         reader.replace_source_output(result)
@@ -80,8 +85,11 @@ def _replace_with_convolution(layer: Any, integers: Any, scale: Any) -> None:
 
 def _acts_by_channel(node: Any) -> bool:
     others = [value.get_node() for value in node.input_values()[1:]]
-    return (
-        node.get_type_name() in ("Add", "Multiply", "Gelu", "FakeQuantize")
-        and all(each.get_type_name() == "Constant" and set(each.get_data().shape[:-1]) <= {1} for each in others)
-        and all(port.get_node().get_type_name() != "Result" for port in node.output(0).get_target_inputs())
-    )
+    if node.get_type_name() not in ("Add", "Multiply", "Gelu", "FakeQuantize"):
+        return False
+    for other in others:
+        has_one_value_a_channel = other.get_type_name() == "Constant" and set(other.get_data().shape[:-1]) <= {1}
+        if not has_one_value_a_channel:
+            return False
+    readers = [port.get_node() for port in node.output(0).get_target_inputs()]
+    return all(reader.get_type_name() != "Result" for reader in readers)

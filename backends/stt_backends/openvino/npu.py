@@ -28,7 +28,8 @@ class NpuTensor:
     """Memory that the NPU reads in place. The host sees it too, so a slice of it is a plain view."""
 
     def __init__(self, memory: Any) -> None:
-        self.memory, self._view = memory, memory.data
+        self.memory = memory
+        self._view = memory.data
         self.shape: tuple[int, ...] = self._view.shape
 
     def __getitem__(self, index: Any, /) -> Tensor:
@@ -60,7 +61,9 @@ class _MirroredTensor(NpuTensor):
 
 class NpuSession(Session):
     def __init__(self, compiled: Any, cache_prefixes: tuple[str, ...]) -> None:
-        self._compiled, self._request, self._cache_prefixes = compiled, compiled.create_infer_request(), cache_prefixes
+        self._compiled = compiled
+        self._request = compiled.create_infer_request()
+        self._cache_prefixes = cache_prefixes
         self._inputs = {name: index for index, port in enumerate(compiled.inputs) for name in port.names}
         self._outputs = {name: index for index, port in enumerate(compiled.outputs) for name in port.names}
         self.output_names = [port.any_name for port in compiled.outputs]

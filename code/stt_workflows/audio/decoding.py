@@ -28,7 +28,9 @@ _TIMED_BY_SIZE = ("mp3", "ac3", "eac3")  # no timestamps, and the parser hands o
 
 class Decoding:
     def __init__(self, media: MediaFile, channel: int | None, notices: Notices) -> None:
-        self._media, self._notices, self._resampler = media, notices, _Resampler(channel)
+        self._media = media
+        self._notices = notices
+        self._resampler = _Resampler(channel)
         self._position_s = 0.0
         self._damage: Notice | None = None
         self._opens_with_failures = False
@@ -60,7 +62,9 @@ class Decoding:
         origin_s = (self._media.container.start_time or 0) / 1e6
         if from_s:
             self._media.container.seek(round((origin_s + from_s) * 1e6))
-        start_s, has_sound, fillable_s = None if from_s else 0.0, False, float(_GAP_S[1])
+        start_s = None if from_s else 0.0
+        has_sound = False
+        fillable_s = float(_GAP_S[1])
         for frame, lost_s in self._frames(after_seek=bool(from_s)):
             if frame is None:
                 yield 0, STILL_READING
@@ -68,13 +72,17 @@ class Decoding:
             check_form(self._media.name, frame.sample_rate, frame.layout.nb_channels)
             jump_s = 0.0 if frame.time is None else frame.time - origin_s - self._position_s
             if start_s is None:
-                start_s = self._position_s = jump_s
-            elif _GAP_S[0] < (gap_s := max(jump_s, lost_s)) < min(_GAP_S[1], fillable_s):
+                start_s = jump_s
+                self._position_s = jump_s
+            elif _GAP_S[0] < max(jump_s, lost_s) < min(_GAP_S[1], fillable_s):
+                gap_s = max(jump_s, lost_s)
                 if has_sound or self._opens_with_failures:  # a video's sound may start after its picture
                     self._note_damage(gap_s)
-                self._position_s, fillable_s = self._position_s + gap_s, fillable_s - gap_s
+                self._position_s += gap_s
+                fillable_s -= gap_s
                 yield from ((start_s, block) for block in self._resampler.silence(gap_s))
-            self._position_s += (length_s := frame.samples / frame.sample_rate)
+            length_s = frame.samples / frame.sample_rate
+            self._position_s += length_s
             fillable_s += _MOST_GAP_FOR_A_SECOND * length_s
             has_sound = True
             yield from ((start_s, block) for block in self._resampler.convert(frame))
@@ -84,7 +92,10 @@ class Decoding:
         """Each with the time that was lost before it, where no timestamp tells that. None lets others go on."""
         import av
 
-        media, failures, lost_bytes, has_sound = self._media, 0, 0, False
+        media = self._media
+        failures = 0
+        lost_bytes = 0
+        has_sound = False
         for count, packet in enumerate(media.packets(), 1):
             if count % _PACKETS_IN_A_STEP == 0:
                 yield None, 0
@@ -93,7 +104,8 @@ class Decoding:
             except av.FFmpegError:
                 frames = None
             if frames is None:
-                failures, lost_bytes = failures + 1, lost_bytes + (packet.size if packet else 0)
+                failures = failures + 1
+                lost_bytes = lost_bytes + (packet.size if packet else 0)
             if frames and packet and packet.pos is not None:
                 self._places = (self._places[0] if self._places else packet.pos, packet.pos)
             for frame in frames or ():
@@ -103,7 +115,9 @@ class Decoding:
                     self._note_damage(0)
                     if media.container.format.name in _TIMED_BY_SIZE and media.stream.bit_rate:
                         lost_s = 8 * lost_bytes / media.stream.bit_rate
-                failures, lost_bytes, has_sound = 0, 0, True
+                failures = 0
+                lost_bytes = 0
+                has_sound = True
                 yield frame, lost_s
         if failures and not has_sound and not after_seek:
             raise InputError(f"{media.name}: corrupt, none of its audio can be decoded. {REMEDY}")
@@ -145,7 +159,8 @@ class _Resampler:
     def convert(self, frame: "AudioFrame") -> Iterator[Samples]:
         import av
 
-        if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._form:
+        form = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if form != self._form:
             yield from self.flush()
             self._form = form
             # FFmpeg's threads gain nothing here, and a forked process would wait for ever for them to end.
@@ -153,7 +168,8 @@ class _Resampler:
         frame.pts = None
         parts = [frame]
         if frame.samples > _LONGEST_FRAME_S * frame.sample_rate:
-            (queue := av.AudioFifo()).write(frame)
+            queue = av.AudioFifo()
+            queue.write(frame)
             parts = iter(lambda: queue.read(frame.sample_rate, partial=True), None)  # type: ignore[assignment]
         for part in parts:
             part.pts = None

@@ -22,7 +22,9 @@ def downmixed(channels: Samples, names: Sequence[str]) -> Samples:
     weights = np.array([_WEIGHTS.get(name, 0.5) for name in names], np.float32)
     if "LFE" in names:  # a recorder's six microphones are labelled 5.1 too, so this one may hold a voice
         bass = channels[:, names.index("LFE")]
-        weights[names.index("LFE")] *= np.square(np.diff(bass)).sum() > _BASS_ONLY * np.square(bass).sum()
+        is_only_bass = np.square(np.diff(bass)).sum() <= _BASS_ONLY * np.square(bass).sum()
+        if is_only_bass:
+            weights[names.index("LFE")] = 0
     return np.asarray((channels * (weights / np.linalg.norm(weights))).sum(axis=1))
 
 

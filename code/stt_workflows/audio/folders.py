@@ -16,9 +16,11 @@ def audio_files(folder: Path) -> list[Path]:
 
 def files_with(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Hidden files are left out: macOS puts a "._a.wav" beside each file that it copies."""
-    found, seen = [], set()
+    found = []
+    seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:  # a link may lead back
+        real = Path(parent).resolve()
+        if real in seen:  # a link may lead back
             folders.clear()
             continue
         seen.add(real)

@@ -12,7 +12,8 @@ from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.errors import InputError, WorkError, one_line
 
 _BLOCKS_PER_S = 20
-_MOST_WAITING_S, _LONGEST_WITHOUT_A_BLOCK_S = 60, 5
+_MOST_WAITING_S = 60
+_LONGEST_WITHOUT_A_BLOCK_S = 5
 _CODED_FILES = (b"OggS", b"fLaC", b"ID3\x02", b"ID3\x03", b"ID3\x04", b"\x1aE\xdf\xa3")
 PIPE_FORM = "Give 16 kHz 16-bit mono samples, as from `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`."
 
@@ -21,7 +22,8 @@ log = logging.getLogger("stt_workflows.runtime")
 
 def piped(pipe: io.BufferedReader) -> Iterator[Samples]:
     """A WAV header, as arecord writes one, is checked and passed over."""
-    if (start := pipe.peek(8))[:4] in _CODED_FILES or start[4:8] == b"ftyp":
+    start = pipe.peek(8)
+    if start[:4] in _CODED_FILES or start[4:8] == b"ftyp":
         raise InputError(f"Standard input holds a coded file. {PIPE_FORM}")
     if start.startswith(b"RIFF"):
         try:

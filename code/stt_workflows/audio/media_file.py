@@ -28,7 +28,8 @@ _SEARCH_BLOCK = 1 << 20
 _UNKNOWN_WAV_SIZE = 0x7F000000  # or more: what a program writes to a pipe, where it cannot come back to the header
 _MOST_WAV_CHUNKS = 64
 _LONGEST_PADDING = 4096
-_LOSSLESS, _CHECKSUMS = ("flac", "tta", "wavpack"), {"err_detect": "crccheck+explode"}
+_LOSSLESS = ("flac", "tta", "wavpack")
+_CHECKSUMS = {"err_detect": "crccheck+explode"}
 _DECODER_LIMITS = {"max_samples": str(MOST_IN_A_FRAME), "max_pixels": str(2**22)}  # opening decodes a picture too
 
 
@@ -89,8 +90,11 @@ class WavHeader:
 class MediaFile:
     def __init__(self, file: BinaryIO, name: str, track: int | None) -> None:
         """`track` counts the audio tracks from 1. Without it, the one that a player would take."""
-        self._file, self.name, self._track = file, name, track
-        self.wav, self.size = _wav_header(file), file.seek(0, os.SEEK_END)
+        self._file = file
+        self.name = name
+        self._track = track
+        self.wav = _wav_header(file)
+        self.size = file.seek(0, os.SEEK_END)
         self._others_end_s = 0.0  # how far the file's other tracks have reached
         self._open(None, {"ignore_length": "1"} if self.wav and self.wav.is_stale else {})
 
@@ -116,7 +120,8 @@ class MediaFile:
         if self._track is not None and not 1 <= self._track <= len(tracks) and tracks:
             raise InputError(f"{self.name}: there is no audio track {self._track}. It has {self.tracks()}.")
         wanted = tracks if self._track is None else tracks[self._track - 1 : self._track]
-        if not (usable := [each for each in wanted if each.codec_context is not None]):
+        usable = [each for each in wanted if each.codec_context is not None]
+        if not usable:
             raise InputError(f"{self.name}: there is no audio track that can be decoded. {REMEDY}")
         return max(usable, key=lambda each: bool(each.disposition & type(each.disposition).default))
 
@@ -143,7 +148,8 @@ class MediaFile:
 
     def shortest_whole_s(self) -> tuple[float, float]:
         """The length that the header states, and the least that a whole file would then hold."""
-        stream, form = self.stream, self.container.format.name
+        stream = self.stream
+        form = self.container.format.name
         stated_s = self.wav.stated_s if self.wav else self._track_duration_s or self.duration_s or 0
         # These have no header, and FFmpeg guesses from the first frames' bit rate. An MP3's tag shows in its start.
         if form == "aac" or (form == "mp3" and not stream.start_time):
@@ -183,7 +189,8 @@ class MediaFile:
         """None stands where the container itself is damaged."""
         import av
 
-        position, failed_at = 0, None
+        position = 0
+        failed_at = None
         while True:
             try:
                 for packet in self._own_packets():
@@ -193,7 +200,8 @@ class MediaFile:
             except IndexError:  # after our last packet, PyAV may try to flush a stream that began in mid-file
                 return
             except av.FFmpegError as error:
-                if isinstance(error, av.error.PatchWelcomeError) and (link := self._open_next_link(position)):
+                link = self._open_next_link(position) if isinstance(error, av.error.PatchWelcomeError) else None
+                if link:
                     position = link
                     continue
                 yield None
@@ -205,9 +213,14 @@ class MediaFile:
         """FFmpeg gives up on a chained Ogg at the first link whose channels differ. Returns where that starts."""
         if self.container.format.name != "ogg" or not position:
             return None
-        self._file.seek(position := position + 1)
-        while len(block := self._file.read(_SEARCH_BLOCK)) >= len(_FIRST_OGG_PAGE):
-            if (found := block.find(_FIRST_OGG_PAGE)) >= 0:
+        position = position + 1
+        self._file.seek(position)
+        while True:
+            block = self._file.read(_SEARCH_BLOCK)
+            if len(block) < len(_FIRST_OGG_PAGE):
+                break
+            found = block.find(_FIRST_OGG_PAGE)
+            if found >= 0:
                 ended = self.container
                 self._open("ogg", {"skip_initial_bytes": str(position + found)})
                 ended.close()
@@ -219,7 +232,8 @@ class MediaFile:
 def _wav_header(file: BinaryIO) -> WavHeader | None:
     file_size = file.seek(0, os.SEEK_END)
     file.seek(0)
-    if (start := file.read(12))[:4] != b"RIFF" or start[8:] != b"WAVE":
+    start = file.read(12)
+    if start[:4] != b"RIFF" or start[8:] != b"WAVE":
         return None
     bytes_per_s = 0
     for _ in range(_MOST_WAV_CHUNKS):

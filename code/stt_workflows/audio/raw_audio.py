@@ -20,19 +20,23 @@ class RawAudio:
                 f"The audio is said to have {rate:,} Hz and {channels:,} channels. Send {SAMPLE_RATES[0]:,} to "
                 f"{SAMPLE_RATES[-1]:,} Hz, in 1 to {MOST_CHANNELS} channels."
             )
-        self.form, self._step, self._rest = (codec, rate, channels), BYTES_IN_A_SAMPLE[codec] * channels, b""
+        self.form = (codec, rate, channels)
+        self._step = BYTES_IN_A_SAMPLE[codec] * channels
+        self._rest = b""
         self._decoder: Any = None
         if self.form != ("pcm_s16le", RATE, 1):  # that one needs no FFmpeg
             import av
 
             self._decoder = av.CodecContext.create(codec, "r")
-            self._decoder.sample_rate, self._decoder.layout = rate, f"{channels} channels"
+            self._decoder.sample_rate = rate
+            self._decoder.layout = f"{channels} channels"
             self._resampler = av.AudioResampler("flt", self._decoder.layout, RATE, threads=1)
 
     def decode(self, piece: bytes) -> Samples:
         content = self._rest + piece
         whole = len(content) - len(content) % self._step
-        content, self._rest = content[:whole], content[whole:]
+        self._rest = content[whole:]
+        content = content[:whole]
         if self._decoder is None or not content:
             return np.frombuffer(content, "<i2").astype(np.float32) / np.float32(32768)
         import av

@@ -35,8 +35,10 @@ def stream_audio(
     left = None if duration_s is None else round(duration_s * RATE)
     for block in blocks:
         yield block if left is None else block[:left]
-        if left is not None and (left := left - len(block)) <= 0:
-            return
+        if left is not None:
+            left -= len(block)
+            if left <= 0:
+                return
 
 
 def check_kind(audio: object) -> None:
@@ -81,7 +83,8 @@ def checked_samples(block: object, start: int) -> Samples:
     """`start` is its place among all the samples. A microphone's blocks have a second axis, of one channel."""
     if not isinstance(block, np.ndarray):
         raise InputError(f"A block of audio is of type {type(block).__name__}. Give NumPy arrays of floats, at 16 kHz.")
-    _check_form(block := block[:, 0] if block.shape[1:] == (1,) else block)
+    block = block[:, 0] if block.shape[1:] == (1,) else block
+    _check_form(block)
     samples = block.astype(np.float32, copy=False)
     if not np.isfinite(samples).all():
         index = start + int(np.isfinite(samples).argmin())

@@ -14,8 +14,12 @@ def lost_its_start(file: BinaryIO, form: str, first_packet: int) -> bool:
     if form not in ("aac", "mp3"):
         return False
     position = file.seek(0)
-    while position < first_packet and (header := file.read(10)).startswith(b"ID3"):
-        position = file.seek(sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:]))), os.SEEK_CUR)
+    while position < first_packet:
+        header = file.read(10)
+        if not header.startswith(b"ID3"):
+            break
+        tag_size = sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))  # 7 bits a byte
+        position = file.seek(tag_size, os.SEEK_CUR)
     file.seek(position)
     return len(file.read(min(max(0, first_packet - position), 1 << 20)).replace(b"\0", b"")) > _LONGEST_FRAME
 
@@ -30,7 +34,10 @@ def lost_its_end(file: BinaryIO, form: str, last_packet: int) -> bool:
     if form == "aac":  # after that frame, another begins
         length = int.from_bytes(rest[3:6]) >> 5 & 0x1FFF
         return length > len(rest) or rest[length : length + 1] == b"\xff"
-    if form == "ogg" and (page := rest.find(b"OggS", 1)) > 0 and len(header := rest[page:]) > _OGG_HEADER:
-        is_continued, is_same_stream = header[5] & 1, header[14:18] == rest[14:18]
+    next_page = rest.find(b"OggS", 1)
+    header = rest[next_page:]
+    if form == "ogg" and next_page > 0 and len(header) > _OGG_HEADER:
+        is_continued = header[5] & 1
+        is_same_stream = header[14:18] == rest[14:18]
         return is_same_stream and not is_continued and any(header[_OGG_HEADER : _OGG_HEADER + header[26]])
     return False

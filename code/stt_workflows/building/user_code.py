@@ -26,7 +26,8 @@ def load_attribute(script: Path, name: str) -> Any:
 @functools.cache
 def _import(script: Path, content_hash: str) -> ModuleType:
     name = f"stt_user_{content_hash[:16]}"
-    module = sys.modules[name] = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
+    sys.modules[name] = module
     module.__file__ = str(script)
     try:
         # Compiled from the source itself: a .pyc file can be stale after an edit within the same second.

@@ -18,7 +18,9 @@ def add_package(parser: ArgumentParser) -> None:
 
 
 def add_device(parser: ArgumentParser, several: bool = False) -> None:
-    about = "where to run; default: the workflow's target" + "; may be repeated" * several
+    about = "where to run; default: the workflow's target"
+    if several:
+        about += "; may be repeated"
     parser.add_argument(
         "--device", type=str.lower, choices=DEVICES, action="append" if several else "store", help=about
     )
@@ -42,5 +44,5 @@ def decoding_from(arguments: Namespace) -> dict[str, Any]:
     from stt_workflows.hearing.keywords import read_keywords
 
     names = ("task", "prompt", "beams", "word_times", "split_channels", "track", "max_new_tokens")
-    given = {name: value for name in names if (value := getattr(arguments, name))}
+    given = {name: getattr(arguments, name) for name in names if getattr(arguments, name)}
     return given | ({"keywords": read_keywords(arguments.keywords)} if arguments.keywords else {})

@@ -53,11 +53,14 @@ def execute(arguments: Namespace) -> None:
 
 def _until_interrupted(blocks: Iterable[Any]) -> Iterator[Any]:
     """Ctrl-C ends the audio, and not the model's work, so the last words get their caption. A second one ends all."""
-    is_waiting, is_stopped, source = False, False, iter(blocks)
+    is_waiting = False
+    is_stopped = False
+    source = iter(blocks)
 
     def stop(*_: object) -> None:
         nonlocal is_stopped
-        was_stopped, is_stopped = is_stopped, True
+        was_stopped = is_stopped
+        is_stopped = True
         if is_waiting or was_stopped:
             raise KeyboardInterrupt
 

@@ -82,7 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"This is a package's own runtime, which has no `{argv[0]}`. Install stt-workflows for that.", 2)
     arguments = build_parser().parse_args(argv)
     log = logging.getLogger("stt_workflows")
-    log.handlers, log.level, log.propagate = [_Messages()], logging.INFO, False
+    log.handlers = [_Messages()]
+    log.level = logging.INFO
+    log.propagate = False
     try:
         with _signals_as_exceptions():
             return int(arguments.execute(arguments) or 0)

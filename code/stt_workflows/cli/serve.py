@@ -18,7 +18,8 @@ class _Once(logging.Filter):
         self._seen: set[tuple[str, int]] = set()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        is_new = (place := (record.pathname, record.lineno)) not in self._seen
+        place = (record.pathname, record.lineno)
+        is_new = place not in self._seen
         self._seen.add(place)
         return is_new
 

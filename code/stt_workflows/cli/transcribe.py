@@ -30,7 +30,8 @@ def execute(arguments: Namespace) -> int:
     options: Any = decoding_from(arguments)
     options["language"] = arguments.language
     options["timestamps"] = arguments.format != "txt"
-    split_channels, track = options.pop("split_channels", False), options.pop("track", None)
+    split_channels = options.pop("split_channels", False)
+    track = options.pop("track", None)
     recogniser = load(arguments.package, arguments.device, arguments.threads).as_recogniser()
     transcriber = FileTranscriber(recogniser, arguments.format, arguments.output_dir, split_channels, track, options)
     return 2 if transcriber.transcribe_all(find_inputs(arguments.audio), arguments.skip_existing) else 0

@@ -41,7 +41,8 @@ def find_inputs(names: Sequence[str]) -> list[Input]:
     found: dict[str, Path] = {}
     for name in names:
         path = Path(name)
-        if path.is_dir() and (files := audio_files(path)):
+        files = audio_files(path) if path.is_dir() else []
+        if files:
             found |= {str(file): file.relative_to(path) for file in files}
         else:
             # Windows' shells leave wildcards to the program.
@@ -133,7 +134,8 @@ class FileTranscriber:
                 for segment in transcription:
                     bar.update(int(segment.end) - bar.n)
                     write(renderer.segment(segment))
-        write(renderer.ending(transcript := transcription.finish()))
+        transcript = transcription.finish()
+        write(renderer.ending(transcript))
         return transcript
 
 

@@ -42,9 +42,10 @@ def _lines(result: "Verification") -> Iterator[str]:
     device = result.device.upper()
     if result.device != result.device_requested:
         device += f" (not the {result.device_requested.upper()})"
-    yield f"Device: {device}, with {result.runtime}" + f"; {result.driver}" * bool(result.driver)
+    driver = f"; {result.driver}" if result.driver else ""
+    yield f"Device: {device}, with {result.runtime}{driver}"
     for trial in result.trials:
-        found = [f'it hears "{trial.text}"'] * (trial.text is not None)
+        found = [] if trial.text is None else [f'it hears "{trial.text}"']
         if trial.difference is not None:
             found.append(f"its scores are within {trial.difference:.1%} of the known ones")
         outcome = f"wrong: {trial.mistake}" if trial.mistake else f"right: {', and '.join(found)}"

@@ -27,18 +27,21 @@ class Seam:
 class Chunk:
     """Audio that a model hears at once. Its fields count samples, and its methods seconds.
 
-    Both count from the start of the recording, as if no pause had been left out inside the chunk. Where one has,
-    `in_recording` gives the true time.
+    Both count from the start of the recording. A chunk that is joined from several lacks the pauses between them, so
+    its later times are too early, and `in_recording` corrects them.
     """
 
     samples: Samples
     start: int
+    """The position of the first sample."""
     kept: range
-    """What this chunk answers for. Any samples around that are only context."""
+    """The part whose words are wanted. Samples before or after it belong to a neighbour, and are only context."""
     speech: range
     """From the first speech that was detected in `kept` to the last."""
     of_long_recording: bool = False
+    """Whether the recording is longer than the model's window."""
     detected: NDArray[np.float32] | None = field(default=None, repr=False)
+    """The value of `voice`, where the detector has already run."""
     seams: tuple[Seam, ...] = ()
 
     @classmethod
@@ -50,8 +53,9 @@ class Chunk:
         seams = []
         end = first.kept.stop
         for before, after in itertools.pairwise(chunks):
-            if after.start > before.kept.stop:
-                seams.append(Seam(end / RATE, (after.start - before.kept.stop) / RATE))
+            left_out = after.start - before.kept.stop
+            if left_out > 0:
+                seams.append(Seam(end / RATE, left_out / RATE))
             end += len(after.samples)
         samples = np.concatenate([chunk.samples for chunk in chunks])
         voice = np.concatenate([chunk.voice for chunk in chunks])
@@ -118,8 +122,9 @@ class Chunk:
         speech_frames = frames.start + np.flatnonzero(self.voice[frames] > above)
         if not len(speech_frames):
             return []
-        pause_frames = np.diff(speech_frames) - 1
-        runs = np.split(speech_frames, np.flatnonzero(pause_frames >= round(shortest_pause_s / FRAME_S)) + 1)
+        frames_until_next = np.diff(speech_frames) - 1
+        ends_a_run = frames_until_next >= round(shortest_pause_s / FRAME_S)
+        runs = np.split(speech_frames, np.flatnonzero(ends_a_run) + 1)
         return [Span(self._time_of(run[0]), self._time_of(run[-1] + 1)) for run in runs]
 
     def unbroken_around(self, moment_s: float) -> Span:

@@ -22,7 +22,9 @@ _TAIL = 9 * FRAME  # and after it
 _BLIP = BLIP_FRAMES * FRAME
 _BREATH = 10 * FRAME
 _LONG_UTTERANCE = 7 * RATE  # it ends at any breath
-_LONGEST_UTTERANCE = 11 * RATE  # it ends at its weakest moment
+_LONGEST_UTTERANCE = 11 * RATE  # it ends at its weakest moment, between these shares of its length
+_EARLIEST_CUT_SHARE = 0.4
+_LATEST_CUT_SHARE = 0.95
 
 
 class Endpointer:
@@ -68,7 +70,8 @@ class Endpointer:
 
     def feed(self, samples: Samples) -> list[Chunk]:
         """Returns the utterances that have ended."""
-        self._buffer.forget_before(self._utterance_start if self.speech else self._position - _LEAD - _BLIP)
+        earliest_next_start = self._position - _BLIP - _LEAD
+        self._buffer.forget_before(self._utterance_start if self.speech else earliest_next_start)
         self._buffer.append(samples)
         ended = []
         for probability in self._buffer.detect().tolist():
@@ -129,7 +132,9 @@ class Endpointer:
         """What follows the cut stays open."""
         whole = self._chunk(speech, self._position)
         length = len(whole.samples)
-        cut = whole.start + best_cut(whole.samples, whole.voice, length * 2 // 5, length * 19 // 20)
+        earliest = int(_EARLIEST_CUT_SHARE * length)
+        latest = int(_LATEST_CUT_SHARE * length)
+        cut = whole.start + best_cut(whole.samples, whole.voice, earliest, latest)
         utterance = self._chunk(range(speech.start, min(cut, speech.stop)), cut)
         self._utterance_start = cut
         self.speech = range(cut, speech.stop) if cut < speech.stop else None

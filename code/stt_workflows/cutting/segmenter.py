@@ -21,6 +21,10 @@ _DETECTOR_LAG = 2 * FRAME
 _SHORTEST_NOTICED_SOUND = RATE
 _AUDIBLE_POWER = 1e-5  # -50 dB of full scale
 
+# The search for a cut, in shares of the longest chunk.
+_EARLIEST_CUT_SHARE = 0.5
+_ALWAYS_SEARCHED_SHARE = 0.75  # even if the recording's last chunk may then be very short
+
 
 class Segmenter:
     """Takes samples as they arrive, and gives each chunk once it has seen far enough past it.
@@ -105,7 +109,8 @@ class Segmenter:
         speech_starts = np.flatnonzero(is_speech) * FRAME  # of each frame of speech, from the position
         if not len(speech_starts):
             has_ended = len(ahead) < self._look_ahead
-            self._skip(ahead if has_ended else ahead[: -2 * _PAD])
+            room_for_a_lead = 2 * _PAD  # speech may begin right after what has been seen
+            self._skip(ahead if has_ended else ahead[:-room_for_a_lead])
             self._is_in_long_pause = True
             return []
         if speech_starts[0] > self._longest_lead:
@@ -129,8 +134,10 @@ class Segmenter:
         longest = self._longest_chunk
         if len(ahead) <= longest:
             return len(ahead)
+        earliest = int(_EARLIEST_CUT_SHARE * longest)
         latest = min(longest, len(ahead) - _SHORTEST_LAST_CHUNK)
-        return best_cut(ahead, voice, longest // 2, max(latest, longest * 3 // 4))
+        latest = max(latest, int(_ALWAYS_SEARCHED_SHARE * longest))
+        return best_cut(ahead, voice, earliest, latest)
 
     def _take_chunk(self, length: int) -> Chunk:
         kept = range(self._position, self._position + length)

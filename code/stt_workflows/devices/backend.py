@@ -35,7 +35,9 @@ class _GuardedSession(Session):
     """On an accelerator. After a fault, the same call goes to the fallback's session."""
 
     def __init__(self, obtain: Callable[[], Session], placement: Placement, refuses_nan: bool) -> None:
-        self._obtain, self._placement, self._refuses_nan = obtain, placement, refuses_nan
+        self._obtain = obtain
+        self._placement = placement
+        self._refuses_nan = refuses_nan
         self.output_names = obtain().output_names
 
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
@@ -58,7 +60,8 @@ class Backend(ABC):
     """Whose emulator it has, for reports."""
 
     def __init__(self, model: Model, placement: Placement) -> None:
-        self.model, self.placement = model, placement
+        self.model = model
+        self.placement = placement
         placement.choose(self.name, self.obstacle)
 
     @property

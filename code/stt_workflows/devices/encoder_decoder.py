@@ -74,5 +74,6 @@ class EncoderDecoder(ABC):
 
     def likeliest(self, logits: NDArray[np.float32]) -> tuple[int, float]:
         """One row's best token, and its log-probability."""
-        terms = logits - logits[token := int(logits.argmax())]
+        token = int(logits.argmax())
+        terms = logits - logits[token]
         return token, -float(np.log(np.exp(terms, out=terms).sum()))

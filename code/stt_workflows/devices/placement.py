@@ -45,7 +45,8 @@ class Placement:
         """Asks the backend for its vendor's emulator of the target."""
         self.is_on_cpu = False
         """Set by a library that serves the target with the CPU, so that no figure bears the target's name."""
-        self.runtime = self._library = "unnamed"
+        self.runtime = "unnamed"
+        self._library = "unnamed"
         self._fallback: Device | None = None
         self.fallback_reason: str | None = None
         self.compiled: dict[str, Any] = {}
@@ -62,10 +63,12 @@ class Placement:
 
     def choose(self, runtime: str, obstacle: Callable[[Device], str | None]) -> None:
         """`runtime` names the library for reports. `obstacle` says why it cannot run the model on a device."""
-        self.runtime = self._library = runtime
+        self.runtime = runtime
+        self._library = runtime
         fallback = self.accelerator.fallback
         self._fallback = fallback if fallback and fallback != self.target and not obstacle(fallback) else None
-        if (reason := obstacle(self.target)) and not self._fall_back(reason):
+        reason = obstacle(self.target)
+        if reason and not self._fall_back(reason):
             raise DeviceUnavailableError(reason + _REMEDY)
 
     def obtain(self, file: str, compile_for: Callable[[Device], Compiled]) -> Compiled:
@@ -84,7 +87,8 @@ class Placement:
 
     def guarded(self, work: Callable[[], Result]) -> Result:
         """If an accelerator is given up during `work`, the fallback does it all again, as the tensors are lost too."""
-        while (target := self.target) != "cpu":
+        while self.target != "cpu":
+            target = self.target
             try:
                 result = work()
                 if self.target == target:
@@ -104,8 +108,11 @@ class Placement:
     def _fall_back(self, reason: str) -> bool:
         if self._fallback is None:
             return False
-        self.target, self._fallback = self._fallback, None
-        self.runtime, self.is_on_cpu, self.before_use = self._library, False, None
+        self.target = self._fallback
+        self._fallback = None
+        self.runtime = self._library
+        self.is_on_cpu = False
+        self.before_use = None
         self.fallback_reason = f"{reason.rstrip('.')}. It runs on the {self.target.upper()}, its fallback."
         log.warning(self.fallback_reason)
         self.compiled.clear()  # so that one device runs every graph from here on

@@ -28,7 +28,7 @@ class Hearing:
         return text_of(self.words)
 
     @property
-    def follows_the_audio(self) -> bool:
+    def has_usable_word_times(self) -> bool:
         """Whether the words' times tell which speech they stand for. A translation has another order of words."""
         return all(word.is_timed for word in self.words) and not self.request.is_translation
 

@@ -23,7 +23,10 @@ class Decoder(ABC):
 
     @abstractmethod
     def feed(self, chunks: Sequence[Chunk]) -> Iterable[Segment | Notice | None]:
-        """What it hears, in order. One segment for each chunk will do, best with its timed words and their tokens."""
+        """What it hears, in order. One segment for each chunk will do, best with its timed words and their tokens.
+
+        None stands for a chunk without words, and may as well be left out.
+        """
 
     def finish(self) -> Iterable[Segment | Notice | None]:
         """Whatever it has held back."""
@@ -45,7 +48,10 @@ class SpeechModel(ABC):
     scored_languages: Sequence[str] = ()
     """Those that `language_probabilities` knows. The core then follows the language, and names it in each request."""
     scores_phrases = False
-    """Whether `language_probabilities` takes a `phrase`, and costs little before the same chunk is heard."""
+    """Whether the model keeps a chunk's encoding, so that it can score the language of each `phrase` in it cheaply.
+
+    Without that, the language is checked only at the start of a recording, unless the user has listed several.
+    """
 
     def __init__(self, batch_size: int) -> None:
         self.lock = threading.Lock()

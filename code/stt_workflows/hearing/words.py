@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -70,7 +71,7 @@ def words_of(segment: Segment, chunk: Chunk, request: Request) -> list[HeardWord
     if not texts:
         return []
     language = segment.language or request.language
-    texts[0] = request.separator(language) + texts[0]
+    texts[0] = request.separator(language) + texts[0].lstrip()
     is_timed = bool(segment.words)
     return [
         HeardWord(word_text, span, is_timed, tokens, segment.confidence, language, segment.flag)
@@ -80,11 +81,18 @@ def words_of(segment: Segment, chunk: Chunk, request: Request) -> list[HeardWord
 
 def _spaced_as_in(text: str, words: Sequence[str]) -> list[str]:
     """Each word with a space before it wherever the text has one. Chinese has none, except around Latin words."""
+    in_text = re.findall(r" ?[^ ]+", text)
+    if len(in_text) == len(words):
+        return in_text  # with the text's punctuation and capitals, which a family may leave out of its timed words
     spaced = []
+    rest = text
     for word in words:
         plain = " ".join(word.split())
-        spaced.append(f" {plain}" if text.startswith(" ") else plain)
-        text = text.lstrip()[len(plain) :]
+        start = rest.find(plain)
+        has_space = start < 0 or " " in rest[:start]
+        spaced.append(f" {plain}" if has_space else plain)
+        if start >= 0:
+            rest = rest[start + len(plain) :]
     return spaced
 
 

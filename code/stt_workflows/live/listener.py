@@ -80,7 +80,10 @@ class Listener:
         yield from self._run_due_steps()
 
     def take(self, samples: Samples) -> Iterator[None]:
-        """Takes a block that has just arrived. It yields after each small part, when steps may be due."""
+        """Takes a block that has just arrived, a tenth of a second at a time. After each, it pauses with a `yield`.
+
+        The caller then runs `due_steps`, so that a long block gives the same captions as short ones would.
+        """
         self._pacing.record_wait(self._clock() - self._idle_since, len(samples) / RATE)
         for start in range(0, len(samples), _PART):
             part = samples[start : start + _PART]

@@ -15,9 +15,9 @@ from stt_workflows.hearing.speech_model import SpeechModel
 from stt_workflows.hearing.words import HeardWord
 from stt_workflows.review.echoes import without_neighbours_words
 from stt_workflows.review.hallucinations import is_hallucination
+from stt_workflows.review.loops import fault_of
 from stt_workflows.review.piece import Piece
 from stt_workflows.review.retries import retry_without_context
-from stt_workflows.review.review import Review
 from stt_workflows.transcribing.language_tracker import tracker_for
 from stt_workflows.transcribing.scheduler import Scheduler, Settled
 from stt_workflows.transcript.notices import Notice
@@ -27,7 +27,7 @@ from stt_workflows.writers.sentences import SentenceWriter
 
 _LONGEST_BREAK = 10 * RATE  # after a longer one, what was said before is no help
 _RECENT_UTTERANCES = 16
-_TELLING_UTTERANCES = 4
+_LEAST_UTTERANCES_TO_JUDGE = 4
 _SHORT_REPLY_S = 1.7  # a quarter of the utterances in a conversation are no longer
 _BROKEN_OFF_MARKS = ".-\u2026\u3002"  # what models write where the audio breaks off
 
@@ -50,7 +50,7 @@ class LiveDecoder:
         self.request = request
         self._model = model
         self._languages = tracker_for(model, request)
-        self._languages_if_final = self._languages
+        self._languages_after_last_reading = self._languages  # it counts only if that reading is settled
         self._earlier: list[Reading] = []
         self._recent_lengths_s: deque[float] = deque(maxlen=_RECENT_UTTERANCES)
         self._draft_tokens: tuple[int, ...] = ()
@@ -72,8 +72,9 @@ class LiveDecoder:
         """Takes that reading as final, and so as context for the next."""
         self._draft_tokens = ()
         if reading.segments:
-            self._earlier = [*self._context(reading.chunk, math.inf), reading]
-            self._languages = self._languages_if_final
+            still_within_window = self._context(reading.chunk, longest_s=math.inf)
+            self._earlier = [*still_within_window, reading]
+            self._languages = self._languages_after_last_reading
             self._recent_lengths_s.append(len(reading.chunk.speech) / RATE)
 
     def forget_context(self) -> None:
@@ -98,10 +99,10 @@ class LiveDecoder:
         if alone:
             hearing = self._hear_once(alone)
         self._draft_tokens = tuple(token.id for word in hearing.words for token in word.tokens)
-        if Review(self._model).fault_of(piece, hearing):
+        if fault_of(hearing, piece.chunk, thresholds):
             return []
         hearing = _without_broken_end(hearing, thresholds.last_word_probability)
-        if hearing.is_less_sure_than(thresholds.guessed_confidence):
+        if hearing.is_less_sure_than(thresholds.low_confidence):
             return []
         return [] if is_hallucination(hearing.confidence, piece.chunk, self._model) else hearing.words
 
@@ -114,14 +115,14 @@ class LiveDecoder:
         piece = Piece(
             chunk,
             replace(self.request, draft_tokens=self._draft_tokens),
-            context=tuple(reading.chunk for reading in context),
+            altered_audio=chunk.after([reading.chunk for reading in context]) if context else None,
             careful_below=self._model.thresholds.careful_confidence_in_conversation,
         )
         piece = self._with_language(piece)
         segments = [segment for reading in context for segment in reading.segments]
         is_same_language = not self._languages or all(each.language == piece.request.language for each in segments)
         if not segments or not is_same_language:
-            return replace(piece, context=())
+            return replace(piece, altered_audio=None)
         context_tokens = tuple(token.id for reading in context for token in reading.tokens)
         request = replace(piece.request, context_tokens=context_tokens)
         return replace(piece, request=request, word_before=text_units(segments[-1].text)[-1])
@@ -131,7 +132,7 @@ class LiveDecoder:
         if not self._languages:
             return piece
         tracker = copy.copy(self._languages)
-        self._languages_if_final = tracker
+        self._languages_after_last_reading = tracker
         if not tracker.has_begun:
             tracker.begin([piece.audio])
         language = tracker.parts(piece.audio)[-1].language
@@ -155,7 +156,7 @@ class LiveDecoder:
     @property
     def _is_monologue(self) -> bool:
         """Whole sentences gain nothing from more context, which would only delay them."""
-        if len(self._recent_lengths_s) < _TELLING_UTTERANCES:
+        if len(self._recent_lengths_s) < _LEAST_UTTERANCES_TO_JUDGE:
             return False
         lower_quartile_s = statistics.quantiles(self._recent_lengths_s, method="inclusive")[0]
         return lower_quartile_s > _SHORT_REPLY_S
@@ -170,4 +171,6 @@ def _without_broken_end(hearing: Hearing, least_probability: float) -> Hearing:
             words.pop()
     if words:
         words[-1] = replace(words[-1], text=words[-1].text.rstrip(_BROKEN_OFF_MARKS))
-    return replace(hearing.with_only(words), words=[word for word in words if word.text.strip()])
+    shown = [word for word in words if word.text.strip()]
+    confidence = hearing.with_only(words).confidence
+    return replace(hearing, words=shown, confidence=confidence)

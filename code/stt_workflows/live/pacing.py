@@ -3,6 +3,7 @@
 _UPDATE_EVERY_S = 0.6
 _UPDATE_UNTIL_WORDS_S = 0.2  # while an utterance has shown no text yet
 _MOST_BUSY_SHARE = 0.4  # of the time, for updates
+_ROUNDING_S = 1e-6
 _HURRY_FROM_S = 3
 _WAITS_OF_A_LIVE_SOURCE = 2
 _LONGEST_LIVE_BLOCK_S = 1.5
@@ -12,8 +13,8 @@ _LEAST_WAIT_SHARE = 0.25  # a live source keeps us waiting for at least this sha
 class Pacing:
     def __init__(self, most_behind_s: float) -> None:
         self._most_behind_s = most_behind_s
-        self._behind_s = 0.0
-        self._waits = 0
+        self._behind_s = 0.0  # compute time adds to it; audio that is taken, and waiting, pay it back
+        self._waits = 0  # how often the source has kept us waiting for a block, as a microphone does
         self._next_update_s = 0.0
 
     def record_wait(self, waited_s: float, block_s: float) -> None:
@@ -35,7 +36,8 @@ class Pacing:
             self._next_update_s = received_s + max(_UPDATE_UNTIL_WORDS_S, compute_s)
 
     def is_update_due(self, received_s: float) -> bool:
-        return self._behind_s == 0 and received_s >= self._next_update_s - 1e-6
+        has_caught_up = self._behind_s == 0
+        return has_caught_up and received_s >= self._next_update_s - _ROUNDING_S
 
     @property
     def is_in_a_hurry(self) -> bool:

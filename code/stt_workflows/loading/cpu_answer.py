@@ -11,7 +11,8 @@ from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU
 from stt_workflows.resources import resource_folder
 
-_CLIP, SPOKEN = "calibration/30-ljspeech.opus", "How far is it to the next village?"
+_CLIP = "calibration/30-ljspeech.opus"
+SPOKEN = "How far is it to the next village?"
 
 
 def sample() -> Samples:

@@ -16,9 +16,13 @@ def driver_of(backend: Backend | None) -> str | None:
 
 class DeviceCheck:
     def __init__(self, loaded: LoadedModel, backend: Backend | None, known: KnownAnswer) -> None:
-        self._loaded, self._backend, self._known = loaded, backend, known
-        self._placement, self._target = loaded.placement, loaded.placement.target
-        self._driver, self._unchecked = driver_of(backend), set(known.answers)
+        self._loaded = loaded
+        self._backend = backend
+        self._known = known
+        self._placement = loaded.placement
+        self._target = loaded.placement.target
+        self._driver = driver_of(backend)
+        self._unchecked = set(known.answers)
 
     def begin(self) -> None:
         """Checks the smallest bucket now. Each other one costs a compilation, so it waits until it is needed."""
@@ -26,7 +30,8 @@ class DeviceCheck:
         self._check(min(self._unchecked))
 
     def _before_use(self, graph: Graph) -> None:
-        if self._unchecked and (bucket := bucket_of(self._loaded.model, graph)) in self._unchecked:
+        bucket = bucket_of(self._loaded.model, graph) if self._unchecked else None
+        if bucket is not None and bucket in self._unchecked:
             self._check(bucket)
 
     def _check(self, bucket: int) -> None:
@@ -35,7 +40,8 @@ class DeviceCheck:
         if self._driver and passed.is_recorded():
             return
         try:
-            if mistake := self._placement.guarded(lambda: self._mistake(bucket)):
+            mistake = self._placement.guarded(lambda: self._mistake(bucket))
+            if mistake:
                 device = self._target.upper()
                 self._placement.give_up(f"The {device} gives a wrong answer for the package's own sample: {mistake}.")
         except BaseException:

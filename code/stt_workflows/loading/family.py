@@ -1,27 +1,31 @@
 """What a family of models declares. The core and the generic passes know a model only through this."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from stt_workflows.audio.samples import Samples
-from stt_workflows.devices.backend import Backend
 from stt_workflows.devices.placement import Placement
 from stt_workflows.errors import InputError
 from stt_workflows.hearing.request import Request
-from stt_workflows.loading.loaded_model import LoadedModel
 from stt_workflows.model.family_traits import FamilyTraits, Settings
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import Graph
-from stt_workflows.model.tensors import Feeds
+
+if TYPE_CHECKING:  # these load NumPy, which `validate` does without, though it imports the passes that use this module
+    from stt_workflows.audio.samples import Samples
+    from stt_workflows.devices.backend import Backend
+    from stt_workflows.loading.loaded_model import LoadedModel
+    from stt_workflows.model.tensors import Feeds
 
 Sizes: TypeAlias = Mapping[str, Sequence[int]]
 """The sizes that the user wants pinned, by dimension."""
 PinGraphs: TypeAlias = Callable[[Sequence[Graph]], Model]
 """From the pinning pass: makes, checks and saves a static graph for each description."""
-SourceModel: TypeAlias = Callable[[Samples, Request], tuple[str, str | None]]
+SourceModel: TypeAlias = Callable[["Samples", Request], tuple[str, str | None]]
 """Gives the text of a whole recording, and its language. One that is more than its main library says what it is, in an
 attribute `implementation`."""
 
@@ -57,7 +61,7 @@ class Family(FamilyTraits[Settings], ABC):
     """The "Use" section of a package's README, where that for a recogniser does not fit."""
 
     @staticmethod
-    def of(model: Model) -> "Family[Any]":
+    def of(model: Model) -> Family[Any]:
         """The model's family, typed as the whole that it is."""
         return cast(Family[Any], model.family)
 

@@ -22,7 +22,8 @@ from stt_workflows.records import Record
 from stt_workflows.transcript.notices import Notices
 from stt_workflows.transcript.records import Transcript
 
-ANSWER_FILE, AUDIO_FILE = "check/answer.json", "check/speech.wav"
+ANSWER_FILE = "check/answer.json"
+AUDIO_FILE = "check/speech.wav"
 NO_BUCKET = 0
 _SCORES_KEPT = 1021  # a prime, so that they fall on different classes
 _MOST_DIFFERENCE = 0.25  # 8 and 16 bits move Whisper's scores by about 0.03, and other speech by 0.4
@@ -102,7 +103,8 @@ class KnownAnswer:
 
     def compare(self, loaded: LoadedModel, bucket: int) -> Comparison:
         """`loaded` has only that bucket. The scores come first, since a search on garbage is long."""
-        expected, difference = self.answers[bucket], None
+        expected = self.answers[bucket]
+        difference = None
         if expected.scores:
             difference = relative_difference(np.array(expected.scores), np.array(_scores(loaded, self.samples)))
             if not np.isfinite(difference):

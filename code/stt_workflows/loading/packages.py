@@ -34,7 +34,9 @@ def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> L
     """An accelerator must give the package's known answer."""
     placement = Placement(model.folder, accelerator, threads)
     loaded, backend = load_unchecked(model, placement)
-    while (target := placement.target) != "cpu" and (known := KnownAnswer.read(model)):
+    known = None if placement.target == "cpu" else KnownAnswer.read(model)
+    while known and placement.target != "cpu":
+        target = placement.target
         DeviceCheck(loaded, backend, known).begin()
         if placement.target == target:
             break
@@ -45,10 +47,12 @@ def load_model(model: Model, accelerator: Accelerator, threads: int | None) -> L
 
 def load_unchecked(model: Model, placement: Placement) -> tuple[LoadedModel, Backend | None]:
     accelerator = placement.accelerator
-    if not (chosen := backend_for(model, accelerator.changed(device=placement.target))):
+    chosen = backend_for(model, accelerator.changed(device=placement.target))
+    if not chosen:
         return Family.of(model).load_in_library(model, placement), None
     backend = chosen(model, placement)
-    if (fitting := backend_for(model, accelerator.changed(device=placement.target))) and fitting is not chosen:
+    fitting = backend_for(model, accelerator.changed(device=placement.target))
+    if fitting and fitting is not chosen:
         backend = fitting(model, placement)  # the fallback has a backend of its own
     try:
         return Family.of(model).load(model, backend), backend

@@ -63,7 +63,8 @@ class Verification(Record):
 def verify(package: Model, device: str | None, threads: int | None) -> Verification:
     """Raises InputError for damage. A device that is named gets no fallback."""
     check_every_file(package)
-    manifest, accelerator = package.manifest, accelerator_for(package, device)
+    manifest = package.manifest
+    accelerator = accelerator_for(package, device)
     result = Verification(
         system=f"{platform.system()} {platform.version()} {platform.machine()}",
         processor=platform.processor(),
@@ -74,7 +75,10 @@ def verify(package: Model, device: str | None, threads: int | None) -> Verificat
         are_hashed=bool(manifest.hashes),
         device_requested=accelerator.device,
     )
-    for each in (accelerator.device, *[accelerator.fallback] * bool(accelerator.fallback and not device)):
+    devices = [accelerator.device]
+    if accelerator.fallback and not device:
+        devices.append(accelerator.fallback)
+    for each in devices:
         providers = accelerator.execution_providers if each == accelerator.device else ()
         alone = accelerator.changed(device=each, fallback=None, execution_providers=providers)
         try:
@@ -89,8 +93,10 @@ def _tried(result: Verification, package: Model, accelerator: Accelerator, threa
     loaded, backend = load_unchecked(package, placement)
     known = KnownAnswer.read(package)
     has_sample = importlib.util.find_spec("stt_workflows.sample") is not None  # a package's own runtime lacks it
-    if not known and has_sample and placement.target != "cpu" and (known := answer_on_cpu(package, threads)[0]):
-        result = result.noting("The package carries no known answer, so this machine's CPU has given one.")
+    if not known and has_sample and placement.target != "cpu":
+        known, _ = answer_on_cpu(package, threads)
+        if known:
+            result = result.noting("The package carries no known answer, so this machine's CPU has given one.")
     if known:
         result = result.changed(trials=[_trial(loaded, backend, known, bucket) for bucket in sorted(known.answers)])
     else:
@@ -99,7 +105,8 @@ def _tried(result: Verification, package: Model, accelerator: Accelerator, threa
 
 
 def _trial(loaded: LoadedModel, backend: Backend | None, known: KnownAnswer, bucket: int) -> Trial:
-    compiled_s, started = loaded.placement.compile_s, time.perf_counter()
+    compiled_s = loaded.placement.compile_s
+    started = time.perf_counter()
     try:
         found = known.compare(only_bucket(loaded, backend, bucket), bucket)
     except InputError:

@@ -82,7 +82,8 @@ class Model(Generic[Settings]):
 
     def changed(self, **fields: Any) -> "Model[Settings]":
         """With these fields of the manifest replaced. `settings` is the family's record, or its JSON values."""
-        if isinstance(settings := fields.get("settings"), Record):
+        settings = fields.get("settings")
+        if isinstance(settings, Record):
             fields["settings"] = settings.model_dump(mode="json")
         return Model(self.folder, self.manifest.model_copy(update=fields))
 
@@ -109,7 +110,8 @@ class Model(Generic[Settings]):
 
     def size_mib(self) -> float:
         """Of the graphs and weights. A checkpoint has no graphs, and lists its weights under `files`."""
-        return sum(self.path(name).stat().st_size for name in self.graph_files() or self.manifest.files) / MIB
+        names = self.graph_files() or self.manifest.files
+        return sum(self.path(name).stat().st_size for name in names) / MIB
 
     def copy_to(self, folder: Path) -> "Model[Settings]":
         """Its graphs and assets."""

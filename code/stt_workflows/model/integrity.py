@@ -24,7 +24,8 @@ def check_files_present(package: Model) -> None:
 
 def check_files_in_use(package: Model) -> None:
     """Hashing takes seconds for a large model, so it is done again only after a change."""
-    manifest, names = package.manifest, _in_use(package)
+    manifest = package.manifest
+    names = _in_use(package)
     found = [package.path(name).stat() for name in names]
     if not manifest.hashes or not names:
         return

@@ -73,7 +73,8 @@ def _make_reproducible(net: ElementTree.Element) -> None:
     taken = {layer.attrib["name"] for layer in layers}
     numbers = itertools.count()
     for layer in layers:
-        if _GENERATED_NAME.match(name := layer.attrib["name"]) and layer.get("type") != "Parameter":
+        name = layer.attrib["name"]
+        if _GENERATED_NAME.match(name) and layer.get("type") != "Parameter":
             renamed = (_GENERATED_NAME.sub(rf"\1.{number}", name) for number in numbers)
             layer.set("name", next(each for each in renamed if each not in taken))
     for info in net.iter("rt_info"):
@@ -83,7 +84,8 @@ def _make_reproducible(net: ElementTree.Element) -> None:
 
 def _read(own: BinaryIO, data: ElementTree.Element) -> bytes:
     own.seek(int(data.attrib["offset"]))
-    content = own.read(size := int(data.attrib["size"]))
+    size = int(data.attrib["size"])
+    content = own.read(size)
     if len(content) != size:
         raise OSError(f"{own.name} was cut short. Is the disk full?")
     return content

@@ -35,7 +35,8 @@ def relative_difference(expected: NDArray[Any], found: NDArray[Any]) -> float:
 
 def random_feeds(graph: Graph, sizes: Mapping[str, int]) -> Feeds:
     """Floats between 0 and 1, which also serve as masks; integers are 1, which is in any table and unmasks."""
-    generator, feeds = np.random.default_rng(0), {}
+    generator = np.random.default_rng(0)
+    feeds = {}
     for name, shape in graph.shapes(dict(sizes)).items():
         dtype = graph.inputs[name].dtype
         feeds[name] = (generator.random(shape) if "float" in dtype else np.ones(shape)).astype(dtype)

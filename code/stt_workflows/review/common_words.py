@@ -12,7 +12,8 @@ _COMMON_WORDS = {
     "da": "og i at det er en til på som de med ikke der af for har den jeg et kan var fra men hvad efter eller være du",
     "de": "der die und das ist nicht ich sie zu den mit von ein eine auf für sich dem auch es in wir im des sind dass",
     "el": "και το να η της του ο την με που τα δεν για σε είναι από των τον οι θα στο στην ένα αλλά μια",
-    "en": "the and of to a in that is you it for was with have this are not be i he she they we but what on from his",
+    "en": "the and of to a in that is you it for was with have this are not be i he she they we but what on from his "
+    "no as do so at by my or if",
     "es": "de la que el en y a los se del las un por con no una su para es al lo como más pero está muy hay este sus",
     "et": "ja on ei et ta see oli kui ka ma aga mis oma siis või nii kes seda veel mida selle kas ole ning nad pole",
     "fi": "ja on ei se että oli hän mutta kun tai ovat myös niin kuin joka minä tämä ole sen jos vain mitä voi kanssa",
@@ -65,7 +66,7 @@ def is_other_than(text: str, language: str) -> bool:
         return True
     words = _words(text)
     own = COMMON_WORDS[language]
-    most_foreign = max(len(words & common - own) for common in COMMON_WORDS.values())
+    most_foreign = max(len((words - own) & common) for common in COMMON_WORDS.values())
     return most_foreign >= _LEAST_EVIDENCE and most_foreign > len(words & own)
 
 

@@ -25,9 +25,10 @@ def with_language_checked(sentence: Sequence[HeardWord], whole: Hearing, thresho
     text = text_of(sentence)
     if asked:
         # A sentence that is too short to tell goes with the text round it.
-        telling_text = text if has_words_of(text, asked) or is_other_than(text, asked) else whole.text
-        if is_other_than(telling_text, asked):
-            return _labelled(sentence, written_language(telling_text), "other_language")
+        shows_its_language = has_words_of(text, asked) or is_other_than(text, asked)
+        judged_text = text if shows_its_language else whole.text
+        if is_other_than(judged_text, asked):
+            return _labelled(sentence, written_language(judged_text), "other_language")
     has_asked_words = asked is not None and has_words_of(whole.text, asked)
     if not has_asked_words and _is_unsure_gibberish(whole.words, thresholds.unknown_language_confidence, thresholds):
         return _labelled(sentence, None, "unknown_language")
@@ -38,9 +39,11 @@ def _is_unsure_gibberish(words: Sequence[HeardWord], confidence_limit: float, th
     confidence = confidence_of(words)
     if confidence is None or confidence >= confidence_limit:
         return False
-    spoken_s = sum(word.span.duration_s for word in words)
-    is_telling = min(spoken_s * 2, span_of(words).duration_s) >= thresholds.telling_speech_s
-    return is_telling and written_language(text_of(words)) is None
+    if span_of(words).duration_s < thresholds.shortest_to_judge_language_s:
+        return False
+    if sum(word.span.duration_s for word in words) < thresholds.least_time_in_words_s:
+        return False
+    return written_language(text_of(words)) is None
 
 
 def _labelled(sentence: Sequence[HeardWord], language: str | None, flag: str) -> list[HeardWord]:

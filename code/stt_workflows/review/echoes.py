@@ -16,22 +16,24 @@ _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # in Chinese and Jap
 
 def without_neighbours_words(hearing: Hearing, piece: Piece) -> Hearing:
     """Leaves out the words of the context, and a word at either edge that the neighbour already has."""
-    span = piece.chunk.span
-    is_last_of_audio = piece.chunk.kept.stop == piece.chunk.start + len(piece.chunk.samples)
-    earlier = [word for word in hearing.words if word.span.middle < span.start]
-    own = [word for word in hearing.words[len(earlier) :] if is_last_of_audio or word.span.middle < span.end]
+    chunk = piece.chunk
+    earlier = [word for word in hearing.words if word.span.middle < chunk.span.start]
+    own = list(hearing.words[len(earlier) :])
+    has_overlap_after = chunk.start + len(chunk.samples) > chunk.kept.stop
+    if has_overlap_after:
+        own = [word for word in own if word.span.middle < chunk.span.end]
 
     if earlier:
         # A model may time the context's last word late, so that it seems to open this piece.
         may_open_with_echo = not _is_same(earlier[-1], piece.word_before)
     else:
-        may_open_with_echo = not piece.context and piece.chunk.voice[0] > SURE_SPEECH
+        opens_in_speech = chunk.voice[0] > SURE_SPEECH
+        may_open_with_echo = opens_in_speech and not piece.has_context
     if own and may_open_with_echo and _is_same(own[0], piece.word_before):
         own = own[1:]
 
-    was_cut_in_speech = piece.chunk.voice[-1] > SURE_SPEECH
-    may_close_with_echo = was_cut_in_speech or len(own) == 1
-    if own and may_close_with_echo and _is_same(own[-1], piece.word_after):
+    ends_in_speech = chunk.voice[-1] > SURE_SPEECH
+    if own and ends_in_speech and _is_same(own[-1], piece.word_after):
         own = own[:-1]
     return hearing.with_only(own)
 
@@ -43,12 +45,14 @@ def echoes_context(hearing: Hearing, thresholds: Thresholds) -> bool:
 
 
 def echoes_prompt(text: str, prompt: str, thresholds: Thresholds) -> bool:
-    """Whether half of the text, or a run of its words, stands in the prompt. The speaker may still have said it."""
+    """Whether much of the text, or a run of its words, stands in the prompt. The speaker may still have said it."""
     words = _words(text)
     prompt_words = _words(prompt)
     known = set(prompt_words)
     in_prompt = [word for word in words if word in known]
-    return 2 * len(in_prompt) >= len(words) or _share_a_run(words, prompt_words, thresholds.echoed_prompt_words)
+    if in_prompt and len(in_prompt) >= thresholds.echoed_prompt_share * len(words):
+        return True
+    return _share_a_run(words, prompt_words, thresholds.echoed_prompt_words)
 
 
 def is_same_speech(one: str, other: str, thresholds: Thresholds) -> bool:

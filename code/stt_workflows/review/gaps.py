@@ -9,8 +9,6 @@ from stt_workflows.hearing.hearing import Hearing
 from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.hearing.words import HeardWord
 
-_CUT_SEARCH_S = 0.2  # a word's edge is only roughly known, so the cut may move this far into it
-
 
 @dataclass(frozen=True)
 class Gap:
@@ -28,57 +26,63 @@ def find_gaps(words: Sequence[HeardWord], chunk: Chunk, thresholds: Thresholds) 
     """Looks before the first word, between each two, and after the last."""
     stretches = chunk.stretches(shortest_pause_s=thresholds.stretch_pause_s)
     stretches = [stretch for stretch in stretches if stretch.duration_s >= thresholds.shortest_stretch_s]
+    word_spans = [_time_accounted_for(word, chunk, thresholds) for word in words]
     for index in range(len(words) + 1):
-        before = words[index - 1] if index > 0 else None
-        after = words[index] if index < len(words) else None
-        wordless = Span(before.span.end if before else chunk.span.start, after.span.start if after else chunk.span.end)
+        wordless = Span(
+            word_spans[index - 1].end if index > 0 else chunk.span.start,
+            word_spans[index].start if index < len(words) else chunk.span.end,
+        )
         if wordless.duration_s <= 0:
             continue
-        unreached = Span(wordless.start + _reach_s(before, thresholds), wordless.end - _reach_s(after, thresholds))
-        speech_s = chunk.speech_s(unreached)
+        speech_s = chunk.speech_s(wordless)
         if speech_s >= thresholds.gap_speech_s:
-            speech = chunk.stretches(unreached)
+            speech = chunk.stretches(wordless)
             yield Gap(index, Span(speech[0].start, speech[-1].end), speech_s, is_worth_hearing=True)
             continue
         # Less speech than that may be the ends of the two words. Only a whole stretch without a word counts.
+        neighbours = word_spans[max(0, index - 1) : index + 1]
         for stretch in stretches:
             if wordless.start <= stretch.start and stretch.end <= wordless.end:
-                is_word = _may_be_a_lone_word(stretch, before, after, chunk, thresholds)
+                is_word = _may_be_a_lone_word(stretch, neighbours, chunk, thresholds)
                 yield Gap(index, stretch, chunk.speech_s(stretch), is_worth_hearing=is_word)
 
 
-def audio_of_gap(gap: Gap, words: Sequence[HeardWord], chunk: Chunk, thresholds: Thresholds) -> Chunk:
-    """The gap's speech with a little silence round it, cut from its neighbours at the quietest moments."""
+def span_to_hear(
+    speech: Span, before: Sequence[HeardWord], after: Sequence[HeardWord], chunk: Chunk, thresholds: Thresholds
+) -> Span:
+    """That speech with a little silence round it, cut from the words before and after it at the quietest moments."""
     start = chunk.span.start
-    if gap.words_before > 0:
-        start = chunk.best_cut(words[gap.words_before - 1].span.end - _CUT_SEARCH_S, gap.speech.start)
+    if before:
+        start = chunk.best_cut(before[-1].span.end - thresholds.word_edge_error_s, speech.start)
     end = chunk.span.end
-    if gap.words_before < len(words):
-        end = chunk.best_cut(gap.speech.end, words[gap.words_before].span.start + _CUT_SEARCH_S)
-    padded = gap.speech.widened(thresholds.gap_pad_s)
-    if not words:  # a transducer that hears speech break off into silence may write nothing at all
-        padded = Span(gap.speech.start - thresholds.gap_pad_s / 2, gap.speech.end)
-    return chunk.part(padded.clipped_to(Span(start, end)).clipped_to(chunk.span))
+    if after:
+        end = chunk.best_cut(speech.end, after[0].span.start + thresholds.word_edge_error_s)
+    if before or after:
+        padded = speech.widened(thresholds.gap_pad_s)
+    else:  # no silence at the end: a transducer that hears speech break off into silence may write nothing at all
+        padded = Span(speech.start - thresholds.wordless_lead_s, speech.end)
+    return padded.clipped_to(Span(start, end)).clipped_to(chunk.span)
 
 
 def seems_sparse(hearing: Hearing, chunk: Chunk, thresholds: Thresholds) -> bool:
     """Without word times, the only sign of a gap is too little text for the speech."""
-    if hearing.follows_the_audio or chunk.duration_s < thresholds.shortest_sparse_s:
+    if hearing.has_usable_word_times or chunk.duration_s < thresholds.shortest_sparse_s:
         return False
     return len(hearing.text.encode()) < thresholds.sparse_bytes_per_s * chunk.speech_s()
 
 
-def _reach_s(word: HeardWord | None, thresholds: Thresholds) -> float:
-    has_digits = word is not None and any(character.isdigit() for character in word.text)
-    return thresholds.number_reach_s if has_digits else 0
+def _time_accounted_for(word: HeardWord, chunk: Chunk, thresholds: Thresholds) -> Span:
+    """The word's own span. A number is timed too short, so it also gets the speech that runs on from it."""
+    if not any(character.isdigit() for character in word.text):
+        return word.span
+    reach = word.span.widened(thresholds.number_reach_s).clipped_to(chunk.span)
+    stretches = chunk.stretches(reach, shortest_pause_s=thresholds.number_pause_s)
+    spans = [word.span, *(stretch for stretch in stretches if stretch.distance_to(word.span) <= 0)]
+    return Span(min(span.start for span in spans), max(span.end for span in spans))
 
 
-def _may_be_a_lone_word(
-    stretch: Span, before: HeardWord | None, after: HeardWord | None, chunk: Chunk, thresholds: Thresholds
-) -> bool:
-    neighbours = [word for word in (before, after) if word]
-    for word in neighbours:
-        if stretch.distance_to(word.span) < thresholds.stretch_pause_s + _reach_s(word, thresholds):
-            return False
+def _may_be_a_lone_word(stretch: Span, neighbours: Sequence[Span], chunk: Chunk, thresholds: Thresholds) -> bool:
+    if any(stretch.distance_to(word) < thresholds.stretch_pause_s for word in neighbours):
+        return False
     clear_speech_s = chunk.speech_s(stretch, above=thresholds.clear_speech_probability)
     return clear_speech_s >= (thresholds.lone_gap_speech_s if neighbours else thresholds.word_speech_s)

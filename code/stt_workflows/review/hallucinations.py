@@ -14,23 +14,23 @@ _LEVEL_STEP = 3 * FRAME  # samples
 def is_hallucination(confidence: float | None, chunk: Chunk, model: SpeechModel) -> bool:
     """Whether text of that confidence over this audio should be dropped."""
     thresholds = model.thresholds
-    if confidence is None or confidence > thresholds.unsure_confidence:
+    if confidence is None or confidence > thresholds.trusted_confidence:
         return False
     level_range_db = _level_range_db(chunk)
     clear_speech_s = chunk.speech_s(above=thresholds.clear_speech_probability)
     if clear_speech_s >= thresholds.one_voice_speech_s and level_range_db >= thresholds.one_voice_level_db:
         return False
-    has_next_to_no_speech = is_faint(chunk, thresholds)
+    is_unclear = has_little_clear_speech(chunk, thresholds)
     is_even = level_range_db < thresholds.even_level_db
-    if has_next_to_no_speech and (is_even or confidence < thresholds.guessed_confidence):
+    if is_unclear and (is_even or confidence < thresholds.low_confidence):
         return True
     no_speech = model.no_speech_probability(chunk)
     if no_speech is None or no_speech <= thresholds.no_speech_probability:
         return False
-    return has_next_to_no_speech or no_speech > confidence
+    return is_unclear or no_speech > confidence
 
 
-def is_faint(chunk: Chunk, thresholds: Thresholds) -> bool:
+def has_little_clear_speech(chunk: Chunk, thresholds: Thresholds) -> bool:
     """Whether the detector is sure of next to none of the chunk's speech."""
     least_s = max(thresholds.word_speech_s, thresholds.least_clear_share * len(chunk.speech) / RATE)
     return chunk.speech_s(above=thresholds.clear_speech_probability) < least_s

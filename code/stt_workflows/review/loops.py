@@ -10,11 +10,17 @@ from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.hearing.words import HeardWord, text_of
 from stt_workflows.transcript.text import letters_of
 
-_LONGEST_PHRASE = 40  # words
-_MOST_PAUSE_COUNTED_S = 0.3
+_SEARCH_FAULTS = ("loop", "token_limit")  # the flags with which a family says that its search did not end by itself
 
 
-def is_loop(hearing: Hearing, chunk: Chunk, thresholds: Thresholds) -> bool:
+def fault_of(hearing: Hearing, chunk: Chunk, thresholds: Thresholds) -> str | None:
+    """The flag "loop" or "token_limit" for text that cannot be what was said, and otherwise None."""
+    if _is_loop(hearing, chunk, thresholds):
+        return "loop"
+    return next((word.flag for word in hearing.words if word.flag in _SEARCH_FAULTS), None)
+
+
+def _is_loop(hearing: Hearing, chunk: Chunk, thresholds: Thresholds) -> bool:
     """Whether the text is too long or too repetitive for its audio, even without its unspoken repeats."""
     text = text_of(without_unspoken_repeats(hearing.words, thresholds))
     most_words = thresholds.fastest_words_per_s * max(1, chunk.duration_s)
@@ -29,27 +35,30 @@ def compression_ratio(text: str) -> float:
 
 
 def without_unspoken_repeats(words: Sequence[HeardWord], thresholds: Thresholds) -> list[HeardWord]:
-    """Leaves out the turns of a repeated phrase that there was no time to say. The turns that stay are flagged."""
+    """Leaves out the repeats of a phrase that there was no time to say. The repeats that stay are flagged."""
     spellings = [letters_of(word.text) for word in words]
     kept: list[HeardWord] = []
     start = 0
     while start < len(words):
-        turns = _turns_from(start, spellings)
-        spoken = [turn for turn in turns if _had_time(turn, words, thresholds)] or turns[:1]
-        unspoken_words = (len(turns) - len(spoken)) * len(turns[0])
+        repeats = _repeats_from(start, spellings, thresholds.longest_looped_phrase)
+        spoken = [repeat for repeat in repeats if _had_time(repeat, words, thresholds)]
+        if not spoken:
+            spoken = repeats[:1]
+        unspoken_words = (len(repeats) - len(spoken)) * len(repeats[0])
         if unspoken_words >= thresholds.least_looped_words:
-            kept += [replace(words[index], flag="loop") for turn in spoken for index in turn]
-            start = turns[-1].stop
+            kept += [replace(words[index], flag="loop") for repeat in spoken for index in repeat]
+            start = repeats[-1].stop
         else:
             kept.append(words[start])
             start += 1
     return kept
 
 
-def _turns_from(start: int, spellings: Sequence[str]) -> list[range]:
-    """The longest run of one phrase, again and again, that begins at `start`. Without any, just that word."""
-    turns = [range(start, start + 1)]
-    for length in range(1, min(_LONGEST_PHRASE, (len(spellings) - start) // 2) + 1):
+def _repeats_from(start: int, spellings: Sequence[str], longest_phrase: int) -> list[range]:
+    """The indices of each "a b" in a run "a b a b a b" that begins at `start`. Without a run, just that word's."""
+    repeats = [range(start, start + 1)]
+    longest_that_fits_twice = (len(spellings) - start) // 2
+    for length in range(1, min(longest_phrase, longest_that_fits_twice) + 1):
         if spellings[start + length] != spellings[start]:
             continue
         phrase = spellings[start : start + length]
@@ -57,15 +66,17 @@ def _turns_from(start: int, spellings: Sequence[str]) -> list[range]:
         while spellings[end : end + length] == phrase:
             end += length
         is_repeated = end > start + length
-        if is_repeated and end > turns[-1].stop:
-            turns = [range(first, first + length) for first in range(start, end, length)]
-    return turns
+        is_longest_run = end > repeats[-1].stop
+        if is_repeated and is_longest_run:
+            repeats = [range(first, first + length) for first in range(start, end, length)]
+    return repeats
 
 
-def _had_time(turn: range, words: Sequence[HeardWord], thresholds: Thresholds) -> bool:
-    """A transducer gives a word less time than it takes, so a little of the pause after it counts too."""
-    first = words[turn[0]]
-    end_s = words[turn[-1]].span.end
-    if turn.stop < len(words):
-        end_s = min(words[turn.stop].span.start, end_s + _MOST_PAUSE_COUNTED_S)
-    return not first.is_timed or len(turn) <= thresholds.fastest_words_per_s * (end_s - first.span.start)
+def _had_time(repeat: range, words: Sequence[HeardWord], thresholds: Thresholds) -> bool:
+    first = words[repeat[0]]
+    if not first.is_timed:
+        return True
+    end_s = words[repeat[-1]].span.end
+    if repeat.stop < len(words):
+        end_s = min(words[repeat.stop].span.start, end_s + thresholds.pause_counted_as_speech_s)
+    return len(repeat) <= thresholds.fastest_words_per_s * (end_s - first.span.start)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, TypeAlias
 
 from stt_workflows.cutting.chunk import Chunk
+from stt_workflows.cutting.span import Span
 from stt_workflows.hearing.hearing import Hearing
 from stt_workflows.hearing.request import Request
 from stt_workflows.hearing.words import HeardWord
@@ -36,38 +36,40 @@ class LanguageGuess:
 class Piece:
     chunk: Chunk
     request: Request
-    context: tuple[Chunk, ...] = ()
-    """Earlier utterances that the model hears before this one."""
+    altered_audio: Chunk | None = None
+    """What the model hears in place of the chunk: the chunk after earlier utterances, or over noise."""
     word_before: str = ""
     word_after: str = ""
     """The words on each side of it, which its text must not repeat."""
     careful_below: float = 0.0
     """Less sure text is heard again with the model's careful search."""
-    least_confidence: float = 0.0
-    """Less sure text is given up."""
+    is_short_gap: bool = False
+    """A short gap between words may be a cough or a laugh, so unsure text is given up."""
     language_guess: LanguageGuess | None = None
-    noise_below_db: float | None = None
-    """If set, it is heard over white noise that is this much weaker than its speech."""
     cuts: int = 0
     """How often this audio has been cut out of a larger piece."""
     retries: tuple[Retry, ...] = ()
-    rival: Hearing | None = None
-    """An earlier hearing of the same speech, which stays unless this one is better."""
+    earlier_hearing: Hearing | None = None
+    """Of the same speech, before the last retry. It stays unless the new hearing is better."""
 
-    @cached_property
+    @property
     def audio(self) -> Chunk:
         """All that the model hears."""
-        chunk = self.chunk if self.noise_below_db is None else self.chunk.over_noise(self.noise_below_db)
-        return chunk.after(self.context) if self.context else chunk
+        return self.altered_audio or self.chunk
+
+    @property
+    def has_context(self) -> bool:
+        """Whether the model hears earlier utterances before the chunk."""
+        return self.audio.start < self.chunk.start
 
     def again(self, retry: Retry, **changes: Any) -> "Piece":
         assert retry not in self.retries  # or the same audio could be heard for ever
         return replace(self, retries=(*self.retries, retry), **changes)
 
-    def part(self, chunk: Chunk, **changes: Any) -> "Piece":
-        """A new piece for a part of this one's audio. It is heard in the usual way, with no context."""
+    def part(self, span: Span, **changes: Any) -> "Piece":
+        """A new piece for that span of this one's audio. It is heard in the usual way, with no context."""
         request = replace(self.request, effort="usual", context_tokens=(), draft_tokens=())
-        smaller = Piece(chunk, request, careful_below=self.careful_below, cuts=self.cuts + 1)
+        smaller = Piece(self.chunk.part(span), request, careful_below=self.careful_below, cuts=self.cuts + 1)
         return replace(smaller, **changes)
 
 

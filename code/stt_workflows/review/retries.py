@@ -9,30 +9,31 @@ from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.review.common_words import is_other_than
 from stt_workflows.review.echoes import echoes_context, echoes_prompt, is_same_speech
 from stt_workflows.review.gaps import seems_sparse
-from stt_workflows.review.hallucinations import is_faint
+from stt_workflows.review.hallucinations import has_little_clear_speech
+from stt_workflows.review.loops import fault_of, without_unspoken_repeats
 from stt_workflows.review.piece import Piece, Retry
-
-_LANGUAGE_WEIGHT = 0.25  # how much the model's probability of a language counts, beside the confidence of its text
-_LEAST_LENGTH_KEPT = 0.6  # a beam search may find that ending early costs it least
 
 
 def retry_without_context(piece: Piece, hearing: Hearing, fault: str | None, thresholds: Thresholds) -> Piece | None:
     """Context helps with short replies, but a model may lose its place in it."""
-    if not piece.context:
+    if not piece.has_context:
         return None
-    has_failed = not hearing.words or fault or hearing.is_less_sure_than(thresholds.guessed_confidence)
-    is_worth_it = has_failed and not is_faint(piece.chunk, thresholds)
-    if not is_worth_it and not echoes_context(hearing, thresholds):
+    has_failed = not hearing.words or fault or hearing.is_less_sure_than(thresholds.low_confidence)
+    has_failed_on_speech = has_failed and not has_little_clear_speech(piece.chunk, thresholds)
+    may_hold_context = echoes_context(hearing, thresholds) or not all(word.is_timed for word in hearing.words)
+    if not has_failed_on_speech and not may_hold_context:
         return None
     request = replace(piece.request, context_tokens=())
-    return piece.again(Retry.WITHOUT_CONTEXT, request=request, context=(), word_before="")
+    return piece.again(Retry.WITHOUT_CONTEXT, request=request, altered_audio=None, word_before="")
 
 
 def retry_over_noise(piece: Piece, hearing: Hearing, thresholds: Thresholds) -> Piece | None:
     """Parakeet writes nothing for one in ten short clips that end in near silence. Faint noise mends most of those."""
-    if hearing.words or piece.cuts > 0 or Retry.OVER_NOISE in piece.retries or is_faint(piece.chunk, thresholds):
+    if hearing.words or piece.cuts > 0 or Retry.OVER_NOISE in piece.retries:
         return None
-    return piece.again(Retry.OVER_NOISE, noise_below_db=thresholds.noise_below_speech_db)
+    if has_little_clear_speech(piece.chunk, thresholds):
+        return None
+    return piece.again(Retry.OVER_NOISE, altered_audio=piece.chunk.over_noise(thresholds.noise_below_speech_db))
 
 
 def retry_in_another_language(piece: Piece, hearing: Hearing, thresholds: Thresholds) -> Piece | None:
@@ -43,7 +44,7 @@ def retry_in_another_language(piece: Piece, hearing: Hearing, thresholds: Thresh
     if guess.probability >= thresholds.sure_language_probability:
         return None
     request = replace(piece.request, language=guess.runner_up)
-    return piece.again(Retry.IN_ANOTHER_LANGUAGE, request=request, rival=hearing)
+    return piece.again(Retry.IN_ANOTHER_LANGUAGE, request=request, earlier_hearing=hearing)
 
 
 def retry_if_unsure(piece: Piece, hearing: Hearing, fault: str | None, model: SpeechModel) -> Piece | None:
@@ -52,50 +53,60 @@ def retry_if_unsure(piece: Piece, hearing: Hearing, fault: str | None, model: Sp
         return None
     if not model.has_careful_search(piece.request):
         return None
-    return piece.again(Retry.CAREFULLY, request=replace(piece.request, effort="careful"), rival=hearing)
+    return piece.again(Retry.CAREFULLY, request=replace(piece.request, effort="careful"), earlier_hearing=hearing)
 
 
 def retry_without_prompt(piece: Piece, hearing: Hearing, fault: str | None, thresholds: Thresholds) -> Piece | None:
-    """A model may write out its prompt in place of the speech."""
+    """A prompt may make a model loop, fall silent, or write out the prompt in place of the speech."""
     prompt = piece.request.prompt
     if not prompt or Retry.WITHOUT_PROMPT in piece.retries:
         return None
-    if not fault and not echoes_prompt(hearing.text, prompt, thresholds):
+    if hearing.words and not fault and not echoes_prompt(hearing.text, prompt, thresholds):
         return None
     request = replace(piece.request, prompt=None, effort="usual")
-    return piece.again(Retry.WITHOUT_PROMPT, request=request, rival=hearing)
+    return piece.again(Retry.WITHOUT_PROMPT, request=request, earlier_hearing=hearing)
 
 
 def retry_in_halves(piece: Piece, hearing: Hearing, fault: str | None, thresholds: Thresholds) -> list[Piece]:
     """Less audio at once ends most loops, and brings back skipped speech where nothing tells its place."""
     chunk = piece.chunk
-    if piece.cuts >= thresholds.most_cuts or chunk.span.duration_s < thresholds.shortest_to_halve_s:
+    whole = chunk.span
+    if piece.cuts >= thresholds.most_cuts or whole.duration_s < thresholds.shortest_to_halve_s:
         return []
     is_empty_again = not hearing.words and piece.cuts > 0 and chunk.speech_s() >= thresholds.long_gap_speech_s
     if not (fault or is_empty_again or seems_sparse(hearing, chunk, thresholds)):
         return []
-    middle_part = chunk.span.widened(-0.3 * chunk.span.duration_s)
-    cut = chunk.best_cut(middle_part.start, middle_part.end)
-    first_half = chunk.part(Span(chunk.span.start, cut))
-    second_half = chunk.part(Span(cut, chunk.span.end))
-    return [piece.part(first_half), piece.part(second_half)]
+    shortest_half_s = thresholds.shortest_half_share * whole.duration_s
+    cut = chunk.best_cut(whole.start + shortest_half_s, whole.end - shortest_half_s)
+    return [
+        piece.part(Span(whole.start, cut), word_before=piece.word_before),
+        piece.part(Span(cut, whole.end), word_after=piece.word_after),
+    ]
 
 
-def beats_rival(piece: Piece, hearing: Hearing, rival: Hearing, thresholds: Thresholds) -> bool:
-    """Whether the hearing of a retry should replace the earlier one."""
+def is_improvement(piece: Piece, new: Hearing, earlier: Hearing, thresholds: Thresholds) -> bool:
+    """Whether the hearing of the piece's last retry should replace the earlier one."""
     retry = piece.retries[-1]
     if retry is Retry.WITHOUT_PROMPT:
-        return not is_same_speech(rival.text, hearing.text, thresholds)
+        return not is_same_speech(earlier.text, new.text, thresholds)
+    if _went_astray(new, piece, thresholds) and not _went_astray(earlier, piece, thresholds):
+        return False
     if retry is Retry.CAREFULLY:
-        return len(hearing.text) >= _LEAST_LENGTH_KEPT * len(rival.text)
-    if hearing.confidence is None or rival.confidence is None:
+        return len(new.text) >= thresholds.least_length_kept * len(earlier.text)
+    if new.confidence is None or earlier.confidence is None:
         return False
     if retry is Retry.IN_ANOTHER_LANGUAGE:
         assert piece.language_guess is not None
         odds = piece.language_guess.runner_up_probability / piece.language_guess.probability
-        return bool(hearing.confidence * odds**_LANGUAGE_WEIGHT > rival.confidence)
+        return bool(new.confidence * odds**thresholds.language_weight > earlier.confidence)
+    assert retry is Retry.SENTENCE_ALONE
     asked = piece.request.language
-    is_back_in_language = asked is not None and not is_other_than(hearing.text, asked)
-    if is_back_in_language and rival.is_less_sure_than(thresholds.drifted_confidence):
+    is_back_in_language = asked is not None and not is_other_than(new.text, asked)
+    if is_back_in_language and earlier.is_less_sure_than(thresholds.drifted_confidence):
         return True
-    return hearing.confidence > rival.confidence
+    return new.confidence > earlier.confidence
+
+
+def _went_astray(hearing: Hearing, piece: Piece, thresholds: Thresholds) -> bool:
+    has_unspoken_repeats = len(without_unspoken_repeats(hearing.words, thresholds)) < len(hearing.words)
+    return has_unspoken_repeats or fault_of(hearing, piece.chunk, thresholds) is not None

@@ -9,19 +9,18 @@ from dataclasses import replace
 
 from stt_workflows.cutting.chunk import Chunk
 from stt_workflows.cutting.span import Span
+from stt_workflows.cutting.speech_detector import MAYBE_SPEECH
 from stt_workflows.hearing.hearing import Hearing
 from stt_workflows.hearing.speech_model import SpeechModel
 from stt_workflows.hearing.words import HeardWord, confidence_of, sentences_of, span_of, text_of
 from stt_workflows.review import retries
 from stt_workflows.review.drift import may_have_drifted, with_language_checked
-from stt_workflows.review.echoes import without_neighbours_words
-from stt_workflows.review.gaps import Gap, audio_of_gap, find_gaps
+from stt_workflows.review.echoes import echoes_prompt, without_neighbours_words
+from stt_workflows.review.gaps import Gap, find_gaps, span_to_hear
 from stt_workflows.review.hallucinations import is_hallucination
-from stt_workflows.review.loops import is_loop, without_unspoken_repeats
+from stt_workflows.review.loops import fault_of, without_unspoken_repeats
 from stt_workflows.review.piece import Outcome, Piece, Retry
 from stt_workflows.transcript.notices import Notice
-
-_FAULTS = ("loop", "token_limit")  # the flags with which a family says that its search did not end by itself
 
 
 class Review:
@@ -33,37 +32,38 @@ class Review:
         """What takes the place of the piece, in the order of time."""
         hearing = without_neighbours_words(hearing, piece)
         notices = list(hearing.notices)
-        rival = piece.rival
-        if rival and not retries.beats_rival(piece, hearing, rival, self._thresholds):
-            hearing = rival
-        elif rival and piece.retries[-1] is Retry.WITHOUT_PROMPT:
-            notices.append(_notice("prompt_leak", piece.chunk, piece.chunk.span, rival.text))
-        if rival:
-            piece = replace(piece, request=hearing.request, rival=None)
+        if piece.earlier_hearing:
+            hearing, leaks = self._better_hearing(piece, hearing, piece.earlier_hearing)
+            notices += leaks
+            piece = replace(piece, request=hearing.request, earlier_hearing=None)
         return [*notices, *self._retry_or_settle(piece, hearing)]
 
-    def fault_of(self, piece: Piece, hearing: Hearing) -> str | None:
-        """ "loop" or "token_limit", for text that cannot be what was said."""
-        if is_loop(hearing, piece.chunk, self._thresholds):
-            return "loop"
-        return next((word.flag for word in hearing.words if word.flag in _FAULTS), None)
+    def _better_hearing(self, piece: Piece, new: Hearing, earlier: Hearing) -> tuple[Hearing, list[Notice]]:
+        """The one that stays, and a notice if the other is dropped because it repeats the prompt."""
+        if not retries.is_improvement(piece, new, earlier, self._thresholds):
+            return earlier, []
+        was_heard_without_prompt = piece.retries[-1] is Retry.WITHOUT_PROMPT
+        if was_heard_without_prompt and echoes_prompt(earlier.text, earlier.request.prompt or "", self._thresholds):
+            return new, [_notice("prompt_leak", piece.chunk, piece.chunk.span, earlier.text)]
+        return new, []
 
     def _retry_or_settle(self, piece: Piece, hearing: Hearing) -> Sequence[Outcome]:
         """The first rule that applies decides."""
         thresholds = self._thresholds
         chunk = piece.chunk
-        fault = self.fault_of(piece, hearing)
+        fault = fault_of(hearing, chunk, thresholds)
 
         retry = retries.retry_without_context(piece, hearing, fault, thresholds)
         if retry:
             return [retry]
 
-        confidence = thresholds.confidence_of_a_loop if fault and hearing.confidence else hearing.confidence
+        confidence = hearing.confidence
+        if fault and confidence is not None:
+            confidence = thresholds.confidence_of_a_loop
         if is_hallucination(confidence, chunk, self._model):
             return [self._given_up("invented", piece, hearing)]
 
-        is_too_unsure = fault or hearing.is_less_sure_than(piece.least_confidence)
-        if piece.least_confidence and is_too_unsure:
+        if piece.is_short_gap and (fault or hearing.is_less_sure_than(thresholds.short_gap_confidence)):
             return [self._given_up("untranscribed", piece, hearing)]
 
         retry = (
@@ -84,36 +84,50 @@ class Review:
         words = without_unspoken_repeats(hearing.words, self._thresholds)
         words = [replace(word, flag=flag or word.flag) for word in words]
         hearing = replace(hearing, words=words)
-        # A part of a part that gives no word has had every try that could help.
-        is_spent = piece.cuts >= (self._thresholds.most_cuts if words else 1)
-        may_retry = hearing.follows_the_audio and not fault and not is_spent
+
         is_translated = bool(words) and hearing.request.is_translation
-        gaps = [] if is_translated else find_gaps(words, piece.chunk, self._thresholds)
-        done = 0
+        gaps = [] if is_translated else list(find_gaps(words, piece.chunk, self._thresholds))
+        if not words and not gaps:
+            yield from self._passed_over(piece.chunk)
+            return
+
+        may_retry = hearing.has_usable_word_times and not fault and self._may_cut_out_gaps(piece, hearing)
+        words_done = 0
         for gap in gaps:
-            yield from self._settled_words(piece, hearing, words[done : gap.words_before])
-            done = gap.words_before
+            yield from self._settled_words(piece, hearing, words[words_done : gap.words_before])
+            words_done = gap.words_before
             if gap.is_worth_hearing and may_retry:
                 yield self._piece_for_gap(piece, gap, words)
             else:
                 yield _notice(self._kind_of_loss(gap.speech_s), piece.chunk, gap.speech)
-        yield from self._settled_words(piece, hearing, words[done:])
+        yield from self._settled_words(piece, hearing, words[words_done:])
+
+    def _may_cut_out_gaps(self, piece: Piece, hearing: Hearing) -> bool:
+        if not hearing.words:
+            return piece.cuts == 0  # in a piece that was cut out already, the gap would be the same audio again
+        return piece.cuts < self._thresholds.most_cuts
 
     def _piece_for_gap(self, piece: Piece, gap: Gap, words: Sequence[HeardWord]) -> Piece:
-        thresholds = self._thresholds
-        part = piece.part(audio_of_gap(gap, words, piece.chunk, thresholds))
-        part = replace(
-            part,
-            request=replace(part.request, prompt=None),
-            word_before=words[gap.words_before - 1].text if gap.words_before > 0 else piece.word_before,
-            word_after=words[gap.words_before].text if gap.words_before < len(words) else piece.word_after,
+        before = words[: gap.words_before]
+        after = words[gap.words_before :]
+        part = piece.part(
+            span_to_hear(gap.speech, before, after, piece.chunk, self._thresholds),
+            word_before=before[-1].text if before else piece.word_before,
+            word_after=after[0].text if after else piece.word_after,
         )
-        if words and gap.speech_s < thresholds.long_gap_speech_s:
-            return replace(part, least_confidence=thresholds.short_gap_confidence, careful_below=0)
+        part = replace(part, request=replace(part.request, prompt=None))
+        if words and gap.speech_s < self._thresholds.long_gap_speech_s:
+            return replace(part, is_short_gap=True, careful_below=0)
         return part
 
+    def _passed_over(self, chunk: Chunk) -> list[Notice]:
+        """For a chunk without words, whose sound the detector was never sure of either."""
+        if chunk.speech_s(above=MAYBE_SPEECH) < self._thresholds.shortest_passed_over_s:
+            return []
+        return [_notice("not_speech", chunk, chunk.span)]
+
     def _settled_words(self, piece: Piece, hearing: Hearing, words: Sequence[HeardWord]) -> Iterator[Outcome]:
-        if self._model.detects_language:
+        if self._model.detects_language or not self._thresholds.checks_written_language:
             yield from _in_recording(words, piece.chunk)
             return
         for sentence in sentences_of(words):
@@ -125,27 +139,33 @@ class Review:
 
     def _retry_sentence_alone(self, piece: Piece, hearing: Hearing, sentence: Sequence[HeardWord]) -> Piece | None:
         """A sentence that has drifted into its neighbour's language often comes right without that neighbour."""
-        if Retry.SENTENCE_ALONE in piece.retries or piece.cuts >= self._thresholds.most_cuts:
+        thresholds = self._thresholds
+        if Retry.SENTENCE_ALONE in piece.retries or piece.cuts >= thresholds.most_cuts:
             return None
-        if not hearing.follows_the_audio or not may_have_drifted(sentence, piece.request.language, self._thresholds):
+        if not hearing.has_usable_word_times or not may_have_drifted(sentence, piece.request.language, thresholds):
             return None
         first = hearing.words.index(sentence[0])
-        others = [*hearing.words[:first], *hearing.words[first + len(sentence) :]]
-        if not others and not piece.context and not self._model.has_careful_search(piece.request):
+        before = hearing.words[:first]
+        after = hearing.words[first + len(sentence) :]
+        was_alone = not before and not after and not piece.has_context
+        if was_alone and not self._model.has_careful_search(piece.request):
             return None
-        as_gap = Gap(first, span_of(sentence), span_of(sentence).duration_s, is_worth_hearing=True)
-        part = piece.part(audio_of_gap(as_gap, others, piece.chunk, self._thresholds))
-        rival = Hearing(part.request, sentence, confidence_of(sentence))
-        return part.again(Retry.SENTENCE_ALONE, request=replace(part.request, effort="careful"), rival=rival)
+        span = span_to_hear(span_of(sentence), before, after, piece.chunk, thresholds)
+        if span.duration_s < thresholds.word_speech_s:
+            return None
+        part = piece.part(span)
+        earlier = Hearing(part.request, sentence, confidence_of(sentence))
+        request = replace(part.request, effort="careful")
+        return part.again(Retry.SENTENCE_ALONE, request=request, earlier_hearing=earlier)
 
     def _doubt_about(self, piece: Piece, hearing: Hearing) -> str | None:
         """The flag for text that is kept, though it may well be wrong."""
         thresholds = self._thresholds
-        if hearing.is_less_sure_than(thresholds.guessed_confidence):
+        if hearing.is_less_sure_than(thresholds.low_confidence):
             return "low_confidence"
         guess = piece.language_guess
         is_guessed = guess is not None and guess.probability < thresholds.sure_language_probability
-        if is_guessed and hearing.is_less_sure_than(thresholds.unsure_confidence):
+        if is_guessed and hearing.is_less_sure_than(thresholds.trusted_confidence):
             return "unsure_language"
         return None
 
@@ -154,7 +174,7 @@ class Review:
         chunk = piece.chunk
         text = text_of(without_unspoken_repeats(hearing.words, self._thresholds))
         if piece.cuts > 0 and self._kind_of_loss(chunk.speech_s()) == "brief_sound":
-            kind = "brief_sound"  # the model wrote nothing here at first, and only our retry has drawn text from it
+            kind = "brief_sound"  # a moment that we cut out ourselves is no cause for a warning
         return _notice(kind, chunk, chunk.span, text)
 
     def _kind_of_loss(self, speech_s: float) -> str:

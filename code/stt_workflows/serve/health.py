@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 def transcribe_once(recogniser: Recogniser) -> None:
     """Raises if it cannot, or is wrong. A package of the first release has no known answer, and gets a tone."""
-    if known := KnownAnswer.read(recogniser.model):
+    known = KnownAnswer.read(recogniser.model)
+    if known:
         expected = known.answers[min(known.answers)]
         text = quiet_transcript(recogniser, known.samples, expected.language).text
         if expected.text and not are_alike(expected.text, text):
@@ -30,7 +31,8 @@ def transcribe_once(recogniser: Recogniser) -> None:
 
 class Health:
     def __init__(self, recogniser: Recogniser, turns: Turns) -> None:
-        self._recogniser, self._turns = recogniser, turns
+        self._recogniser = recogniser
+        self._turns = turns
         self._recovery: asyncio.Task[None] | None = None
 
     @property

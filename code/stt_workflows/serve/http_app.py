@@ -75,9 +75,11 @@ def create_app(service: Service, origins: Origins) -> ASGIApp:
 
 def error_response(path: str, error: Exception) -> Response:
     if isinstance(error, RefusalError):
-        status, message = error.status, str(error)
+        status = error.status
+        message = str(error)
     elif isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
+        status = error.status_code
+        message = error.detail
     else:
         status, message = (
             (CLIENT_LEFT, "The client has left.") if isinstance(error, ClientDisconnect) else (500, OUR_FAULT)
@@ -97,7 +99,9 @@ class _Gate:
             return await self._websocket(scope, receive, send)
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        service, headers, is_work = self._service, Headers(scope=scope), scope["method"] == "POST"
+        service = self._service
+        headers = Headers(scope=scope)
+        is_work = scope["method"] == "POST"
 
         async def counting_send(message: Message) -> None:
             if is_work and message["type"] == "http.response.start":
@@ -136,7 +140,9 @@ class _Gate:
 
     def _limited(self, receive: Receive) -> Receive:
         """For a body that declares no length, or never arrives."""
-        limits, received, is_complete = self._service.limits, 0, False
+        limits = self._service.limits
+        received = 0
+        is_complete = False
 
         started = time.monotonic()
 
@@ -150,7 +156,8 @@ class _Gate:
                 raise RefusalError(
                     408, f"The upload stalled for {STALLED_S} s, or came at under 1 KiB a second."
                 ) from None
-            received, is_complete = received + len(message.get("body", b"")), not message.get("more_body")
+            received = received + len(message.get("body", b""))
+            is_complete = not message.get("more_body")
             if received > limits.upload_bytes:
                 raise limits.oversize()
             return message

@@ -10,7 +10,9 @@ from stt_workflows.serve.service import RefusalError, Service, warnings_in_a_lin
 from stt_workflows.transcript.records import Transcript
 from stt_workflows.version import __version__
 
-INPUT, OUTPUT, VERSION = "audio", "text", "1"
+INPUT = "audio"
+OUTPUT = "text"
+VERSION = "1"
 SERVER_METADATA: dict[str, Any] = {
     "name": "stt-workflows",
     "version": __version__,
@@ -39,15 +41,14 @@ def has_model(service: Service, name: str, version: str) -> bool:
 
 def check_model(service: Service, name: str, version: str) -> None:
     if not has_model(service, name, version):
-        raise RefusalError(
-            404,
-            f'There is no model "{name}"{f" in version {version}" * bool(version)}. This server has "{service.name}".',
-        )
+        in_version = f" in version {version}" if version else ""
+        raise RefusalError(404, f'There is no model "{name}"{in_version}. This server has "{service.name}".')
 
 
 def check_tensors(inputs: Sequence[tuple[Any, Any, Sequence[Any]]], outputs: Sequence[Any]) -> None:
     """`inputs` holds the name, type and shape of each."""
-    if [(name, kind) for name, kind, _ in inputs] != [(INPUT, "BYTES")] or any(size != 1 for size in inputs[0][2]):
+    is_audio = [(name, kind) for name, kind, _ in inputs] == [(INPUT, "BYTES")]
+    if not is_audio or any(size != 1 for size in inputs[0][2]):
         got = ", ".join(f"{name} ({kind} {list(shape)})" for name, kind, shape in inputs[:5]) or "none"
         raise RefusalError(
             400,
@@ -70,7 +71,8 @@ def options_from(parameters: Mapping[str, Any]) -> Options:
 
 
 def reply_parameters(transcript: Transcript) -> dict[str, str]:
-    return {"notices": line} if (line := warnings_in_a_line(transcript)) else {}
+    line = warnings_in_a_line(transcript)
+    return {"notices": line} if line else {}
 
 
 def unpack(raw: bytes) -> bytes:

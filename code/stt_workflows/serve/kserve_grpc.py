@@ -23,7 +23,8 @@ _CODES = {
 }
 _SPARE_CALLS = 16  # beyond the queue, for health checks and for refusing
 _LONGEST_UPLOAD_S = 10 * STALLED_S  # gRPC does not show a message's progress
-_OPEN_CALLS, _WORK = ("ServerLive", "ServerReady"), "ModelInfer"
+_OPEN_CALLS = ("ServerLive", "ServerReady")
+_WORK = "ModelInfer"
 
 
 def create_server(service: Service) -> grpc.aio.Server:
@@ -59,9 +60,11 @@ def _handler(service: Service, name: str, answer: Callable[[Any], Awaitable[Any]
             with service.admission() if name == _WORK else nullcontext(), service.own_faults():
                 reply = await answer(await _request(name, context))  # gRPC cancels this when the client leaves
         except RefusalError as refusal:
-            status, message = refusal.status, str(refusal)[:2000]
+            status = refusal.status
+            message = str(refusal)[:2000]
         else:
-            status, message = 200, ""
+            status = 200
+            message = ""
         if name == _WORK:
             service.requests.labels("grpc", str(status)).inc()
         if message:

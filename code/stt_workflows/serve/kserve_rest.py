@@ -118,7 +118,8 @@ def _reply(service: Service, asked: _InferRequest, transcript: Transcript) -> Re
         "id": asked.id,
         "outputs": [output],
     }
-    if parameters := kserve.reply_parameters(transcript):
+    parameters = kserve.reply_parameters(transcript)
+    if parameters:
         reply["parameters"] = parameters
     wishes = [each.parameters.get("binary_data") for each in asked.outputs] or [
         asked.parameters.get("binary_data_output")

@@ -73,16 +73,19 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
         raise RefusalError(400, "The body is not valid multipart/form-data.") from None
     is_streaming = False
     try:
-        if not isinstance(upload := form.get("file"), UploadFile):
+        upload = form.get("file")
+        if not isinstance(upload, UploadFile):
             raise RefusalError(
                 400, 'Send the audio itself as the multipart field "file". Paths and URLs are not opened.'
             )
         shape = _text(form, "response_format") or "json"
-        options, extras = _options(form, shape, task), _extras(service, form, shape)
+        options = _options(form, shape, task)
+        extras = _extras(service, form, shape)
         if _is_on(form, "stream") and shape not in ("json", "text"):
             raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
         work = await service.start(upload.file, options, _track(form))
-        if is_streaming := _is_on(form, "stream"):
+        is_streaming = _is_on(form, "stream")
+        if is_streaming:
             events = _events(service, work, extras, request.is_disconnected, form)
             return StreamingResponse(events, media_type="text/event-stream")
         transcript = await service.finish(work, request.is_disconnected)
@@ -93,7 +96,8 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
         return JSONResponse(replies.verbose(transcript, work.transcription.request))
     if shape == "json":
         return JSONResponse(extras.whole(transcript))
-    headers = {"X-Transcript-Notices": line} if (line := warnings_in_a_line(transcript)) else None
+    line = warnings_in_a_line(transcript)
+    headers = {"X-Transcript-Notices": line} if line else None
     text = transcript.text + "\n" if shape == "text" else renderer_for(shape).whole(transcript)
     return PlainTextResponse(text, headers=headers, media_type="text/vtt" if shape == "vtt" else None)
 
@@ -121,7 +125,8 @@ def _text(form: FormData, name: str) -> str | None:
 
 
 def _track(form: FormData) -> int | None:
-    if (text := _text(form, "track")) and not (text.isdecimal() and len(text) < 4):
+    text = _text(form, "track")
+    if text and not (text.isdecimal() and len(text) < 4):
         raise RefusalError(400, "track should be the number of an audio track, from 1.")
     return int(text) if text else None
 
@@ -158,7 +163,8 @@ async def _events(
     def event(content: dict[str, Any]) -> str:
         return f"data: {json.dumps(content)}\n\n"
 
-    transcription, last = work.transcription, None
+    transcription = work.transcription
+    last = None
     try:
         async for segments in service.segments(transcription, has_left):
             for segment in segments:

@@ -25,7 +25,8 @@ def plain(transcript: Transcript, with_languages: bool, with_logprobs: bool) -> 
         body["languages"] = [{"code": code} for code in spoken if code]
     if with_logprobs:
         body["logprobs"] = logprobs(transcript.segments)
-    return body | ({"notices": warnings} if (warnings := warnings_of(transcript)) else {})
+    warnings = warnings_of(transcript)
+    return body | ({"notices": warnings} if warnings else {})
 
 
 def logprobs(segments: Iterable[Segment | Caption]) -> list[dict[str, Any]]:

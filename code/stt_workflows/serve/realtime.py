@@ -33,7 +33,9 @@ from stt_workflows.writers.spacing import joined_text, space_between
 _TRANSCRIPTION = "conversation.item.input_audio_transcription"
 _SHORTEST_COMMIT = RATE // 10
 _LAST_MESSAGES_S = 0.05  # when the server stops, those on their way from the socket get this long to arrive
-_POLICY_VIOLATION, _INTERNAL_ERROR, _SERVICE_RESTART = 1008, 1011, 1012
+_POLICY_VIOLATION = 1008
+_INTERNAL_ERROR = 1011
+_SERVICE_RESTART = 1012
 
 
 def router(service: Service) -> APIRouter:
@@ -73,12 +75,15 @@ class _Item:
 
 class _Session:
     def __init__(self, service: Service, socket: WebSocket) -> None:
-        self._service, self._socket, self._id = service, socket, _new_id("sess")
+        self._service = service
+        self._socket = socket
+        self._id = _new_id("sess")
         self._wants_captions = socket.query_params.get("captions") in ("1", "true")
         self._inbox = Inbox(socket)
         self._live = LiveAudio(service, self._wants_captions)
         self._settings = Settings.for_model(socket.query_params.get("model"))
-        self._audio, self._endpointer = self._settings.raw_audio(), self._live.listener.endpointer
+        self._audio = self._settings.raw_audio()
+        self._endpointer = self._live.listener.endpointer
         self._item: _Item | None = None
         self._last_item: str | None = None
         self._buffer_from = 0
@@ -109,7 +114,8 @@ class _Session:
         while True:
             event = None
             try:
-                if not (event := await self._receive()):
+                event = await self._receive()
+                if not event:
                     return await self._end()
                 await self._handle(event)
             except RefusalError as refusal:
@@ -146,7 +152,8 @@ class _Session:
             case "input_audio_buffer.clear":
                 self._live.listener.discard()
                 self._live.take_notices()
-                self._item, self._buffer_from = None, self._endpointer.received
+                self._item = None
+                self._buffer_from = self._endpointer.received
                 await self._send("input_audio_buffer.cleared")
             case other:
                 known = "session.update, and input_audio_buffer.append, .commit and .clear"
@@ -160,7 +167,8 @@ class _Session:
         with clients_mistakes():
             audio = settings.raw_audio()
         await self._live.use(settings.options)
-        self._settings, self._audio = settings, self._audio if audio.form == self._audio.form else audio
+        self._settings = settings
+        self._audio = self._audio if audio.form == self._audio.form else audio
         self._endpointer.shorten_pause(settings.pause_s)
         await self._send_settings("session.updated")
 
@@ -171,7 +179,8 @@ class _Session:
             raise RefusalError(400, '"audio" should hold the samples in base64.') from None
         async for captions in self._live.take(self._audio, content):
             await self._gather(captions)
-            pause_s, item = self._settings.pause_s, self._item
+            pause_s = self._settings.pause_s
+            item = self._item
             if item and self._endpointer.received - item.speech_start > 60 * RATE * self._service.limits.audio_minutes:
                 raise self._service.limits.overlong()
             if item and pause_s and self._endpointer.quiet_s >= pause_s:
@@ -189,10 +198,13 @@ class _Session:
         """A turn begins with speech that the detector is sure of."""
         speech = self._endpointer.speech
         if not self._item and (captions or (speech and self._endpointer.open_chunk().speech_s())):
-            start = round(captions[0].start * RATE) if captions else speech.start if speech else 0
+            start = speech.start if speech else 0
+            if captions:
+                start = round(captions[0].start * RATE)
             self._item = _Item(start if self._settings.pause_s else self._buffer_from, start)
         if self._item and self._settings.pause_s and not self._item.is_announced:
-            self._item.is_announced, start_ms = True, max(0, 1000 * self._item.start // RATE - 300)
+            self._item.is_announced = True
+            start_ms = max(0, 1000 * self._item.start // RATE - 300)
             await self._send("input_audio_buffer.speech_started", item_id=self._item.id, audio_start_ms=start_ms)
         for caption in captions:
             assert self._item is not None
@@ -204,8 +216,11 @@ class _Session:
                 )
 
     async def _close(self, item: _Item, is_detected: bool = True) -> None:
-        end, before = self._endpointer.received, self._last_item
-        self._item, self._last_item, self._buffer_from = None, item.id, end
+        end = self._endpointer.received
+        before = self._last_item
+        self._item = None
+        self._last_item = item.id
+        self._buffer_from = end
         if is_detected:
             await self._send("input_audio_buffer.speech_stopped", item_id=item.id, audio_end_ms=1000 * end // RATE)
         await self._send("input_audio_buffer.committed", item_id=item.id, previous_item_id=before)
@@ -243,7 +258,8 @@ class _Session:
 
     async def _send_deltas(self, item: _Item) -> None:
         for before, caption in itertools.islice(zip([None, *item.finals], item.finals, strict=False), item.sent, None):
-            delta, more = space_between(before, caption, self._request) + caption.text, self._logprobs([caption])
+            delta = space_between(before, caption, self._request) + caption.text
+            more = self._logprobs([caption])
             await self._send(f"{_TRANSCRIPTION}.delta", item_id=item.id, content_index=0, delta=delta, **more)
         item.sent = len(item.finals)
 

@@ -88,12 +88,14 @@ class Settings(BaseModel):
 
     def raw_audio(self) -> RawAudio:
         """OpenAI takes PCM at 24 kHz alone. Another rate that is stated is honoured."""
-        codec, rate = _CODECS[(form := self.audio.input.format).type]
+        form = self.audio.input.format
+        codec, rate = _CODECS[form.type]
         return RawAudio(codec, form.rate if form.rate is not None and form.type == "audio/pcm" else rate)
 
     def in_effect(self, model: str, prompt: str | None) -> dict[str, Any]:
         """`prompt` is the one that the model took."""
-        given, (codec, rate, _) = self.audio.input, self.raw_audio().form
+        given = self.audio.input
+        codec, rate, _ = self.raw_audio().form
         detection = {"type": "server_vad", "threshold": 0.5, "prefix_padding_ms": 300}
         asked = (given.transcription or _Transcription()).model_copy(update={"prompt": prompt})
         heard = {

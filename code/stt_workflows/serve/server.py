@@ -91,7 +91,8 @@ async def _return_memory() -> None:
 
 
 async def _serve(service: Service, addresses: Addresses, origins: Origins, wyoming_languages: Sequence[str]) -> None:
-    host, grpc_port = addresses.host, addresses.grpc_port
+    host = addresses.host
+    grpc_port = addresses.grpc_port
     if grpc_port and grpc_port == addresses.wyoming_port:
         raise InputError(f"Port {grpc_port} is for gRPC. Choose another with --wyoming-port or --grpc-port.")
     listener, address, port = _bound(host, addresses.port, "", None if service.has_key else "Set an API key.")
@@ -105,7 +106,8 @@ async def _serve(service: Service, addresses: Addresses, origins: Origins, wyomi
     app = create_app(service, origins)
     http_server = _HttpServer(uvicorn.Config(app, log_level="warning", lifespan="off", **sockets))
     where = f"http://{address}:{port} and gRPC {address}:{grpc_port}"
-    wyoming, wyoming_server = WyomingServer(service, wyoming_languages), None
+    wyoming = WyomingServer(service, wyoming_languages)
+    wyoming_server = None
     if addresses.wyoming_port is not None:
         own = _bound(addresses.wyoming_host, addresses.wyoming_port, "wyoming-", "Wyoming has no key.")
         wyoming_server = await asyncio.start_server(wyoming.serve, sock=own[0])

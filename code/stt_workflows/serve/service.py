@@ -53,7 +53,8 @@ class RefusalError(Exception):
 
     def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
-        self.status, self.code = status, code
+        self.status = status
+        self.code = code
 
 
 def check_json_size(content: bytes, end: int | None = None) -> None:
@@ -105,10 +106,15 @@ class Limits:
 
 class Service:
     def __init__(self, recogniser: Recogniser, name: str, limits: Limits, api_key: str | None) -> None:
-        self.recogniser, self.name, self.limits, self._api_key = recogniser, name, limits, api_key
-        self.turns, self.stopping = Turns(), asyncio.Event()
+        self.recogniser = recogniser
+        self.name = name
+        self.limits = limits
+        self._api_key = api_key
+        self.turns = Turns()
+        self.stopping = asyncio.Event()
         self.health = Health(recogniser, self.turns)
-        self._accepted = self._sessions = 0
+        self._accepted = 0
+        self._sessions = 0
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.requests = Counter(
@@ -236,6 +242,7 @@ class Service:
         left = 60 * self.limits.audio_minutes * RATE
         with clients_mistakes():
             for block in stream_audio(file, notices, track=track):
-                if (left := left - len(block)) < 0:
+                left = left - len(block)
+                if left < 0:
                     raise self.limits.overlong()
                 yield block

@@ -25,7 +25,9 @@ class Turns:
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self._now_s = clock
         self._waiting: queue.PriorityQueue[tuple[float, int, Caller, Callable[[], Any], Future[Any]]]
-        self._waiting, self._arrivals, self._clock_s = queue.PriorityQueue(), itertools.count(), 0.0
+        self._waiting = queue.PriorityQueue()
+        self._arrivals = itertools.count()
+        self._clock_s = 0.0
         threading.Thread(target=self._work, name="inference", daemon=True).start()
 
     async def take(self, caller: Caller, step: Callable[[], Result]) -> Result:

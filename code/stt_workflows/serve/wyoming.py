@@ -126,7 +126,9 @@ class _Connection:
 
     async def _transcript(self, asked: _Transcribe, kind: str, data: dict[str, Any], payload: bytes) -> dict[str, Any]:
         """The audio is read as it comes, so little is left to do when it stops."""
-        live, audio, captions = LiveAudio(self._service, gives_updates=False), RawAudio(), list[Caption]()
+        live = LiveAudio(self._service, gives_updates=False)
+        audio = RawAudio()
+        captions = list[Caption]()
         hints = [*(asked.transcript_names or ()), *(asked.transcript_terms or ())]
         terms = [each for each in hints if len(each) <= LONGEST_KEYWORD][:MOST_KEYWORDS]  # no hint may cost the command
         await live.use(
@@ -168,7 +170,8 @@ class _Connection:
         try:
             async with asyncio.timeout(_IDLE_S):
                 header = _Header.model_validate_json(await self._reader.readuntil())
-                check_json_size(more := await self._reader.readexactly(header.data_length or 0))
+                more = await self._reader.readexactly(header.data_length or 0)
+                check_json_size(more)
                 payload = await self._reader.readexactly(header.payload_length or 0)
         except TimeoutError:
             raise RefusalError(408, f"Nothing came for {_IDLE_S} s, so the connection ends.") from None

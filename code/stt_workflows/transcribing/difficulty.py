@@ -11,9 +11,9 @@ from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.hearing.words import HeardWord
 
 _RECENT_TOKENS = 300
-_TELLING_TOKENS = 60
+_LEAST_TOKENS_TO_JUDGE = 60
 _RECENT_S = 120
-_TELLING_S = 20
+_LEAST_TIME_TO_JUDGE_S = 20
 _SPEECH_SHARE_IN_CONVERSATION = 0.7  # at most; reading aloud takes up more of the time
 
 
@@ -42,15 +42,19 @@ class Difficulty:
         self._recent_logprobs.extend(token.logprob for word in words for token in word.tokens)
 
     @property
-    def is_hard(self) -> bool | None:
-        """None until enough has been heard to tell."""
+    def is_hard(self) -> bool:
         limit = self._thresholds.hard_recording_confidence
-        if limit is None:
+        if limit is None or len(self._recent_logprobs) < _LEAST_TOKENS_TO_JUDGE:
             return False
-        if len(self._recent_logprobs) < _TELLING_TOKENS:
-            return None
         confidence = math.exp(sum(self._recent_logprobs) / len(self._recent_logprobs))
         return confidence < max(limit, self.careful_below)
+
+    @property
+    def may_be_hard(self) -> bool:
+        """Also true until enough has been heard to tell."""
+        if self._thresholds.hard_recording_confidence is None:
+            return False
+        return len(self._recent_logprobs) < _LEAST_TOKENS_TO_JUDGE or self.is_hard
 
     @property
     def careful_below(self) -> float:
@@ -63,4 +67,4 @@ class Difficulty:
     def _is_conversation(self) -> bool:
         length_s = self._recent_speech[-1].end_s - self._recent_speech[0].start_s
         speech_s = sum(each.speech_s for each in self._recent_speech)
-        return length_s >= _TELLING_S and speech_s < _SPEECH_SHARE_IN_CONVERSATION * length_s
+        return length_s >= _LEAST_TIME_TO_JUDGE_S and speech_s < _SPEECH_SHARE_IN_CONVERSATION * length_s

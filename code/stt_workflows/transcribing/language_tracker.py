@@ -28,7 +28,7 @@ _MID_SENTENCE_COST = 2.0  # on top of that, for a change without a pause
 _SENTENCE_PAUSE_S = 0.8  # a change after this long a pause has no such cost
 _PHRASE_PAUSE_S = 0.12
 _SHORTEST_PHRASE_S = 1.2
-_TELLING_PHRASE_S = 3.0  # a phrase of this length has a weight of 1
+_FULL_WEIGHT_PHRASE_S = 3.0  # the evidence of a phrase counts by its length of speech, with 1 for this much
 _MOST_WEIGHT = 1.5
 
 
@@ -40,7 +40,7 @@ class LanguagePart:
 
 
 class LanguageTracker:
-    """It never changes an array in place, so a shallow copy of it goes its own way."""
+    """Languages are indices into its list. It never changes an array in place, so `copy.copy` makes a separate one."""
 
     def __init__(self, model: SpeechModel, listed: Sequence[str]) -> None:
         self._model = model
@@ -59,7 +59,8 @@ class LanguageTracker:
             votes += probabilities * _weighted_speech_s(chunk, chunk.span)
             if probabilities.max() > self._model.thresholds.sure_language_probability:
                 break
-        self._scores = np.maximum(np.log(votes / votes.max()), -_NEW_LANGUAGE_COST)
+        scores = np.log(votes / votes.max())
+        self._scores = np.maximum(scores, -_NEW_LANGUAGE_COST)  # the vote rules no language out
         self._mark_as_heard([int(votes.argmax())])
         self.has_begun = True
 
@@ -78,13 +79,14 @@ class LanguageTracker:
         if len(set(path)) == 1:
             return [LanguagePart(chunk, self._languages[path[0]], self._guess(of_whole, path[0]))]
         parts = []
-        for language, indices in itertools.groupby(range(len(phrases)), path.__getitem__):
-            own = [phrases[index] for index in indices]
+        for language, run in itertools.groupby(zip(path, phrases, strict=True), key=lambda pair: pair[0]):
+            own = [phrase for _, phrase in run]
             parts.append(LanguagePart(chunk.part(Span(own[0].start, own[-1].end)), self._languages[language]))
         return parts
 
     def _guess(self, probabilities: NDArray[np.float32], chosen: int) -> LanguageGuess | None:
-        others = [int(index) for index in np.argsort(-probabilities)[:2] if index != chosen]
+        likeliest_two = np.argsort(-probabilities)[:2]
+        others = [int(index) for index in likeliest_two if index != chosen]
         if not others:
             return None
         shares = probabilities / probabilities.sum() + 1e-9
@@ -98,7 +100,7 @@ class LanguageTracker:
         for index, phrase in enumerate(phrases):
             is_change = evidence[index].argmax() != current
             is_doubtful = evidence[index].max() <= self._model.thresholds.sure_language_probability
-            if is_change and is_doubtful and phrase.duration_s >= _TELLING_PHRASE_S:
+            if is_change and is_doubtful and phrase.duration_s >= _FULL_WEIGHT_PHRASE_S:
                 evidence[index] = self._model.language_probabilities(chunk.part(phrase), self._languages)
         return evidence
 
@@ -111,8 +113,9 @@ class LanguageTracker:
         pause_costs = [0.0, *(_cost_of_short_pause(chunk, *pair) for pair in itertools.pairwise(phrases))]
         for phrase, probabilities, pause_cost in zip(phrases, evidence, pause_costs, strict=True):
             after_change = scores.max() - self._change_costs - pause_cost
-            origins.append(np.where(scores >= after_change, np.arange(len(scores)), scores.argmax()))
-            weight = min(_MOST_WEIGHT, _weighted_speech_s(chunk, phrase) / _TELLING_PHRASE_S)
+            is_better_to_stay = scores >= after_change
+            origins.append(np.where(is_better_to_stay, np.arange(len(scores)), scores.argmax()))
+            weight = min(_MOST_WEIGHT, _weighted_speech_s(chunk, phrase) / _FULL_WEIGHT_PHRASE_S)
             scores = np.maximum(scores, after_change) + weight * np.log(probabilities + _LEAST_PROBABILITY)
         path = [int(scores.argmax())]
         for origin in reversed(origins[1:]):

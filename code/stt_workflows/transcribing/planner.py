@@ -12,7 +12,7 @@ from stt_workflows.transcribing.difficulty import Difficulty
 from stt_workflows.transcribing.language_tracker import OPENING_CHUNKS, tracker_for
 
 _LONGEST_JOINED_PAUSE = 10 * RATE
-_RARELY_JOINED = 2 / 3  # a chunk that fills more of the window than this
+_RARELY_JOINED_SHARE = 2 / 3  # a chunk that fills more of the window leaves little room for another
 
 
 class Planner:
@@ -22,7 +22,7 @@ class Planner:
         self._languages = tracker_for(model, request)
         self.difficulty = Difficulty(model.thresholds)
         self._waiting: list[Chunk] = []
-        self._unannounced: list[Chunk] = []
+        self._unannounced: list[Chunk] = []  # those that the model has not been told to expect
 
     @property
     def has_chunks(self) -> bool:
@@ -68,7 +68,7 @@ class Planner:
     @property
     def _joins_chunks(self) -> bool:
         """Short turns are heard better together. They are joined until the speech has proved to be easy."""
-        return self.difficulty.is_hard is not False
+        return self.difficulty.may_be_hard
 
     def _take_chunks(self, request: Request) -> list[Chunk]:
         if self._joins_chunks:
@@ -97,7 +97,7 @@ class Planner:
     def _announce_chunks(self) -> None:
         """Lets the model begin on the chunks of a long recording that will most likely be heard as they are."""
         for chunk in self._unannounced:
-            stays_whole = not self._joins_chunks or len(chunk.samples) > _RARELY_JOINED * self._model.window
+            stays_whole = not self._joins_chunks or len(chunk.samples) > _RARELY_JOINED_SHARE * self._model.window
             if chunk.of_long_recording and stays_whole:
                 self._model.expect(chunk)
         self._unannounced = []

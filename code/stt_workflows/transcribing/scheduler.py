@@ -35,24 +35,23 @@ class Scheduler:
         """Hears one batch. The caller holds the model, and may let others have it between steps."""
         batch = self._next_batch()
         if batch:
-            pieces = list(batch.values())
-            hearings = hear(self._model, [piece.audio for piece in pieces], pieces[0].request)
-            # From the back, so that the places of the others stay right.
-            for place, hearing in reversed(list(zip(batch, hearings, strict=True))):
-                self._queue[place : place + 1] = self._review.outcomes(batch[place], hearing)
+            hearings = hear(self._model, [piece.audio for piece in batch], batch[0].request)
+            for piece, hearing in zip(batch, hearings, strict=True):
+                self._put_in_place_of(piece, self._review.outcomes(piece, hearing))
         return self._take_settled()
 
-    def _next_batch(self) -> dict[int, Piece]:
-        """The first piece and later ones with the same request, each by its place in the queue."""
-        batch: dict[int, Piece] = {}
-        request = None
-        for place, item in enumerate(self._queue):
-            if not isinstance(item, Piece):
-                continue
-            request = request or item.request
-            if item.request == request and len(batch) < self._model.batch_size_for(request):
-                batch[place] = item
-        return batch
+    def _next_batch(self) -> list[Piece]:
+        """The first piece in the queue, and later ones with the same request."""
+        pieces = [item for item in self._queue if isinstance(item, Piece)]
+        if not pieces:
+            return []
+        request = pieces[0].request
+        alike = [piece for piece in pieces if piece.request == request]
+        return alike[: self._model.batch_size_for(request)]
+
+    def _put_in_place_of(self, piece: Piece, outcomes: list[Outcome]) -> None:
+        place = next(place for place, item in enumerate(self._queue) if item is piece)
+        self._queue[place : place + 1] = outcomes
 
     def _take_settled(self) -> list[Settled]:
         settled: list[Settled] = []

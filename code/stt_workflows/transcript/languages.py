@@ -23,11 +23,9 @@ su sun sundanese; sv swe swedish; sw swa swh swahili; ta tam tamil; te tel telug
 tk tuk turkmen; tl tgl fil tagalog filipino; tr tur turkish; tt tat tatar; uk ukr ukrainian; ur urd urdu;
 uz uzb uzn uzbek; vi vie vietnamese; yi yid yiddish; yo yor yoruba; yue cantonese; zh zho chi cmn chinese mandarin
 """
-_CODES = {name: names[0] for names in map(str.split, _LANGUAGES.split(";")) for name in names}
-_NAMES = {
-    code: next((name for name in names if len(name) > 3), names[-1])
-    for code, *names in map(str.split, _LANGUAGES.split(";"))
-}
+_LONGEST_CODE = 3  # letters
+_ROWS = [row.split() for row in _LANGUAGES.split(";")]
+_CODES = {spelling: row[0] for row in _ROWS for spelling in row}
 UNSPACED_LANGUAGES = frozenset({"bo", "ja", "km", "lo", "my", "th", "yue", "zh"})
 
 
@@ -37,7 +35,11 @@ def word_separator(language: str | None) -> str:
 
 def language_name(code: str) -> str:
     """In English and lower case, as OpenAI's API gives it. An unknown code stays as it is."""
-    return _NAMES.get(code, code)
+    for row in _ROWS:
+        if row[0] == code:
+            names = [spelling for spelling in row if len(spelling) > _LONGEST_CODE]
+            return names[0] if names else row[-1]  # "lao" is both a code and a name
+    return code
 
 
 def is_known(code: str) -> bool:
@@ -47,7 +49,8 @@ def is_known(code: str) -> bool:
 def language_code(tag: str) -> str:
     """The base of a tag: "en-US", "en_us", "eng", "English (India)" and "<|en|>" all give "en"."""
     spelt = tag.strip().strip("<|>").lower()
-    if narrower := re.search(r"\b(nynorsk|cantonese|yue)\b", spelt):  # as in "Norwegian Nynorsk" and "zh-yue"
+    narrower = re.search(r"\b(nynorsk|cantonese|yue)\b", spelt)
+    if narrower:  # as in "Norwegian Nynorsk" and "zh-yue"
         return _CODES[narrower[1]]
     base = re.split(r"[-_]", spelt)[0]
     first = re.split(r"[ (,]", base)[0]  # as in "Mandarin Chinese" and "Cantonese Chinese"

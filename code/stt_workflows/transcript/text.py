@@ -26,7 +26,7 @@ _ABBREVIATIONS = (
     "Hr Fr Nr bzw ca vgl Mme Mlle Sr Sra Srta Sig Dott \u0443\u043b \u0438\u043c"
 ).split()
 _ORDINAL = r"\d\d?"  # as in the German "3. Mai"
-_INITIALS = r"(?:\w\.)*\w"
+_INITIALS = r"(?!I\.$)(?:\w\.)*\w"  # "So do I." ends with a word
 _ABBREVIATION = re.compile(rf"\W*(?:{'|'.join(_ABBREVIATIONS)}|{_ORDINAL}|{_INITIALS})\.")
 
 

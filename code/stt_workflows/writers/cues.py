@@ -78,34 +78,35 @@ def _lengthened(cue: Cue, latest_end: float) -> Cue:
 
 def _cues_of(segment: Segment) -> Iterator[Cue]:
     units = _timed_units(segment)
+    speaker = speaker_label(segment)
     while units:
-        count = _units_in_first_cue(units)
+        count = _units_in_first_cue(units, _MOST_COLUMNS - display_width(speaker))
         start = units[0].start
         end = min(units[count - 1].end, start + _LONGEST_S)
         text = "".join(unit.text for unit in units[:count])
-        yield Cue(start, end, text.strip(), speaker_label(segment))
+        yield Cue(start, end, text.strip(), speaker)
         units = units[count:]
 
 
-def _units_in_first_cue(units: Sequence[Word]) -> int:
+def _units_in_first_cue(units: Sequence[Word], most_columns: int) -> int:
     """The cues should be of about equal length, and end after punctuation where there is some."""
     all_columns = sum(display_width(unit.text) for unit in units)
     duration_s = units[-1].end - units[0].start
-    cue_count = max(1, math.ceil(all_columns / _MOST_COLUMNS), math.ceil(duration_s / _LONGEST_S))
+    cue_count = max(1, math.ceil(all_columns / most_columns), math.ceil(duration_s / _LONGEST_S))
     if cue_count == 1:
         return len(units)
-    costs = {1: math.inf}
+    costs: dict[int, float] = {}  # of ending the cue after each count of units
     columns = 0
     for count, unit in enumerate(units, 1):
         columns += display_width(unit.text)
-        if columns > _MOST_COLUMNS or unit.end - units[0].start > _LONGEST_S:
+        if columns > most_columns or unit.end - units[0].start > _LONGEST_S:
             break
         costs[count] = abs(columns - all_columns / cue_count)
         if ends_clause(unit.text):
             costs[count] -= _CLAUSE_BONUS
         elif unit.text.endswith("."):  # an abbreviation belongs to the word after it
             costs[count] += _MOST_COLUMNS
-    return min(costs, key=costs.__getitem__)
+    return min(costs, key=costs.__getitem__, default=1)
 
 
 def _timed_units(segment: Segment) -> list[Word]:

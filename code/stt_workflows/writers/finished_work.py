@@ -1,7 +1,6 @@
 """Which transcripts in an output folder are finished, of which audio and with which settings."""
 
 import contextlib
-import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,24 +38,29 @@ class FinishedWork:
             for line in (folder / RECORD_FILE).read_bytes().splitlines():
                 with contextlib.suppress(ValidationError):  # a run may have been killed while it wrote one
                     entry = Finished.model_validate_json(line)
-                    self._by_transcript.pop(entry.transcript, None)
+                    self._by_transcript.pop(entry.transcript, None)  # so that the latest entry stands last
                     self._by_transcript[entry.transcript] = entry
 
     def names_for(self, recordings: Sequence[Path], usual_names: Sequence[str]) -> list[str]:
         """Each recording keeps the name that its transcript has, and takes none that is another recording's."""
-        earlier = {(each.source, Path(name).suffix): name for name, each in self._by_transcript.items()}
-        pairs = list(zip(recordings, usual_names, strict=True))
-        kept = [earlier.get((_source_of(recording), Path(usual).suffix)) for recording, usual in pairs]
-        taken = {name.lower() for name in kept if name}
-        names = []
-        for name, (recording, usual) in zip(kept, pairs, strict=True):
-            names.append(name or self._free_name(recording, Path(usual), taken))
-            taken.add(names[-1].lower())
-        return names
+        recorded_names = {(entry.source, Path(name).suffix): name for name, entry in self._by_transcript.items()}
+        names: dict[int, str] = {}
+        for index, recording in enumerate(recordings):
+            key = (_source_of(recording), Path(usual_names[index]).suffix)
+            if key in recorded_names:
+                names[index] = recorded_names[key]
+
+        taken = {name.lower() for name in names.values()}
+        for index, recording in enumerate(recordings):
+            if index not in names:
+                names[index] = self._free_name(recording, Path(usual_names[index]), taken)
+                taken.add(names[index].lower())
+        return [names[index] for index in range(len(recordings))]
 
     def is_done(self, recording: Path, name: str) -> bool:
         """A transcript that was corrected by hand is still done."""
-        entry, transcript = self._by_transcript.get(name), self._folder / name
+        entry = self._by_transcript.get(name)
+        transcript = self._folder / name
         if entry is None or entry.settings != self._settings or not transcript.is_file():
             return False
         was_emptied = transcript.stat().st_size == 0 and not entry.is_empty
@@ -80,9 +84,12 @@ class FinishedWork:
             file.write(b"\n" + entry.model_dump_json().encode())
 
     def _free_name(self, recording: Path, usual: Path, taken: set[str]) -> str:
-        numbered = (usual.with_stem(f"{usual.stem}-{number}") for number in itertools.count(2))
-        names = (path.as_posix() for path in itertools.chain([usual], numbered))
-        return next(name for name in names if name.lower() not in taken and not self._is_anothers(name, recording))
+        name = usual.as_posix()
+        number = 1
+        while name.lower() in taken or self._is_anothers(name, recording):
+            number += 1
+            name = usual.with_stem(f"{usual.stem}-{number}").as_posix()
+        return name
 
     def _is_anothers(self, name: str, recording: Path) -> bool:
         """The same audio in another place is the same recording, which has been moved."""

@@ -48,12 +48,12 @@ def lines_of(text: str) -> list[str]:
     if display_width(text) <= LINE_COLUMNS or not points:
         return [text]
 
-    def badness(point: int) -> tuple[bool, bool, int]:
-        wider_line = max(display_width(text[:point]), display_width(text[point:].lstrip()))
-        fits = wider_line <= LINE_COLUMNS
-        return not fits, fits and text[point] != " ", wider_line
+    def wider_line(point: int) -> int:
+        return max(display_width(text[:point]), display_width(text[point:].lstrip()))
 
-    best = min(points, key=badness)
+    fitting = [point for point in points if wider_line(point) <= LINE_COLUMNS]
+    at_spaces = [point for point in fitting if text[point] == " "]
+    best = min(at_spaces or fitting or points, key=wider_line)
     return [*lines_of(text[:best]), *lines_of(text[best:].lstrip())]
 
 

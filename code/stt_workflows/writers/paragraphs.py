@@ -4,8 +4,7 @@ from stt_workflows.transcript.records import Segment
 from stt_workflows.transcript.text import ends_sentence, is_unspaced
 from stt_workflows.writers.line_breaks import display_width
 
-# A paragraph ends after a sentence, once it has so many columns and such a pause follows.
-_ENDINGS = ((0, 4.0), (200, 1.5), (400, 0.7), (700, 0.0))
+_FINAL_MARKS = "\u3002\uff01\uff1f\uff0c,.!?"
 _MOST_COLUMNS = 1200  # text without punctuation must break somewhere
 
 
@@ -20,7 +19,7 @@ class ParagraphWriter:
         text = " ".join(segment.text.split())
         if not self._text:
             self._text = speaker_label(segment) + text
-        elif is_unspaced(text[:1]) and is_unspaced(self._text.rstrip("\u3002\uff01\uff1f\uff0c,.!?")[-1:]):
+        elif is_unspaced(text[:1]) and is_unspaced(self._text.rstrip(_FINAL_MARKS)[-1:]):
             self._text += text
         else:
             self._text += f" {text}"
@@ -42,8 +41,18 @@ class ParagraphWriter:
         is_punctuated = any(ends_sentence(word) for word in self._text.split())
         if is_punctuated and not ends_sentence(last.text.split()[-1]):
             return columns > _MOST_COLUMNS
-        pause_s = segment.start - last.end
-        return any(columns >= least_columns and pause_s >= least_pause_s for least_columns, least_pause_s in _ENDINGS)
+        return segment.start - last.end >= _ending_pause_s(columns)
+
+
+def _ending_pause_s(columns: int) -> float:
+    """The longer a paragraph has grown, the shorter the pause after a sentence that ends it."""
+    if columns < 200:
+        return 4.0
+    if columns < 400:
+        return 1.5
+    if columns < 700:
+        return 0.7
+    return 0.0
 
 
 def speaker_label(segment: Segment) -> str:

@@ -23,7 +23,8 @@ def load_checkpoint(model_class: Any, folder: Path) -> Any:
             f"{folder}: the weights cannot be loaded ({one_line(error)}). Copy or download them again."
         ) from None
     # transformers would fill these in at random. The mask embedding is used only in training.
-    if missing := [key for key in info["missing_keys"] if "masked_spec_embed" not in key]:
+    missing = [key for key in info["missing_keys"] if "masked_spec_embed" not in key]
+    if missing:
         raise InputError(f"{folder}: the checkpoint has no {missing[0]}. Give a model that was trained to transcribe.")
     return model
 

@@ -15,5 +15,6 @@ def card_languages(folder: Path) -> tuple[str, ...]:
     except (OSError, ValueError, YAMLError):
         return ()
     tags = listed if isinstance(listed, list) else [listed]
-    codes = dict.fromkeys(language_code("no" if tag is False else str(tag)) for tag in tags)  # YAML's Norwegian
+    names = ["no" if tag is False else str(tag) for tag in tags]  # YAML reads Norwegian's code as false
+    codes = dict.fromkeys(language_code(name) for name in names)
     return tuple(codes) if all(len(code) == 2 for code in codes) else ()

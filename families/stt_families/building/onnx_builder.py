@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 Operand: TypeAlias = ir.Value | NDArray[Any] | float | int | Sequence[int] | None
 IR_VERSION = 10
 CONTRIB = "com.microsoft"
-FLOAT, INT32, INT64 = ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64
+FLOAT = ir.DataType.FLOAT
+INT32 = ir.DataType.INT32
+INT64 = ir.DataType.INT64
 
 
 class GraphBuilder:
@@ -31,7 +33,9 @@ class GraphBuilder:
 
     def output(self, name: str, value: ir.Value, *shape: int | str, dtype: ir.DataType = FLOAT) -> None:
         named = self.op("Identity", value)
-        named.name, named.dtype, named.shape = name, dtype, ir.Shape(shape)
+        named.name = name
+        named.dtype = dtype
+        named.shape = ir.Shape(shape)
         self.graph.outputs.append(named)
 
     def constant(self, array: NDArray[Any], name: str | None = None) -> ir.Value:

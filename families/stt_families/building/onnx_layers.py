@@ -19,7 +19,9 @@ class Layers(GraphBuilder):
         return self.constant(self.weights[name], name) if name in self.weights else None
 
     def linear(self, x: ir.Value, name: str, scale: float = 1.0) -> ir.Value:
-        weight, bias, factor = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"), np.float32(scale)
+        weight = self.weights[f"{name}.weight"]
+        bias = self.weights.get(f"{name}.bias")
+        factor = np.float32(scale)
         return self.affine(x, name, weight * factor, None if bias is None else bias * factor)
 
     def affine(self, x: ir.Value, name: str, weight: Any, bias: Any) -> ir.Value:
@@ -32,7 +34,8 @@ class Layers(GraphBuilder):
         return self.op("Conv", x, self.weight(f"{name}.weight"), *bias, **attributes)
 
     def layer_norm(self, x: ir.Value, name: str, epsilon: float = 1e-5) -> ir.Value:
-        weight, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        weight = self.weight(f"{name}.weight")
+        bias = self.weight(f"{name}.bias")
         return self.op("LayerNormalization", x, weight, bias, axis=-1, epsilon=epsilon)
 
     def gelu(self, x: ir.Value) -> ir.Value:

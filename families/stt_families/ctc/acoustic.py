@@ -1,5 +1,6 @@
 """Runs a CTC model's graph on one chunk, padded to a bucket in a way that does not change its frames."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ _GROUP_NORM_EPSILON = 1e-5
 
 class GraphCtc(CtcRecogniser):
     def __init__(self, model: Model[CtcSettings], backend: Backend) -> None:
-        self._backend, self.settings = backend, model.settings
+        self._backend = backend
+        self.settings = model.settings
         self._graphs = sorted(model.manifest.graphs, key=lambda graph: self._length(graph) or 0)
         self._group_norm = dict(np.load(model.asset(GROUP_NORM_FILE))) if self.settings.group_norm else None
         super().__init__(model, backend.placement, self._length(self._graphs[-1]))
@@ -26,7 +28,8 @@ class GraphCtc(CtcRecogniser):
         graph, feeds = self._prepare(chunk.samples)
         session = self._backend.session(graph)
         (padded,) = np.asarray(session.run(feeds, session.output_names[:1])[0])
-        length, settings = max(len(chunk.samples), SHORTEST), self.settings
+        length = max(len(chunk.samples), SHORTEST)
+        settings = self.settings
         if settings.receptive_field:
             return np.asarray(padded[: settings.frames(length)], np.float32)
         padding = feeds[settings.samples_input].shape[-1] - length
@@ -36,10 +39,12 @@ class GraphCtc(CtcRecogniser):
         return self._prepare(chunk.samples)[1]
 
     def _prepare(self, samples: Samples) -> tuple[Graph, Feeds]:
-        settings, samples = self.settings, self.normalised(samples)
+        settings = self.settings
+        samples = self.normalised(samples)
         graph = next(each for each in self._graphs if (self._length(each) or len(samples)) >= len(samples))
         is_ours = "frame_mask" in graph.inputs
-        length = self._length(graph) or (-(-len(samples) // _LENGTH_STEP) * _LENGTH_STEP if is_ours else len(samples))
+        rounded_up = math.ceil(len(samples) / _LENGTH_STEP) * _LENGTH_STEP
+        length = self._length(graph) or (rounded_up if is_ours else len(samples))
         feeds: Feeds = {settings.samples_input: np.pad(samples, (0, length - len(samples)))}
         if is_ours:
             feeds["frame_mask"] = np.arange(settings.frames(length)) < settings.frames(len(samples))

@@ -1,5 +1,6 @@
 """What both ways of running a CTC model share: the request, the samples' level, and greedy decoding."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,12 +26,21 @@ _DYNAMIC_WINDOW = 20 * RATE  # attention's cost grows with the square, and train
 
 
 class CtcRecogniser(Recogniser):
-    takes_prompt, takes_keywords = False, True
+    takes_prompt = False
+    takes_keywords = True
 
     def __init__(self, model: Model[CtcSettings], placement: Placement, window: int | None = None) -> None:
         super().__init__(model, placement)
-        self.settings, self.window = model.settings, window or _DYNAMIC_WINDOW
+        self.settings = model.settings
+        self.window = window or _DYNAMIC_WINDOW
         self.overlap = min(RATE, self.window // 8)
+        if self.settings.writes_phonemes:  # they come faster than words, repeat more, and spell no language
+            self.thresholds = replace(
+                self.thresholds,
+                fastest_words_per_s=math.inf,
+                loop_compression_ratio=math.inf,
+                checks_written_language=False,
+            )
 
     def accept(self, request: Request) -> Request:
         refuse_search_options(request, "A CTC model")

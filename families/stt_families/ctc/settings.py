@@ -27,6 +27,12 @@ class CtcSettings(Record):
     mask_input: str | None = None
     """Another exporter's attention mask, with one value for each sample."""
 
+    @property
+    def writes_phonemes(self) -> bool:
+        """Phonemes stand apart, so each label opens with a space."""
+        written = [label for label in self.labels if label.strip()]
+        return all(label.startswith(" ") for label in written)
+
     def frames(self, sample_count: int) -> int:
         assert self.receptive_field is not None
         return (sample_count - self.receptive_field) // self.stride + 1

@@ -57,7 +57,8 @@ class PlainGraph(Family[GraphSettings]):
 
     def random_inputs(self, first: Model, last: Model[GraphSettings]) -> Sequence[Feeds]:
         """One for each pinned length, at the batch size of the export, which the input model is sure to take."""
-        batch, graphs = last.settings.batch_dimension, last.manifest.graphs
+        batch = last.settings.batch_dimension
+        graphs = last.manifest.graphs
         rows = {batch: min(graph.sizes.get(batch, 1) for graph in first.manifest.graphs)} if batch else {}
         sizes = dict.fromkeys(tuple((graph.sizes | rows).items()) for graph in graphs)
         return [random_inputs(graphs[0], batch, dict(each)) for each in list(sizes)[:_MAX_CASES]]

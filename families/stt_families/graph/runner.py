@@ -13,9 +13,9 @@ from stt_workflows.plugin import RATE, Backend, Feeds, Graph, InputError, Loaded
 def random_inputs(graph: Graph, batch: str | None, sizes: dict[str, int]) -> Feeds:
     """A dimension without a size gets one row, or a length that most models take."""
     waves = [name for name, port in graph.inputs.items() if len(port.shape) <= 2 and "float" in port.dtype]
-    guessed = {
-        size: 1 if size == batch else RATE if names[-1] in waves else 128 for size, names in graph.dimensions.items()
-    }
+    guessed = {size: RATE if names[-1] in waves else 128 for size, names in graph.dimensions.items()}
+    if batch is not None and batch in guessed:
+        guessed[batch] = 1
     return {name: array for name, array in random_feeds(graph, guessed | sizes).items() if name != VALID_LENGTH}
 
 
@@ -24,7 +24,8 @@ class GraphRunner(LoadedModel):
 
     def __init__(self, model: Model[GraphSettings], backend: Backend) -> None:
         super().__init__(model, backend.placement)
-        self.backend, self.settings = backend, model.settings
+        self.backend = backend
+        self.settings = model.settings
         self._graphs = model.manifest.graphs
         self._inputs = {name: port for name, port in self._graphs[0].inputs.items() if name != VALID_LENGTH}
 
@@ -62,7 +63,8 @@ class GraphRunner(LoadedModel):
             )
 
     def _run_fitting(self, feeds: Feeds) -> Feeds:
-        sizes, settings = self._sizes(feeds), self.settings
+        sizes = self._sizes(feeds)
+        settings = self.settings
         fitting = [graph for graph in self._graphs if all(size >= sizes[name] for name, size in graph.sizes.items())]
         graph = min(fitting, key=lambda each: sorted(each.sizes.items()))
         outputs = self.backend.session(graph).fetch(self._padded(feeds, sizes, graph))

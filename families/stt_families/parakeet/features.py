@@ -15,13 +15,15 @@ _FRAMES_AT_ONCE = 128  # so that their spectra stay in the cache
 class Features:
     def __init__(self, settings: FeatureSettings, mel_filters: NDArray[np.float32]) -> None:
         """`mel_filters` is [FFT bins, mel bins]."""
-        self._settings, self._mel_filters = settings, mel_filters
+        self._settings = settings
+        self._mel_filters = mel_filters
         margin = settings.fft_size - settings.window_size
         self._window = np.pad(np.hanning(settings.window_size), (margin // 2, margin - margin // 2)).astype(np.float32)
 
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
         """[frames, mel bins]."""
-        size, hop = self._settings.fft_size, self._settings.hop
+        size = self._settings.fft_size
+        hop = self._settings.hop
         emphasised = np.concatenate([samples[:1], samples[1:] - np.float32(self._settings.preemphasis) * samples[:-1]])
         frames = sliding_window_view(np.pad(emphasised, size // 2), size)[::hop][: len(samples) // hop]
         parts = (frames[first : first + _FRAMES_AT_ONCE] for first in range(0, len(frames), _FRAMES_AT_ONCE))

@@ -15,7 +15,8 @@ _POSITIONS_STEP = 4  # OpenVINO spends time and memory on each new shape
 
 class GraphParakeet(ParakeetRecogniser):
     def __init__(self, model: Model[ParakeetSettings], backend: Backend) -> None:
-        settings, self._backend = model.settings, backend
+        settings = model.settings
+        self._backend = backend
         self._buckets = sorted(model.graphs(CONFORMER), key=lambda graph: graph.sizes.get("frames", 0))
         self._small_graphs = {graph.role: graph for graph in model.manifest.graphs}
         self._features = Features(settings.features, np.load(model.asset(MEL_FILTERS_FILE)))
@@ -37,12 +38,14 @@ class GraphParakeet(ParakeetRecogniser):
 
     def _prepare(self, samples: Samples) -> tuple[Graph, Feeds, int]:
         """With the number of real positions."""
-        settings, features = self.settings, self._features(long_enough(samples))
+        settings = self.settings
+        features = self._features(long_enough(samples))
         real = settings.positions(len(features))
         graph = next(each for each in self._buckets if each.sizes.get("frames", len(features)) >= len(features))
         rounded = min(real + -real % _POSITIONS_STEP, settings.most_positions)
         frames = graph.sizes.get("frames", rounded * settings.subsampling)
-        positions, middle = settings.positions(frames), settings.most_positions
+        positions = settings.positions(frames)
+        middle = settings.most_positions
         feeds: Feeds = {
             "features": np.pad(features, [(0, frames - len(features)), (0, 0)])[None],
             "frame_mask": (np.arange(frames) < len(features)).astype(np.float32)[None],
@@ -51,8 +54,10 @@ class GraphParakeet(ParakeetRecogniser):
         return graph, feeds, real
 
     def _run(self, role: str, feeds: Feeds, outputs: Sequence[str]) -> list[Floats]:
-        graph, rows = self._small_graphs[role], len(next(iter(feeds.values())))
+        graph = self._small_graphs[role]
+        rows = len(next(iter(feeds.values())))
         if rows > 1 and graph.sizes:  # a static graph takes one row
-            each = [self._run(role, {name: x[[row]] for name, x in feeds.items()}, outputs) for row in range(rows)]
+            one_row_feeds = [{name: array[[row]] for name, array in feeds.items()} for row in range(rows)]
+            each = [self._run(role, own, outputs) for own in one_row_feeds]
             return [np.concatenate(parts) for parts in zip(*each, strict=True)]
         return [np.array(np.asarray(each), np.float32) for each in self._backend.session(graph).run(feeds, outputs)]

@@ -116,11 +116,11 @@ class KeywordSearch:
         return next_logits is None or bool(self._ends_word[self._likeliest(next_logits)])
 
     def _likeliest(self, logits: Floats) -> int:
-        return int(self._transducer.of_tokens(logits).argmax())
+        return int(self._transducer.token_logits(logits).argmax())
 
     def _longer_attempts(self, cost: float, text: str, cursor: Cursor, logits: Floats) -> Iterator[_Attempt]:
         tokens, bonuses = self._continuations(text)
-        costs = self._transducer.of_tokens(logits).max() - logits[tokens]
+        costs = self._transducer.token_logits(logits).max() - logits[tokens]
         is_affordable = (costs < _MOST_COST_OF_A_TOKEN) & (cost + costs < bonuses)
         for token, token_cost in zip(tokens[is_affordable].tolist(), costs[is_affordable].tolist(), strict=True):
             longer_text = text + self._transducer.labels[token].lower()

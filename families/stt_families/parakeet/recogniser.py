@@ -28,16 +28,17 @@ from stt_workflows.plugin import (
 )
 
 _SHORTEST = RATE // 10
-_MOST_DECODERS = 8  # are kept, since indexing the tokens for a language and its keywords takes milliseconds
+_MOST_DECODERS_KEPT = 8  # since indexing the tokens for a language and its keywords takes milliseconds
 
 
 def long_enough(samples: Samples) -> Samples:
-    """For the features to have a spread."""
+    """Pads a very short clip. Its features are divided by their spread, which takes several frames."""
     return np.pad(samples, (0, max(0, _SHORTEST - len(samples))))
 
 
 class ParakeetRecogniser(Recogniser):
-    takes_prompt, takes_keywords = False, True
+    takes_prompt = False
+    takes_keywords = True
 
     def __init__(self, model: Model[ParakeetSettings], placement: Placement, window: int | None = None) -> None:
         super().__init__(model, placement)
@@ -83,7 +84,7 @@ class ParakeetRecogniser(Recogniser):
         is_careful = request.effort == "careful" and self.has_careful_search(request)
         key = (request.language, is_careful, request.keywords)
         if key not in self._decoders:
-            if len(self._decoders) >= _MOST_DECODERS:
+            if len(self._decoders) >= _MOST_DECODERS_KEPT:
                 self._decoders.clear()
             transducer = self._transducer(request.language, is_careful)
             self._decoders[key] = TdtDecoder(self.encode, transducer, settings.stride, request.keywords)
@@ -96,12 +97,15 @@ class ParakeetRecogniser(Recogniser):
     def _transducer(self, language: str | None, is_careful: bool) -> Transducer:
         assert self.settings.transducer is not None
         ruled_out = tokens_of_other_scripts(self.settings.labels, language, is_careful)
-        return Transducer(self, self.settings.transducer, self.settings.labels, ruled_out, insists=is_careful)
+        return Transducer(
+            self, self.settings.transducer, self.settings.labels, ruled_out, replaces_ruled_out=is_careful
+        )
 
     def logits(self, chunk: Chunk) -> Floats:
-        """[positions, classes]. A transducer's are those after two fixed tokens."""
+        """[positions, classes]. For comparing devices. A transducer's depend on the text, so two tokens are made up."""
         encoded = self.encode(chunk.samples)
-        if not (transducer := self.settings.transducer):
+        transducer = self.settings.transducer
+        if not transducer:
             return encoded
         predicted, state = np.zeros((2, 1, transducer.state_size), np.float32)
         for token in (transducer.blank, len(self.settings.labels) // 2, len(self.settings.labels) // 3):

@@ -67,15 +67,15 @@ class Transducer:
         settings: TransducerSettings,
         labels: Sequence[str],
         ruled_out: Sequence[int] = (),
-        insists: bool = False,
+        replaces_ruled_out: bool = False,
     ) -> None:
-        """If it `insists`, it writes another token in place of one that is ruled out, and never a blank."""
+        """Where the likeliest token is ruled out, the blank often wins. `replaces_ruled_out` takes a token instead."""
         self.blank = settings.blank
         self.labels = labels
         self._network = network
         self._settings = settings
         self._ruled_out = np.array([*settings.suppressed, *ruled_out], np.intp)
-        self._insists = insists
+        self._replaces_ruled_out = replaces_ruled_out
 
     def can_write(self, text: str) -> bool:
         return self._letters.issuperset(text.lower())
@@ -101,23 +101,24 @@ class Transducer:
                     cursors[index] = further
                 else:
                     plain_rows.append(row)
-            if len(plain_rows) < len(active):
+            if len(plain_rows) < len(active):  # the others have taken a whole keyword in this step
                 logits = logits[plain_rows]
-            tokens = self.of_tokens(logits).argmax(axis=1).tolist()
-            self.advance([cursors[active[row]] for row in plain_rows], logits, tokens)
+            plain_cursors = [cursors[active[row]] for row in plain_rows]
+            tokens = self.token_logits(logits).argmax(axis=1).tolist()
+            self.advance(plain_cursors, logits, tokens)
 
     def logits(self, cursors: Sequence[Cursor]) -> Floats:
         """[cursors, tokens and then durations]"""
         encoded = np.array([cursor.encoded[cursor.position] for cursor in cursors])
         predicted = np.array([cursor.predicted for cursor in cursors])
         logits = self._network.join(encoded, predicted)
-        if self._insists:
-            would_write = self.of_tokens(logits).argmax(axis=1) != self.blank
+        if self._replaces_ruled_out:
+            would_write = self.token_logits(logits).argmax(axis=1) != self.blank
             logits[would_write, self.blank] = -np.inf
         logits[:, self._ruled_out] = -np.inf
         return logits
 
-    def of_tokens(self, logits: Floats) -> Floats:
+    def token_logits(self, logits: Floats) -> Floats:
         return logits[..., : len(self.labels)]
 
     def advance(self, cursors: Sequence[Cursor], logits: Floats, tokens: Sequence[int]) -> None:
@@ -144,7 +145,7 @@ class Transducer:
         if token == self.blank or cursor.tokens_here == self._settings.most_tokens_at_a_position:
             duration = max(1, duration)
         if token != self.blank:
-            relative = np.maximum(self.of_tokens(logits) - logits[token], _LEAST_LOGIT)
+            relative = np.maximum(self.token_logits(logits) - logits[token], _LEAST_LOGIT)
             logprob = -float(np.log(np.exp(relative).sum()))
             cursor.emissions.append(Emission(self.labels[token], cursor.position, duration, logprob, token))
         if duration:

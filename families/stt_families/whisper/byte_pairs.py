@@ -15,7 +15,8 @@ _WORDS = regex.compile(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p
 # The file spells each byte as a character: a visible one as itself, and the others from U+0100 on.
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = [byte for byte in range(0x100) if byte not in _VISIBLE]
-_SPELLING = {byte: chr(byte) for byte in _VISIBLE} | {byte: chr(0x100 + place) for place, byte in enumerate(_HIDDEN)}
+_SPELLING = {byte: chr(byte) for byte in _VISIBLE}
+_SPELLING |= {byte: chr(0x100 + place) for place, byte in enumerate(_HIDDEN)}
 _BYTES = {character: byte for byte, character in _SPELLING.items()}
 
 
@@ -26,7 +27,8 @@ class BytePairs:
         if (content["model"]["type"], content["decoder"]["type"]) != ("BPE", "ByteLevel"):
             raise ValueError("it is not a byte-level BPE, as Whisper's is")
         self._ids: dict[str, int] = content["model"]["vocab"]
-        self._merges, self._pieces = content["model"]["merges"], {index: piece for piece, index in self._ids.items()}
+        self._merges = content["model"]["merges"]
+        self._pieces = {index: piece for piece, index in self._ids.items()}
         self._added = {each["id"]: each["content"] for each in content["added_tokens"] if each["id"] in added}
 
     def decode(self, tokens: Iterable[int]) -> str:
@@ -49,13 +51,13 @@ class BytePairs:
 
     @functools.cached_property
     def _ranks(self) -> dict[tuple[str, ...], int]:
-        return {
-            tuple(pair.split(" ") if isinstance(pair, str) else pair): rank for rank, pair in enumerate(self._merges)
-        }
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in self._merges)
+        return {tuple(pair): rank for rank, pair in enumerate(pairs)}
 
     def _merged(self, word: str) -> list[str]:
         """Each round joins every pair of the kind that was learnt first."""
-        pieces, ranks = [_SPELLING[byte] for byte in word.encode("utf-8", "replace")], self._ranks
+        pieces = [_SPELLING[byte] for byte in word.encode("utf-8", "replace")]
+        ranks = self._ranks
         while first := min(filter(ranks.__contains__, itertools.pairwise(pieces)), key=ranks.__getitem__, default=None):
             joined: list[str] = []
             for piece in pieces:

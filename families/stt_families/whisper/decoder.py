@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from stt_families.whisper.phrase_times import phrase_starts
-from stt_families.whisper.search.cycles import end_of_first_turn
+from stt_families.whisper.search.cycles import end_of_first_cycle
 from stt_families.whisper.search.hypothesis import Attention, DecodingOptions, Hypothesis
 from stt_families.whisper.settings import WhisperSettings
 from stt_families.whisper.vocabulary import Vocabulary
 from stt_families.whisper.word_times import word_spans
 from stt_families.whisper.words import DecodedWord, words_of
-from stt_workflows.plugin import Chunk, Decoder, Request, Segment, Span, Word
+from stt_workflows.plugin import RATE, Chunk, Decoder, Request, Segment, Span, Word
 
 Generate = Callable[[Sequence[Chunk], DecodingOptions], Iterator[Hypothesis]]
 
@@ -59,34 +59,41 @@ class WhisperDecoder(Decoder):
         limit = min(options.max_new_tokens, self._max_tokens - len(prompt))
         hypothesis = next(self._generate([chunk], replace(options, prompt=prompt, max_new_tokens=limit, goes_on=True)))
         assert hypothesis.attention is not None and hypothesis.logprobs is not None
-        marks = self._closing_marks(hypothesis.tokens)
-        context_positions = (chunk.kept.start - chunk.start) // self._settings.samples_per_position
-        attention = Attention(hypothesis.attention.queries[:, marks:], hypothesis.attention.keys[:, context_positions:])
-        return Hypothesis(hypothesis.tokens[marks:], hypothesis.logprobs[marks:], hypothesis.ended, attention)
+
+        # What belongs to the context is cut off: the punctuation that closes its text, and its audio.
+        first_token = self._closing_marks(hypothesis.tokens)
+        first_position = (chunk.kept.start - chunk.start) // self._settings.samples_per_position
+        queries = hypothesis.attention.queries[:, first_token:]
+        keys = hypothesis.attention.keys[:, first_position:]
+        tokens = hypothesis.tokens[first_token:]
+        return Hypothesis(tokens, hypothesis.logprobs[first_token:], hypothesis.ended, Attention(queries, keys))
 
     def _closing_marks(self, tokens: Sequence[int]) -> int:
         """How many of the first tokens are punctuation for the context's text, which can no longer change."""
         for count, token in enumerate(tokens):
             text = self._vocabulary.text([token])
-            if not text or text[0] in " \N{REPLACEMENT CHARACTER}" or any(character.isalnum() for character in text):
+            opens_word = not text or text.startswith((" ", "\N{REPLACEMENT CHARACTER}"))
+            if opens_word or any(character.isalnum() for character in text):
                 return count
         return len(tokens)
 
     def _segments(self, chunk: Chunk, hypothesis: Hypothesis) -> Iterator[Segment]:
         flag = None
         if not hypothesis.ended:
-            first_turn = end_of_first_turn(hypothesis.tokens, self._settings.tokens.end)
-            flag = "token_limit" if first_turn is None else "loop"
-            hypothesis = replace(hypothesis, tokens=hypothesis.tokens[:first_turn])
+            first_cycle_end = end_of_first_cycle(hypothesis.tokens, self._settings.tokens.end)
+            flag = "token_limit" if first_cycle_end is None else "loop"
+            hypothesis = replace(hypothesis, tokens=hypothesis.tokens[:first_cycle_end])
         words = self._words(hypothesis)
         if not words:
             return
         if hypothesis.attention:
-            spans = word_spans(words, hypothesis.attention, chunk, self._settings.position_s)
+            position_s = self._settings.samples_per_position / RATE
+            spans = word_spans(words, hypothesis.attention, chunk, position_s)
             timed = [Word(span.start, span.end, word.text.strip()) for word, span in zip(words, spans, strict=True)]
             yield replace(self._segment(words, chunk.span, hypothesis, flag), words=tuple(timed))
             return
-        starts = self._phrase_starts(chunk, words) | {len(words): chunk.span.duration_s}
+        starts = self._phrase_starts(chunk, words)  # from the index of each phrase's first word to its time
+        starts[len(words)] = chunk.span.duration_s
         for first, stop in itertools.pairwise(starts):
             span = Span(chunk.span.start + starts[first], chunk.span.start + starts[stop])
             yield self._segment(words[first:stop], span.clipped_to(chunk.span), hypothesis, flag)

@@ -27,7 +27,8 @@ class Features:
 
     def log_mel(self, samples: Samples, frames: int) -> NDArray[np.float32]:
         """[mel bins, frames], as if the samples were padded with zeros. The padding costs no FFT."""
-        size, hop = self._settings.fft_size, self._settings.hop
+        size = self._settings.fft_size
+        hop = self._settings.hop
         padded_length = min(frames * hop, len(samples) + 2 * size)
         padded = np.pad(np.pad(samples, (0, padded_length - len(samples))), size // 2, mode="reflect")
         power = np.abs(spectra(sliding_window_view(padded, size)[::hop][:frames], self._window)) ** 2

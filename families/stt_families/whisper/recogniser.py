@@ -37,7 +37,7 @@ class WhisperRecogniser(Recogniser):
     gives_attention = False
     """Whether its hypotheses say where each token was heard."""
     # Whisper is less sure of itself than other models, and its captions gain from more context.
-    thresholds = replace(Recogniser.thresholds, unsure_confidence=0.6, context_in_conversation_s=12.0)
+    thresholds = replace(Recogniser.thresholds, trusted_confidence=0.6, context_in_conversation_s=12.0)
 
     def __init__(self, model: Model[WhisperSettings], placement: Placement, vocabulary: Vocabulary | None = None):
         super().__init__(model, placement)
@@ -84,6 +84,7 @@ class WhisperRecogniser(Recogniser):
         return None if token is None else float(self.first_token_probabilities(chunk, [token])[0])
 
     def logits(self, chunk: Chunk) -> NDArray[np.float32]:
+        """For comparing devices: the predictions along a short made-up text."""
         tokens = [self.settings.tokens.start, *self.vocabulary.tokens("One, two, three")]
         return self.forced_logits(chunk, tokens[:7])
 
@@ -144,7 +145,8 @@ class WhisperRecogniser(Recogniser):
         """The model's codes for those that the speech may be in. Empty for any."""
         known = self.settings.languages
         codes = []
-        for tag in request.languages or filter(None, [request.language]):
+        tags = (request.language,) if request.language else request.languages
+        for tag in tags:
             code = tag if tag in known else language_code(tag)  # a fine-tune's own may be any tag
             if code not in known:
                 raise InputError(f'This model has no language "{tag}". {suggest(code, known)}')

@@ -4,14 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_serializer, model_validator
 
-from stt_workflows.plugin import RATE, Record
+from stt_workflows.plugin import Record
 
 TOKENIZER_FILE = "tokenizer.json"
 MEL_FILTERS_FILE = "mel_filters.npy"
 FRAMES_PER_POSITION = 2  # the stride of the encoder's second convolution
 MAX_BEAMS = 16
 _MOST_ALIGNING_HEADS = 24
-_MOST_POSITIONS, _MOST_STORED_BEAMS = 8192, 64
+_MOST_POSITIONS = 8192
+_MOST_STORED_BEAMS = 64
 _Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -102,10 +103,6 @@ class WhisperSettings(Record):
     @property
     def samples_per_position(self) -> int:
         return self.hop * FRAMES_PER_POSITION
-
-    @property
-    def position_s(self) -> float:
-        return self.samples_per_position / RATE
 
     @property
     def head_size(self) -> int:

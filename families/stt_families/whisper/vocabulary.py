@@ -10,7 +10,8 @@ from stt_workflows.plugin import InputError, ScoredToken, one_line
 
 class Vocabulary:
     def __init__(self, tokenizer_json: str, special: SpecialTokens) -> None:
-        self._tokenizer, self._special = BytePairs(tokenizer_json, special.added), special
+        self._tokenizer = BytePairs(tokenizer_json, special.added)
+        self._special = special
 
     @classmethod
     def read(cls, path: Path, special: SpecialTokens) -> "Vocabulary":

@@ -31,7 +31,7 @@ _LETTER_S = 0.07
 
 def word_spans(words: Sequence[DecodedWord], attention: Attention, chunk: Chunk, position_s: float) -> list[Span]:
     indices = [index for word in words for index in word.indices]
-    rows = {index: row for row, index in enumerate(indices)}
+    rows = {index: row for row, index in enumerate(indices)}  # each token's row in the alignment
     alignment = align(attention, indices)
     position_times = chunk.span.start + position_s * np.arange(attention.keys.shape[1] + 1)
     stretches = chunk.stretches(above=_FAINT_SPEECH, shortest_pause_s=_SHORTEST_PAUSE_S)
@@ -47,16 +47,26 @@ def word_spans(words: Sequence[DecodedWord], attention: Attention, chunk: Chunk,
         attended = _likely_part(word, between(alignment.peaks[first], alignment.peaks[last] + 1))
         spans.append(_within_speech(aligned.clipped_to(_reach(word, attended)), attended, stretches))
 
-    for index in range(len(words) - 1):
-        if index > 0 and not _closes_sentence(words[index - 1]):
-            continue
-        later = _just_before(spans[index + 1], words[index], stretches)
-        pause_s = chunk.in_recording(Span(spans[index].end, spans[index + 1].start)).duration_s
-        weights = alignment.weights[rows[words[index].sounded_indices[0]]]
-        if pause_s > _STRAY_PAUSE_S and _is_stray(words[index], spans[index], later, weights, position_times):
+    # A sentence's first word may be timed long before the rest. It is then moved up to the second word.
+    for index in _first_words_before_a_pause(words, spans, chunk):
+        word = words[index]
+        next_span = spans[index + 1]
+        later = _just_before(next_span, word, stretches)
+        weights = alignment.weights[rows[word.sounded_indices[0]]]
+        if _is_stray(word, spans[index], later, weights, position_times):
             spans[index] = later
-            spans[index + 1] = Span(later.end, spans[index + 1].end)
+            spans[index + 1] = Span(later.end, next_span.end)
     return _with_time_for_each(spans)
+
+
+def _first_words_before_a_pause(words: Sequence[DecodedWord], spans: Sequence[Span], chunk: Chunk) -> list[int]:
+    indices = []
+    for index in range(len(words) - 1):
+        opens_sentence = index == 0 or _closes_sentence(words[index - 1])
+        pause = Span(spans[index].end, spans[index + 1].start)
+        if opens_sentence and chunk.in_recording(pause).duration_s > _STRAY_PAUSE_S:
+            indices.append(index)
+    return indices
 
 
 def _has_digits(word: DecodedWord) -> bool:
@@ -113,8 +123,9 @@ def _is_stray(
 
 def _just_before(next_word: Span, word: DecodedWord, stretches: Sequence[Span]) -> Span:
     """Where the word lies if it leads straight into the next. If that one opens the speech, they share its time."""
-    onsets = [stretch.start - _ONSET_S for stretch in stretches if stretch.start - _ONSET_S <= next_word.start]
-    start = max(next_word.start - _LETTER_S * len(word.text), onsets[-1] if onsets else 0)
+    onsets = [stretch.start - _ONSET_S for stretch in stretches]
+    last_onset = max((onset for onset in onsets if onset <= next_word.start), default=0)
+    start = max(next_word.start - _LETTER_S * len(word.text), last_onset)
     has_room = next_word.start - start >= _LETTER_S
     return Span(start, next_word.start if has_room else next_word.middle)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from stt_families.whisper.settings import WhisperSettings
 from stt_families.whisper.vocabulary import Vocabulary
+from stt_workflows.plugin import RATE
 
 _BROKEN = "\N{REPLACEMENT CHARACTER}"  # stands for bytes that make no character
 
@@ -33,8 +34,9 @@ def words_of(
     groups: list[list[int]] = []
     for indices in _whole_characters(tokens, settings, vocabulary):
         text = text_at(indices)
-        goes_on = not text.startswith(" ") and (has_spaces or _is_punctuation(text))
-        if groups and (goes_on or text_at(groups[-1]).isspace()):
+        opens_word = text.startswith(" ") or (not has_spaces and not _is_punctuation(text))
+        follows_bare_space = bool(groups) and text_at(groups[-1]).isspace()
+        if groups and (not opens_word or follows_bare_space):
             groups[-1] += indices
         else:
             groups.append(indices)
@@ -43,9 +45,9 @@ def words_of(
     for indices in groups:
         text = text_at(indices).replace(_BROKEN, "")
         if text.strip():
-            sounded = [index for index in indices if not _is_punctuation(text_at([index]))] or indices[:1]
+            sounded = [index for index in indices if not _is_punctuation(text_at([index]))]
             timestamp_s = _timestamp_before(indices[0], tokens, settings)
-            words.append(DecodedWord(text, tuple(indices), tuple(sounded), timestamp_s))
+            words.append(DecodedWord(text, tuple(indices), tuple(sounded or indices[:1]), timestamp_s))
     return words
 
 
@@ -66,7 +68,7 @@ def _whole_characters(tokens: Sequence[int], settings: WhisperSettings, vocabula
 def _timestamp_before(index: int, tokens: Sequence[int], settings: WhisperSettings) -> float | None:
     if index == 0 or tokens[index - 1] not in settings.timestamps:
         return None
-    return (tokens[index - 1] - settings.first_timestamp) * settings.position_s
+    return (tokens[index - 1] - settings.first_timestamp) * settings.samples_per_position / RATE
 
 
 def _is_punctuation(text: str) -> bool:

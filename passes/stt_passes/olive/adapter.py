@@ -94,7 +94,8 @@ def _adopt(model: Model, results: dict[str, Path], output: Path) -> Model:
         from stt_workflows.plugin import openvino_core, read_openvino, save_openvino
 
         def read(graph: Graph) -> Any:
-            if (path := results.get(graph.file)) is None:
+            path = results.get(graph.file)
+            if path is None:
                 return read_openvino(model, graph)
             # From bytes, since Windows cannot delete a file that is still mapped.
             return openvino_core().read_model(path.read_bytes(), path.with_suffix(".bin").read_bytes())

@@ -50,9 +50,11 @@ def run(pass_class: Any, request: dict[str, Any], job: dict[str, str]) -> str:
         options["save_as_external_data"] = True  # so that a model over 2 GB works
     if "calibration" in job:
         options["data_config"] = _data_config(job["calibration"])
-    path, output = Path(job["path"]), Path(job["output"]).with_suffix("")
+    path = Path(job["path"])
+    output = Path(job["output"]).with_suffix("")
     if request["format"] == "openvino":  # Olive wants a folder with one .xml and its .bin
-        (alone := output.with_name(f"{output.name}-input")).mkdir()
+        alone = output.with_name(f"{output.name}-input")
+        alone.mkdir()
         shutil.copyfile(path, alone / path.name)
         shutil.copyfile(path.with_name(request["weights"]), (alone / path.name).with_suffix(".bin"))
         given = handlers.OpenVINOModelHandler(alone)

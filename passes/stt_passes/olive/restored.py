@@ -26,7 +26,8 @@ class _Restored(OlivePass):  # type: ignore[misc]
         }
 
     def _finish(self, model: Model | str, before: list[Pass], config: Any, output_model_path: str) -> Any:
-        options = {name: value for name in self.ours.model_fields if (value := getattr(config, name)) is not None}
+        values = {name: getattr(config, name) for name in self.ours.model_fields}
+        options = {name: value for name, value in values.items() if value is not None}
         copy = run_passes(model, [*before, self.ours.model_validate(options)], Path(output_model_path).with_suffix(""))
         return ONNXModelHandler(
             copy.folder, copy.manifest.graphs[0].file, use_ort_extensions="end_to_end" in copy.manifest.traits

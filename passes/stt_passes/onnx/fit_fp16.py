@@ -32,7 +32,8 @@ class OnnxFitFp16(Pass):
         rescaled: list[str] = []
 
         def fitted(graph: Graph) -> Any:
-            onnx_model, own = read_onnx(model, graph), [each for each in peaks if each.role == graph.role]
+            onnx_model = read_onnx(model, graph)
+            own = [each for each in peaks if each.role == graph.role]
             rescaled.extend(fp16_graphs.rescale_normalisations(onnx_model, own))
             if self.compress_to_fp16:
                 fp16_graphs.compress_weights(onnx_model)

@@ -13,7 +13,8 @@ from onnx_ir.passes import common
 from stt_passes.fp16 import FP16_MAX, PEAKS, Peak, watch_sample
 from stt_workflows.plugin import Family, Graph, Model, PassContext, read_onnx
 
-FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
+FLOAT = ir.DataType.FLOAT
+HALF = ir.DataType.FLOAT16
 _NORMALISATION = "LayerNormalization"
 _GROWING = "Add Sub Mul Div Pow Exp MatMul Gemm Conv ConvTranspose ReduceSum".split()
 _MOVING = "Identity Reshape Transpose Concat Slice Split Squeeze Unsqueeze Gather Pad Expand".split()
@@ -31,7 +32,8 @@ def rescale_normalisations(model: ir.Model, peaks: Sequence[Peak]) -> Iterator[s
     """By a power of two, which is exact. `peaks` are this graph's. Yields the name of each."""
     deviations = {each.node: each.peak for each in peaks if each.is_squared and math.isfinite(each.peak)}
     for node in list(model.graph):
-        if (peak := deviations.get(_name(node), 0)) > _SAFE_DEVIATION:
+        peak = deviations.get(_name(node), 0)
+        if peak > _SAFE_DEVIATION:
             factor = 2.0 ** -math.ceil(math.log2(peak / _SAFE_DEVIATION))
             edit = _Edit(model, f"{_name(node)}/fitted")
             node.replace_input_with(0, edit.op("Mul", node.inputs[0], edit.constant(np.float32(factor))))
@@ -47,8 +49,10 @@ def compress_weights(model: ir.Model) -> None:
         if tensor is None or tensor.dtype != FLOAT or tensor.size < _SMALLEST_COMPRESSED or value.is_graph_input():
             continue
         if np.abs(tensor.numpy()).max() <= FP16_MAX:
-            readers, edit = value.uses(), _Edit(model, f"{value.name}/widened")
-            value.const_value, value.dtype = ir.tensor(tensor.numpy().astype(np.float16), name=value.name), HALF
+            readers = value.uses()
+            edit = _Edit(model, f"{value.name}/widened")
+            value.const_value = ir.tensor(tensor.numpy().astype(np.float16), name=value.name)
+            value.dtype = HALF
             widened = edit.op("Cast", value, to=FLOAT)
             for reader, index in readers:
                 reader.replace_input_with(index, widened)
@@ -64,7 +68,9 @@ def probe_in_fp16(model: Model, context: PassContext) -> NDArray[Any]:
 
 def _with_peaks(model: Model, graph: Graph) -> tuple[Any, Sequence[str], Sequence[Peak]]:
     read = _typed(model, graph)
-    names, peaks, largest = [str(value.name) for value in read.graph.outputs], [], []
+    names = [str(value.name) for value in read.graph.outputs]
+    peaks = []
+    largest = []
     for node in list(read.graph):
         if node.outputs[0].dtype == FLOAT and (node.op_type in _GROWING or _is_normalisation(node)):
             edit = _Edit(read, f"{_name(node)}/peak")
@@ -75,7 +81,8 @@ def _with_peaks(model: Model, graph: Graph) -> tuple[Any, Sequence[str], Sequenc
             read.graph.insert_after(node, edit.nodes)
     edit = _Edit(read, PEAKS)
     output = edit.op("Concat", edit.constant(np.zeros(0, np.float32)), *largest, axis=0)
-    output.name, output.dtype = PEAKS, FLOAT
+    output.name = PEAKS
+    output.dtype = FLOAT
     read.graph.extend(edit.nodes)
     read.graph.outputs.append(output)
     return read, names, peaks
@@ -109,7 +116,8 @@ class _Edit:
     """New nodes, with names that are free."""
 
     def __init__(self, model: ir.Model, name: str) -> None:
-        self._name, self._takes_axes_as_input = name, model.opset_imports[""] >= 18
+        self._name = name
+        self._takes_axes_as_input = model.opset_imports[""] >= 18
         self.nodes: list[ir.Node] = []
 
     def op(self, op_type: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:

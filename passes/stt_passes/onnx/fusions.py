@@ -61,7 +61,8 @@ def _residual_norm(op: Any, x: Any, skip: Any, weight: Any, bias: Any, epsilon: 
 
 def _is_residual(context: Any, x: ir.Value, skip: ir.Value, **_: Any) -> bool:
     """Both are [rows, length, width]. Adding a bias or a table of positions is not a residual."""
-    return all(value.shape is not None and len(value.shape) == 3 and not value.is_initializer() for value in (x, skip))
+    has_three_axes = all(value.shape is not None and len(value.shape) == 3 for value in (x, skip))
+    return has_three_axes and not x.is_initializer() and not skip.is_initializer()
 
 
 def _fused_residual_norm(op: Any, x: Any, skip: Any, weight: Any, bias: Any, epsilon: Any) -> Any:

@@ -69,7 +69,8 @@ def _quantised(model: Model, graph: Graph, feeds: Sequence[Feeds], scratch: Path
     FusionGelu(source).apply()
     source.set_opset_import("com.microsoft", 1)
     source.topological_sort()
-    prepared, result = scratch / f"prepared-{graph.role}.onnx", scratch / f"quantised-{graph.role}.onnx"
+    prepared = scratch / f"prepared-{graph.role}.onnx"
+    result = scratch / f"quantised-{graph.role}.onnx"
     onnx.save(source.model, prepared, save_as_external_data=True, location=f"{prepared.name}.data")
     clipped = (
         {name: np.maximum(x, _LOWEST_INPUT) if x.dtype.kind == "f" else x for name, x in each.items()} for each in feeds
@@ -79,7 +80,8 @@ def _quantised(model: Model, graph: Graph, feeds: Sequence[Feeds], scratch: Path
         def get_next(self) -> Feeds | None:
             return next(clipped, None)
 
-    wide, constants = quantization.QuantType.QUInt16, source.get_initializer_name_set()
+    wide = quantization.QuantType.QUInt16
+    constants = source.get_initializer_name_set()
     # In 8 bits a normalisation's gains and the embeddings cost more accuracy than all the layers together.
     kept_wide = {
         name: [{"quant_type": wide, "symmetric": True}]

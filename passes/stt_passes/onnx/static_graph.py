@@ -20,10 +20,12 @@ class OnnxPinner(Pinner):
     suffix = ".onnx"
 
     def _reshaped(self, original: Graph, planned: Graph) -> tuple[Any, Sequence[str]]:
-        static, shapes = read_onnx(self._model, original), planned.shapes(planned.sizes)
+        static = read_onnx(self._model, original)
+        shapes = planned.shapes(planned.sizes)
         for value in (each for each in static.graph.inputs if each.name in shapes):
             shape = shapes[str(value.name)]
-            if any(isinstance(old, int) and 0 < old != new for old, new in zip(value.shape or (), shape, strict=False)):
+            sizes = zip(value.shape or (), shape, strict=False)
+            if any(isinstance(old, int) and old not in (0, -1, new) for old, new in sizes):
                 raise InputError(f"the export fixed {value.name} at {value.shape}, so it cannot be {shape}. {_REPAIRS}")
             value.shape = ir.Shape(shape)
         for node in static.graph:

@@ -39,7 +39,8 @@ class OrtTransformersOptimization(Pass):
         }
         given = [name for name in ("model_type", "num_heads", "hidden_size") if getattr(self, name)]
         ignored = dict.fromkeys(given, "it is read from the graph.")
-        if others := [name for name in self.optimization_options if name not in honoured]:
+        others = [name for name in self.optimization_options if name not in honoured]
+        if others:
             ignored["optimization_options"] = (
                 f"{', '.join(others)} cannot be honoured; the switches are {', '.join(_SWITCHES.values())}."
             )
@@ -53,8 +54,10 @@ class OrtTransformersOptimization(Pass):
         graphs = []
         for graph in model.manifest.graphs:
             onnx_model = read_onnx(model, graph)
-            context.notes[graph.role] = counts = fuse(onnx_model, kinds)
-            if "attention" in counts and (left := count_unfused_attention(onnx_model)):
+            counts = fuse(onnx_model, kinds)
+            context.notes[graph.role] = counts
+            left = count_unfused_attention(onnx_model) if "attention" in counts else 0
+            if left:
                 context.warnings.append(f"{left} attention blocks in {graph.file} have a form that cannot be fused.")
             fused = _to_float16(onnx_model) if self.float16 else onnx_model
             graphs.append(save_onnx(fused, context.output, graph.role, like=graph))

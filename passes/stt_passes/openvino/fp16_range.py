@@ -22,9 +22,13 @@ def largest_activation(model: Model, context: PassContext) -> Peak:
 
 
 def _with_peaks(model: Model, graph: Graph) -> tuple[Any, Sequence[str], Sequence[Peak]]:
-    read, varying, values, peaks = read_openvino(model, graph), set[str](), [], []
+    read = read_openvino(model, graph)
+    varying = set[str]()
+    values = []
+    peaks = []
     for node in read.get_ordered_ops():
-        kind, sources = node.get_type_name(), (port.get_node().get_name() for port in node.input_values())
+        kind = node.get_type_name()
+        sources = (port.get_node().get_name() for port in node.input_values())
         if kind == "Parameter" or varying.intersection(sources):
             varying.add(node.get_name())
             if kind in (*_WATCHED, _NORMALISATION) and node.get_output_element_type(0).is_real():

@@ -5,7 +5,9 @@ from pydantic import Field
 
 from stt_workflows.plugin import Graph, Model, NpuCompiler, Pass, PassContext, WorkError, track, usable_cores
 
-_MEMORY_BASE_MIB, _MEMORY_PER_SIZE, _MOST_AT_ONCE = 1000, 10, 8
+_MEMORY_BASE_MIB = 1000
+_MEMORY_PER_SIZE = 10
+_MOST_AT_ONCE = 8
 
 
 class OpenVINONpuCompile(Pass):
@@ -34,7 +36,8 @@ class OpenVINONpuCompile(Pass):
 
     def run(self, model: Model, context: PassContext) -> Model:
         _check_fp16_range(model, context)  # first, since compiling takes minutes
-        if compiler := NpuCompiler.find():
+        compiler = NpuCompiler.find()
+        if compiler:
             model, rows = self._compile(compiler, model, context)
             context.notes["compiler"] = compiler.description
         else:
@@ -56,7 +59,8 @@ class OpenVINONpuCompile(Pass):
 
         kept = sorted(model.manifest.graphs, key=bucket)
         smallest = min(filter(None, map(bucket, kept)), default=0)
-        jobs, rows = [(graph, platform) for graph in kept for platform in self._platforms()], []
+        jobs = [(graph, platform) for graph in kept for platform in self._platforms()]
+        rows = []
 
         def compiled(graph: Graph, platform: str) -> Any:
             files = [model.path(name) for name in (graph.file, graph.weights) if name]

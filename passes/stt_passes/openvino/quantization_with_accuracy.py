@@ -36,7 +36,8 @@ class OpenVINOQuantizationWithAccuracy(OpenVINOQuantization):
         from stt_passes.openvino.wer_validator import WerValidator
 
         assert context.data is not None
-        recordings, limit = context.data.recordings[: self.subset_size], self.max_disagreement
+        recordings = context.data.recordings[: self.subset_size]
+        limit = self.max_disagreement
         if limit is None and any(recording.reference is None for recording in recordings):
             limit = _DEFAULT_DISAGREEMENT
             context.warnings.append(

@@ -26,14 +26,16 @@ def restore_sensitive_layers(model: Any, original: Any, feeds: Sequence[Feeds], 
     sensitivities = _sensitivities(model, shortest[len(feeds) // 4 :][:_PROBES])
     sizes = np.array([max(1, sum(map(_weight_count, _layers_behind(node)))) for node in quantisers])
     originals = {node.get_friendly_name(): node for node in original.get_ops()}
-    left, restored = share * sizes.sum(), []
+    left = share * sizes.sum()
+    restored = []
     stays = np.ones(len(quantisers), bool)
     for index in np.argsort(-sensitivities / sizes, kind="stable"):
         is_outlier = (
             sensitivities[index] / sizes[index] > _OUTLIER_RATIO * sensitivities[stays].sum() / sizes[stays].sum()
         )
         if is_outlier and sizes[index] <= left:
-            left, stays[index] = left - sizes[index], False
+            left = left - sizes[index]
+            stays[index] = False
             restored += _restore(quantisers[index], originals)
     model.validate_nodes_and_infer_types()
     return restored
@@ -73,7 +75,8 @@ def _layers_behind(node: Any) -> list[Any]:
     for port in node.output(0).get_target_inputs():
         reader = port.get_node()
         if reader.get_type_name() in ("MatMul", "Convolution", "GroupConvolution"):
-            layers += [reader] * _is_constant(reader.input_value(1))
+            if _is_constant(reader.input_value(1)):
+                layers.append(reader)
         elif reader.get_type_name() in _RESHAPING:
             layers += _layers_behind(reader)
     return layers
@@ -90,7 +93,8 @@ def _sensitivities(model: Any, feeds: Sequence[Feeds]) -> Any:
     switches = ops.parameter([len(quantisers)], ov.Type.f32)
     switches.output(0).get_tensor().set_names({_SWITCHES})
     for index, node in enumerate(quantisers):
-        readers, exact = node.output(0).get_target_inputs(), node.input_value(0)
+        readers = node.output(0).get_target_inputs()
+        exact = node.input_value(0)
         rounding = ops.multiply(ops.subtract(node, exact), ops.gather(switches, index, 0))
         blended = ops.add(exact, rounding).output(0)
         for reader in readers:

@@ -41,7 +41,8 @@ class WerValidator:
 
 class _TrialSession(Session):
     def __init__(self, compiled: Any) -> None:
-        self._compiled, self.output_names = compiled, [port.any_name for port in compiled.outputs]
+        self._compiled = compiled
+        self.output_names = [port.any_name for port in compiled.outputs]
 
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
         results = self._compiled(dict(feeds))

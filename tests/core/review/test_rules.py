@@ -8,7 +8,10 @@ import pytest
 import srt
 
 from helpers import RATE, STORED, silence
+from stt_workflows.cutting.chunk import whole_chunk
 from stt_workflows.cutting.silero.network import Silero
+from stt_workflows.hearing.words import text_of, words_of
+from stt_workflows.plugin import Request, Segment, Word
 from stt_workflows.review.common_words import is_other_than, written_language
 from stt_workflows.review.loops import compression_ratio
 from stt_workflows.writers.formats import renderer_for
@@ -92,6 +95,81 @@ def test_the_rest_of_a_long_number_is_no_gap(toy):
 
     heard = mishear(toy, as_digits)
     assert (toy.transcribe(SPEECH).notices, len(heard)) == ((), 1)
+
+
+def test_a_number_hides_no_sentence_that_is_skipped_after_it(toy):
+    samples = np.concatenate([tones("red green", 0), silence(0.2), tones("blue black white red green", 0), silence(1)])
+
+    def skipping_after_digits(chunk, words, request):
+        return [words[0], dataclasses.replace(words[1], text="1999")] if chunk.start == 0 else words
+
+    mishear(toy, skipping_after_digits)
+    assert toy.transcribe(samples).text == "red 1999 blue black white red green"
+
+
+def test_a_skipped_word_comes_back_even_if_the_next_word_is_the_same(toy):
+    samples = np.concatenate([tones("red green", 0.04), silence(0.7), tones("blue blue", 0)[:6400], silence(0.7)])
+    samples = np.concatenate([samples, tones("blue white", 0.04)])
+    mishear(toy, lambda chunk, words, request: words[:2] + words[3:] if len(words) == 5 else words)
+    assert toy.transcribe(samples).text == "red green blue blue white"
+
+
+def test_a_retry_that_loops_does_not_replace_sound_text(toy):
+    toy.thresholds = dataclasses.replace(toy.thresholds, careful_confidence=0.8)
+    toy.has_careful_search = lambda request: True
+    loop = "one two " * 30
+    script(toy, lambda chunk, request: (loop, 0.99) if request.effort == "careful" else ("this is what we said", 0.78))
+    transcript = toy.transcribe(tones("red green blue black white", 0))
+    assert (transcript.text, transcript.notices) == ("this is what we said", ())
+
+
+@pytest.mark.parametrize(("with_prompt", "notices"), [("", []), ("Acme Widgets", ["prompt_leak"])])
+def test_only_a_repeated_prompt_is_called_a_leak(toy, with_prompt, notices):
+    toy.accept = lambda request: request
+    script(toy, lambda chunk, request: (with_prompt if request.prompt else "this is what we said", 0.9))
+    transcript = toy.transcribe(tones("red green blue black white", 0), prompt="Acme Widgets")
+    assert (transcript.text, kinds(transcript)) == ("this is what we said", notices)
+
+
+def test_doubtful_speech_without_words_is_noted(toy, monkeypatch):
+    monkeypatch.setattr(Silero, "probabilities", lambda _, frames: np.full(len(frames), 0.4, np.float32))
+    script(toy, lambda chunk, request: ("", None))
+    assert kinds(toy.transcribe(tones(TEXT))) == ["not_speech"]
+
+
+def test_a_family_without_word_times_repeats_no_caption(toy):
+    make_decoder = toy.decoder
+
+    def untimed(request):
+        decoder = make_decoder(request)
+        feed = decoder.feed
+        decoder.feed = lambda chunks: [
+            Segment(chunk.span.start, chunk.span.end, segment.text)
+            for chunk in chunks
+            for segment in filter(None, feed([chunk]))
+        ]
+        return decoder
+
+    toy.decoder = untimed
+    assert [caption.text for caption in toy.listen([SPEECH]) if caption.final] == SENTENCES
+
+
+@pytest.mark.parametrize(
+    ("text", "timed"),
+    [("Hello, world. How are you?", "hello world how are you"), ("我用 Python 写的。", "我 用 Python 写 的。")],
+)
+def test_a_familys_text_keeps_its_spaces_and_punctuation(text, timed):
+    words = tuple(Word(index, index + 1, word) for index, word in enumerate(timed.split()))
+    assert text_of(words_of(Segment(0, 5, text, words=words), whole_chunk(silence(5)), Request())) == text
+
+
+def test_a_sentence_that_is_given_no_time_is_kept(toy):
+    def with_an_instant(chunk, words, request):
+        last = dataclasses.replace(words[-1], text="end.")
+        return [*words[:-1], last, Word(chunk.span.end, chunk.span.end, "Да.")]
+
+    mishear(toy, with_an_instant)
+    assert toy.transcribe(tones("red green blue", 0), language="en").text == "red green end. Да."
 
 
 def test_a_word_that_a_gaps_neighbour_has_is_not_doubled(toy):
@@ -189,6 +267,7 @@ def test_unsure_gibberish_is_named_as_a_language_that_the_model_may_not_know(toy
         ("Für die Aussicht sollten Sie die Insel verlassen und mit der Fähre fahren.", "en", True),
         ("Wir sehen heute The Lord of the Rings, und das ist nicht neu.", "de", False),
         ("Откройте Windows и нажмите Enter.", "ru", False),
+        ("No, as long as we do.", "en", False),
         ("Okay.", "fr", False),
         ("1, 2, 3.", "ru", False),
         ("This is the end of it.", "xx", False),

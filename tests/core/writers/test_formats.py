@@ -95,6 +95,12 @@ def test_two_speakers_never_share_a_cue():
     assert [text for _, _, text in cues] == ["Channel 1: Yes.", "Channel 2: Good."]
 
 
+def test_a_speakers_label_counts_in_the_width_of_a_cue():
+    text = "We should really have a look at the numbers before the meeting on Thursday."
+    for cue in srt.parse(rendered("srt", Segment(0, 5, text, channel=0))):
+        assert len(cue.content.splitlines()) <= 2
+
+
 def test_no_cue_ends_with_an_abbreviation():
     text = "The court has at last come to a decision in Smith vs. Jones and everyone was glad of it"
     assert not any(cue.endswith("vs.") for _, _, cue in cues_of(Segment(0, 6, text)))

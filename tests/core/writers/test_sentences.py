@@ -31,7 +31,7 @@ def texts(*batches, **options):
 @pytest.mark.parametrize(
     "sentences",
     [
-        ["Yes.", "No.", "Ask Tom?", '"So he said."', "In 1984.", "¿Qué?"],
+        ["Yes.", "No.", "Ask Tom?", '"So he said."', "In 1984.", "So do I.", "¿Qué?"],
         ["Mr. Li, Prof. Day and J. R. Hall of the U.S. Navy, etc. and so on.", "It is Smith vs. Jones."],
         ["Am 3. Mai.", "Нет.", "Τι είναι;", "Un été; Paris.", "वह आया।", '"Why?" he asked.'],
     ],

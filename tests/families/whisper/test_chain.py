@@ -18,7 +18,7 @@ def test_in_f32_and_unfolded_the_static_model_gives_transformers_tokens(tmp_path
     model = stt_workflows.load(package)
     for clip, beams in zip(clips, (1, 1, 3), strict=False):
         samples = read_audio(clip.audio)
-        options = model.decoding_options(Request("en", "transcribe", beams=beams))("en")
+        options = model.decoding_options(Request("en", "transcribe", beams=beams))
         (found,) = model.generate([whole(samples)], options)
         assert list(found.tokens) == whisper_tokens(samples, language="en", num_beams=beams)
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).with_name("source") / "kernels.c"
 _SYSTEMS = {"linux": "so", "windows": "dll"}
-_AVX2, _AVX512 = "baseline+avx2+fma", "baseline+avx512f+avx512bw+avx512dq+avx512vl+fma"
+_AVX2 = "baseline+avx2+fma"
+_AVX512 = "baseline+avx512f+avx512bw+avx512dq+avx512vl+fma"
 _FEATURES = {
     "x86_64": {
         "plain": "baseline",

@@ -63,7 +63,8 @@ class QnnBackend(OnnxRuntimeBackend):
     @classmethod
     def npu_tools(cls) -> Sequence[str]:
         found = provider.description() or f"not available. {HOW_TO_GET}"
-        emulator = f"not available. {obstacle}" if (obstacle := cls.emulator_obstacle()) else found
+        obstacle = cls.emulator_obstacle()
+        emulator = f"not available. {obstacle}" if obstacle else found
         return [f"Qualcomm's NPU compiler: {found}", f"Qualcomm's NPU emulator: {emulator}"]
 
     @classmethod
@@ -118,7 +119,8 @@ class QnnBackend(OnnxRuntimeBackend):
         if not self._is_shared(graph, chip):
             return self._on_npu(files, None)
         with _shared_lock:
-            if (key := self.model.path(files[0]).read_bytes()) not in _shared_sessions:
+            key = self.model.path(files[0]).read_bytes()
+            if key not in _shared_sessions:
                 _shared_sessions[key] = self._on_npu(files, None, is_shared=True)
             return _shared_sessions[key]
 
@@ -136,9 +138,11 @@ class QnnBackend(OnnxRuntimeBackend):
     def _name_provider(self, provider: str) -> None:
         super()._name_provider(provider)
         if self.placement.is_emulated:
-            self.placement.runtime, self.placement.is_on_cpu = f"{self.name}, Qualcomm's emulator", True
+            self.placement.runtime = f"{self.name}, Qualcomm's emulator"
+            self.placement.is_on_cpu = True
 
     def _usable(self, device: Device) -> list[str]:
         if device != "npu":
             return super()._usable(device)
-        return [QNN] * bool(provider.has_emulator() if self.placement.is_emulated else provider.npus())
+        is_there = provider.has_emulator() if self.placement.is_emulated else provider.npus()
+        return [QNN] if is_there else []

@@ -33,7 +33,9 @@ def find_columns(names: Iterable[str], source: DataSource) -> dict[str, str]:
     found = time_columns(present.values())
     for role, usual in _USUAL_NAMES.items():
         chosen = getattr(source, f"{role}_col", None)
-        if match := next((name for name in ([plain(chosen)] if chosen else usual.split()) if name in present), None):
+        candidates = [plain(chosen)] if chosen else usual.split()
+        match = next((name for name in candidates if name in present), None)
+        if match:
             found[role] = present[match]
     if "text" not in found and not source.text_col:  # as in "Transcript (EN)"
         alike = [name for key, name in present.items() if re.match(r"(transcript|text|sentence)[a-z]*_\(", key)]
@@ -44,7 +46,8 @@ def find_columns(names: Iterable[str], source: DataSource) -> dict[str, str]:
 def require_columns(names: list[str], source: DataSource, place: str) -> dict[str, str]:
     columns = find_columns(names, source)
     for role in ("audio", "text", "language", "speaker"):
-        if (chosen := getattr(source, f"{role}_col")) and role not in columns:
+        chosen = getattr(source, f"{role}_col")
+        if chosen and role not in columns:
             raise InputError(f'{place}: there is no column "{chosen}". {suggest(chosen, names)}')
     if "audio" not in columns:
         raise InputError(
@@ -67,8 +70,10 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         name = getattr(audio, "name", place)
     else:
         raise InputError(f'{place}: "{columns["audio"]}" should be the path of an audio file. Fill it in.')
-    text, text_file = values.get("text"), None
-    if text is None and (named := _label(values.get("text_file"))):
+    text = values.get("text")
+    text_file = None
+    named = _label(values.get("text_file"))
+    if text is None and named:
         text_file = _audio_path(folder, named.replace("\\", "/"))
         text = " ".join(read_text(text_file, limit_mib=16).split())
     if isinstance(text, dict | list | bool):

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count, islice, repeat, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path, PurePath
 
 from stt_workflows.building.datasets.columns import plain
@@ -62,8 +62,10 @@ class Dataset:
         if purpose == "evaluation":
             _check_for_missed_cuts(recordings)
         recordings = _without_absolute_names(recordings)
-        origin, group_by = " and ".join(map(_short_name, source.names)), _columns_to_group_by(recordings, source)
-        hashes, files = _check_and_hash(name, recordings), _files_read(recordings, source)
+        origin = " and ".join(map(_short_name, source.names))
+        group_by = _columns_to_group_by(recordings, source)
+        hashes = _check_and_hash(name, recordings)
+        files = _files_read(recordings, source)
         if purpose == "evaluation":
             recordings, of_references = without_false_references(recordings)
             notices += of_references
@@ -83,9 +85,11 @@ class Dataset:
 
     def _reference_warnings(self) -> list[str]:
         if not self.has_references:
-            remedy = " If a column holds them, name it as text_col." * any(each.is_row for each in self.recordings)
+            has_rows = any(each.is_row for each in self.recordings)
+            remedy = " If a column holds them, name it as text_col." if has_rows else ""
             return [f'The data set "{self.name}" has no references, so accuracy can only be estimated.{remedy}']
-        if without := [each.name for each in self.recordings if each.reference is None]:
+        without = [each.name for each in self.recordings if each.reference is None]
+        if without:
             return [
                 f'In the data set "{self.name}", {len(without):,} of the {len(self.recordings):,} recordings have no '
                 f"reference, such as {without[0]}. The error rate is measured on the others."
@@ -121,9 +125,8 @@ class Dataset:
 def _check_options(source: DataSource, recordings: list[Recording]) -> Iterator[str]:
     """Refuses one that would seem to choose other data. Yields a warning for one that changes or means less."""
     columns = (f"{role}_col" for role in ("audio", "text", "language", "speaker"))
-    if (column := next((each for each in columns if getattr(source, each)), None)) and not any(
-        each.is_row for each in recordings
-    ):
+    column = next((each for each in columns if getattr(source, each)), None)
+    if column and not any(each.is_row for each in recordings):
         if not source.columns_are_optional:
             raise InputError(
                 f"{', '.join(source.names)}: {column} names a column, and this layout has none. Leave it out."
@@ -133,11 +136,14 @@ def _check_options(source: DataSource, recordings: list[Recording]) -> Iterator[
         yield "seed has no effect without a limit, so every recording is taken."
     if source.function != "load" and not source.user_script:
         yield "function has no effect without a user_script."
-    if not source.split and "train" in (splits := splits_among(recordings)) and len(splits) > 1:
+    splits = splits_among(recordings)
+    if not source.split and "train" in splits and len(splits) > 1:
         yield f"{' and '.join(sorted(splits))} are pooled. Set split, as with --split, to take one."
     if source.language:
-        language, overruled = language_code(source.language), _overruled_languages(recordings)
-        if others := sorted(filter(None, overruled - {language})):
+        language = language_code(source.language)
+        overruled = _overruled_languages(recordings)
+        others = sorted(filter(None, overruled - {language}))
+        if others:
             yield f'"{language}" takes the place of the language that it states: {", ".join(others[:5])}.'
         elif not overruled:
             yield "language has no effect, since its recordings state several."
@@ -146,7 +152,9 @@ def _check_options(source: DataSource, recordings: list[Recording]) -> Iterator[
 def _overruled_languages(recordings: list[Recording]) -> set[str | None]:
     """In a set of several languages, the labels that name one are kept."""
     stated = {each.language for each in recordings}
-    return stated if len(stated) == 1 else {label for label in stated if not (label and is_known(label))}
+    if len(stated) == 1:
+        return stated
+    return {label for label in stated if not label or not is_known(label)}
 
 
 def _in_language(recordings: list[Recording], language: str) -> list[Recording]:
@@ -180,12 +188,14 @@ def _columns_to_group_by(recordings: list[Recording], source: DataSource) -> tup
         for column, label in recording.columns.items():
             values.setdefault(column, set()).add(label)
     asked = [plain(column) for column in source.group_by if plain(column) not in ("language", "speaker")]
-    if missing := [column for column in asked if column not in values]:
+    missing = [column for column in asked if column not in values]
+    if missing:
         raise InputError(
             f'{", ".join(source.names)}: there is no column "{missing[0]}" to group by. {suggest(missing[0], values)}'
         )
     most = min(_MOST_GROUPS, len(recordings) // 2)
-    return tuple(dict.fromkeys([*asked, *(column for column, labels in values.items() if 1 < len(labels) <= most)]))
+    with_few_labels = [column for column, labels in values.items() if 1 < len(labels) <= most]
+    return tuple(dict.fromkeys([*asked, *with_few_labels]))
 
 
 def _check_for_missed_cuts(recordings: list[Recording]) -> None:
@@ -214,12 +224,15 @@ def _without_shared_folders(names: list[str]) -> list[str]:
     """Absolute ones keep only as many folders as tell them apart."""
     absolute = {name: name.split("/")[1:] for name in names if re.match(r"/|~/|[A-Za-z]:/", name)}
     distinct = set(map(tuple, absolute.values()))
-    kept = next(depth for depth in count(1) if len({parts[-depth:] for parts in distinct}) == len(distinct))
+    kept = 1  # the fewest last parts of the paths that tell them all apart
+    while len({parts[-kept:] for parts in distinct}) < len(distinct):
+        kept += 1
     return ["/".join(absolute[name][-kept:]) if name in absolute else name for name in names]
 
 
 def _check_and_hash(name: str, recordings: list[Recording]) -> tuple[str, ...]:
-    hashes, problems = [], []
+    hashes = []
+    problems = []
     file_hashes: dict[object, str] = {}
     for recording in track(recordings, f"Checking {name}", "file"):
         try:
@@ -230,7 +243,9 @@ def _check_and_hash(name: str, recordings: list[Recording]) -> tuple[str, ...]:
             continue
         if recording.audio not in file_hashes:
             file_hashes[recording.audio] = recording.hash_audio()
-        part = [recording.offset_s, recording.duration_s, *[recording.channel] * (recording.channel is not None)]
+        part = [recording.offset_s, recording.duration_s]
+        if recording.channel is not None:
+            part.append(recording.channel)
         hashes.append(hash_json([file_hashes[recording.audio], *part]))
     if problems:
         more = [f"... and {len(problems) - _PROBLEMS_SHOWN} more."] if len(problems) > _PROBLEMS_SHOWN else []

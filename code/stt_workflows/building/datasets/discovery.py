@@ -23,6 +23,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv")
 _INDEX_FILES = ("manifest.jsonl", "manifest.json", "metadata.jsonl", "metadata.csv", "manifest.csv", "manifest.tsv")
 _COMMON_VOICE_FILES = ("test.tsv", "validated.tsv")
 _SAMPLE_SPLITS = ("calibration", "evaluation")
+_HUB_TABLE_SUFFIXES = (".parquet", ".arrow", ".csv", ".tsv", ".jsonl")
 
 
 def read_recordings(name: str, source: DataSource, purpose: str) -> Iterator[Recording]:
@@ -76,14 +77,18 @@ def _read_file(path: Path, source: DataSource) -> Iterator[Recording]:
 
 
 def _read_folder(folder: Path, source: DataSource) -> Iterable[Recording]:
-    if isinstance(declared := hub_folder.declared_files(folder, source.subset, source.split), list):
+    declared = hub_folder.declared_files(folder, source.subset, source.split)
+    if isinstance(declared, list):
         return _read_declared(folder, declared, source)
     if declared:  # the card says only where the subset lies
-        folder, source = declared, source.changed(subset=None)
-    names = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file() and path.name[0] != "."}
+        folder = declared
+        source = source.changed(subset=None)
+    visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+    names = {path.name.lower(): path for path in visible if path.is_file()}
     lists = [path for name, path in names.items() if re.search(r"\.(csv|tsv|jsonl)$|manifest.*\.json$", name)]
     by_stem = {path.stem: path for name, path in names.items() if path in lists or name.endswith(".json")}
-    if source.split and (name := named_after(source.split, by_stem)):
+    name = source.split and named_after(source.split, by_stem)
+    if name:
         return _read_list(by_stem[name], source.changed(split=None))
     indexes = _INDEX_FILES + (() if source.split else _COMMON_VOICE_FILES)
     index = next((names[name] for name in indexes if name in names), None)
@@ -108,7 +113,8 @@ def _read_folder(folder: Path, source: DataSource) -> Iterable[Recording]:
         return _read_folder(inner[split], source.changed(split=None))
     if source.subset and inner and not is_that_part(folder, "subset", source.subset):
         raise InputError(f'{folder}: it has no subset "{source.subset}". {suggest(source.subset, inner)}')
-    if chosen := hub_folder.saved_files(folder, source.split) or hub_folder.parquet_files(folder, source.split):
+    chosen = hub_folder.saved_files(folder, source.split) or hub_folder.parquet_files(folder, source.split)
+    if chosen:
         rows = (recording for path in chosen.files for recording in _read_file(path, source))
         return selected(rows, source.changed(split=None) if chosen.are_the_split else source, folder)
     if source.split and (inner or len(lists) > 1) and not is_that_part(folder, "split", source.split):
@@ -125,8 +131,9 @@ def _read_declared(folder: Path, files: list[Path], source: DataSource) -> Itera
     if indexes:
         wanted = set(audio)
         yield from (each for index in indexes for each in _read_file(index, source) if each.audio in wanted)
-    elif lists := [path for path in files if path.suffix.lower() in (".parquet", ".arrow", ".csv", ".tsv", ".jsonl")]:
-        yield from (each for path in lists for each in _read_file(path, source))
+    elif any(path.suffix.lower() in _HUB_TABLE_SUFFIXES for path in files):
+        tables = [path for path in files if path.suffix.lower() in _HUB_TABLE_SUFFIXES]
+        yield from (each for path in tables for each in _read_file(path, source))
     elif audio:
         yield from folders.read_audio_folder(folder, audio)
     else:
@@ -137,19 +144,22 @@ def _read_unindexed(folder: Path, source: DataSource, lists: list[Path]) -> Iter
     """References come from .txt files, else from a list nearby, else from STM files, and last from subtitles."""
     if (folder / "wav.scp").is_file():
         return read_kaldi(folder)
-    if transcripts := sorted(folder.rglob("*.trans.txt")):
+    transcripts = sorted(folder.rglob("*.trans.txt"))
+    if transcripts:
         return folders.read_librispeech(folder, transcripts)
     audio = audio_files(folder)
     recordings = list(folders.read_audio_folder(folder, audio, [".txt"]))
     if any(recording.reference is not None for recording in recordings):
         return folders.read_audio_folder(folder, audio)
     nested = [path for name in _INDEX_FILES + _COMMON_VOICE_FILES[:1] for path in sorted(folder.glob(f"*/{name}"))]
-    if len(candidates := lists or nested) > 1:
+    candidates = lists or nested
+    if len(candidates) > 1:
         listed = ", ".join(path.relative_to(folder).as_posix() for path in candidates)
         raise InputError(f"{folder}: it holds several lists of recordings ({listed}). Give the path of one.")
     if candidates:
         return _read_file(candidates[0], source)
-    if segments := files_with(folder, {".stm"}):
+    segments = files_with(folder, {".stm"})
+    if segments:
         return _read_stm_files(folder, segments)
     return folders.read_audio_folder(folder, audio)
 

@@ -10,7 +10,8 @@ from stt_workflows.cutting.speech_detector import FRAME, SpeechDetector
 from stt_workflows.transcript.notices import Notices
 from stt_workflows.writers.finished_work import FinishedWork
 
-_CLEAR_SPEECH, _SHORTEST_SPEECH_S = 0.9, 1
+_CLEAR_SPEECH = 0.9
+_SHORTEST_SPEECH_S = 1
 
 
 def without_false_references(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
@@ -47,11 +48,14 @@ def drafts_notice(drafts: Sequence[Recording]) -> str:
 
 
 def _named(recordings: Sequence[Recording]) -> str:
-    return recordings[0].name + f" and {len(recordings) - 1:,} more" * (len(recordings) > 1)
+    if len(recordings) == 1:
+        return recordings[0].name
+    return f"{recordings[0].name} and {len(recordings) - 1:,} more"
 
 
 def _holds_speech(recording: Recording) -> bool:
-    detector, frames = SpeechDetector(), 0
+    detector = SpeechDetector()
+    frames = 0
     for block in recording.blocks(notices=Notices(is_quiet=True)):
         frames += int((detector.feed(block) > _CLEAR_SPEECH).sum())
         if frames * FRAME >= _SHORTEST_SPEECH_S * RATE:

@@ -20,8 +20,10 @@ def read_audio_folder(
 ) -> Iterator[Recording]:
     references = functools.cache(_references_in)
     for path in files:
-        name, beside = path.relative_to(folder).as_posix(), references(path.parent)
-        found = [own for suffix in suffixes for key in (path.stem, path.name) if (own := beside.get((key, suffix)))]
+        name = path.relative_to(folder).as_posix()
+        beside = references(path.parent)
+        keys = [(stem, suffix) for suffix in suffixes for stem in (path.stem, path.name)]
+        found = [beside[key] for key in keys if beside.get(key)]
         if not found:
             yield Recording(name, str(folder), path)
             continue
@@ -44,9 +46,11 @@ def _references_in(folder: Path) -> dict[tuple[str, str], list[Path]]:
     exact: dict[tuple[str, str], list[Path]] = {}
     tagged: dict[tuple[str, str], list[Path]] = {}
     for path in sorted(folder.iterdir()):
-        if (suffix := path.suffix.lower()) in REFERENCE_SUFFIXES:
+        suffix = path.suffix.lower()
+        if suffix in REFERENCE_SUFFIXES:
             exact.setdefault((path.stem, suffix), []).append(path)
-            if suffix != ".txt" and (named := re.fullmatch(r"(.+)\.[a-z]{2,3}([-_][A-Za-z]+)?", path.stem)):
+            named = re.fullmatch(r"(.+)\.[a-z]{2,3}([-_][A-Za-z]+)?", path.stem)  # as in talk.en-US.srt
+            if named and suffix != ".txt":
                 tagged.setdefault((named[1], suffix), []).append(path)
     return tagged | exact
 
@@ -64,7 +68,8 @@ def keyed_lines(path: Path) -> dict[str, tuple[str, str]]:
     """For each line's first word: the line's place, and the rest of it."""
     found: dict[str, tuple[str, str]] = {}
     for number, line in enumerate(read_text(path, MAX_MANIFEST_MIB).split("\n"), 1):
-        if parts := line.strip().split(maxsplit=1):
+        parts = line.strip().split(maxsplit=1)
+        if parts:
             if parts[0] in found:
                 raise InputError(f'{path}, line {number}: "{parts[0]}" is listed twice. Keep one.')
             found[parts[0]] = (f"{path}, line {number}", "".join(parts[1:]))

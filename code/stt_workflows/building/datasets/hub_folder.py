@@ -27,16 +27,19 @@ def declared_files(folder: Path, subset: str | None, split: str | None) -> list[
     configs = {str(each.get("config_name", _DEFAULT)): each for each in _card_configs(folder)}
     if not configs:
         return None
-    default = next((name for name, each in configs.items() if str(each.get("default")).lower() == "true"), _DEFAULT)
+    marked = [name for name, each in configs.items() if str(each.get("default")).lower() == "true"]
+    default = marked[0] if marked else _DEFAULT
     config = configs[chosen_part(folder, "subset", subset, list(configs), default)]
-    base, patterns = str(config.get("data_dir") or ""), _patterns_by_split(config.get("data_files"))
+    base = str(config.get("data_dir") or "")
+    patterns = _patterns_by_split(config.get("data_files"))
     own = patterns[chosen_part(folder, "split", split, list(patterns), "test")] if patterns else []
     if any(Path(pattern).is_absolute() or ".." in Path(pattern).parts for pattern in (base, *own)):
         raise InputError(f"{folder / 'README.md'}, at configs: a path leaves the folder. Correct it.")
     if not own and (folder / base).is_dir():
         return folder / base
     found = (path for each in own for path in (folder / base).glob(re.sub(r"\*\*(?!/)", "**/*", each)))
-    if not (files := sorted({path for path in found if path.is_file() and not _is_hidden(path.relative_to(folder))})):
+    files = sorted({path for path in found if path.is_file() and not _is_hidden(path.relative_to(folder))})
+    if not files:
         raise InputError(f"{folder}: its README.md names {', '.join(own) or base}, which is not there. Download it.")
     return files
 
@@ -58,11 +61,15 @@ def parquet_files(folder: Path, split: str | None) -> Chosen | None:
     """Without a card, the names tell: as in de/test-00000-of-00002.parquet, test.clean/0000.parquet or dev.parquet."""
     by_split: dict[str, dict[str, list[Path]]] = {}
     for path in sorted(folder.rglob("*.parquet")):
-        if not _is_hidden(relative := path.relative_to(folder)):
+        relative = path.relative_to(folder)
+        if not _is_hidden(relative):
             name, subset = _split_and_subset(relative)
             by_split.setdefault(name, {}).setdefault(subset, []).append(path)
-    if not (names := [name for name in by_split if name]):
-        return Chosen([path for own in by_split[""].values() for path in own], False) if by_split else None
+    names = [name for name in by_split if name]
+    if not names:
+        if not by_split:
+            return None
+        return Chosen([path for own in by_split[""].values() for path in own], False)
     subsets = {subset or _DEFAULT for name in names for subset in by_split[name]}
     chosen_part(folder, "subset", None, sorted(subsets), "")
     name = named_after(split or "test", names) or chosen_part(folder, "split", split, names, "test")
@@ -74,15 +81,20 @@ def _split_and_subset(path: Path) -> tuple[str, str]:
     for index, name in enumerate(folders):
         if usual_split(name):
             return name, "/".join(folders[:index])
-    shard, name = _SHARD.match(path.stem), re.sub(r"[-_.]?\d+$", "", path.stem)
-    return shard[1] if shard else name if usual_split(name) else "", "/".join(folders)
+    shard = _SHARD.match(path.stem)
+    name = re.sub(r"[-_.]?\d+$", "", path.stem)
+    if shard:
+        return shard[1], "/".join(folders)
+    return name if usual_split(name) else "", "/".join(folders)
 
 
 def _patterns_by_split(listed: Any) -> dict[str, list[str]]:
     if isinstance(listed, dict) and "path" not in listed:
         listed = [{"split": name, "path": paths} for name, paths in listed.items()]
     patterns: dict[str, list[str]] = {}
-    for entry in listed if isinstance(listed, list) else [listed] * bool(listed):
+    if not isinstance(listed, list):
+        listed = [listed] if listed else []
+    for entry in listed:
         name, paths = (entry.get("split"), entry.get("path")) if isinstance(entry, dict) else ("train", entry)
         patterns.setdefault(str(name), []).extend(map(str, paths if isinstance(paths, list) else [paths]))
     return patterns
@@ -93,7 +105,8 @@ def _is_hidden(path: Path) -> bool:
 
 
 def chosen_part(folder: Path | str, kind: str, asked: str | None, names: Sequence[str], default: str) -> str:
-    if asked and (found := matching(asked, names)):
+    found = matching(asked, names) if asked else None
+    if found:
         return found
     if asked:
         raise InputError(f'{folder}: it has no {kind} "{asked}". {suggest(asked, names)}')

@@ -48,11 +48,14 @@ class _Columnar:
             if path.suffix.lower() == ".arrow":  # mapped, so that its batches cost no memory
                 self._file = pyarrow.memory_map(str(path))
                 stream = pyarrow.ipc.open_stream(self._file)
-                self.schema, self._batches = stream.schema, list(stream)
+                self.schema = stream.schema
+                self._batches = list(stream)
                 self.counts = [batch.num_rows for batch in self._batches]
             else:
-                self._file, self._batches = pyarrow.parquet.ParquetFile(path), []
-                self.schema, groups = self._file.schema_arrow, range(self._file.num_row_groups)
+                self._file = pyarrow.parquet.ParquetFile(path)
+                self._batches = []
+                self.schema = self._file.schema_arrow
+                groups = range(self._file.num_row_groups)
                 self.counts = [self._file.metadata.row_group(group).num_rows for group in groups]
         except (pyarrow.ArrowException, OSError) as error:
             kind = path.suffix[1:].title()
@@ -76,10 +79,12 @@ def read_columnar(path: Path, source: DataSource) -> Iterator[Recording]:
 
     with contextlib.closing(_Columnar(path)) as table:
         columns = require_columns(table.schema.names, source, str(path))
-        audio, classes = columns["audio"], _class_names(table.schema.metadata or {})
+        audio = columns["audio"]
+        classes = _class_names(table.schema.metadata or {})
         is_path = table.schema.field(audio).type in (pyarrow.string(), pyarrow.large_string())
         labels = [field.name for field in table.schema if _is_label(field.type)]
-        wanted = [name for name in dict.fromkeys([*columns.values(), *labels]) if is_path or name != audio]
+        named = dict.fromkeys([*columns.values(), *labels])
+        wanted = [name for name in named if is_path or name != audio]
         number = 0
         for group, count in enumerate(table.counts):
             rows: list[dict[str, Any]] = table.read(group, wanted).to_pylist() if wanted else [{}] * count

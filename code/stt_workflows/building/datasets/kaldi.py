@@ -52,9 +52,13 @@ def read_kaldi(folder: Path) -> Iterator[Recording]:
 def _segment(place: str, rest: str) -> tuple[str, float, float | None, int | None]:
     try:
         file_key, start, end, *more = rest.split()
-        start_s, end_s, channel = float(start), float(end), int(more[0]) if more else None
-        if start_s >= 0 and (end_s > start_s or end_s == -1) and len(more) < 2 and (channel or 0) >= 0:
-            return file_key, start_s, None if end_s == -1 else end_s - start_s, channel
+        start_s = float(start)
+        end_s = float(end)
+        channel = int(more[0]) if more else None
+        runs_to_the_end = end_s == -1
+        has_valid_times = start_s >= 0 and (end_s > start_s or runs_to_the_end)
+        if has_valid_times and len(more) < 2 and (channel or 0) >= 0:
+            return file_key, start_s, None if runs_to_the_end else end_s - start_s, channel
     except ValueError:
         pass
     raise InputError(
@@ -74,11 +78,14 @@ def _file_and_channel(place: str, entry: str) -> tuple[str, int | None]:
         program, *words = shlex.split(entry[:-1].replace("\\", "/"))
     except ValueError:
         raise refusal from None
-    program, names, channel = Path(program).stem, [], None
+    program = Path(program).stem
+    names = []
+    channel = None
     if program not in _HARMLESS:
         raise refusal
     while words:
-        word, value = words.pop(0), words[0] if words else ""
+        word = words.pop(0)
+        value = words[0] if words else ""
         if word == _CHANNEL_FROM_1.get(program) and re.fullmatch(r"[1-9]\d?", value):
             channel = int(words.pop(0)) - 1
         elif word == _TO_MONO.get(program) and value == "1":

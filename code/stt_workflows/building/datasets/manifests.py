@@ -30,10 +30,17 @@ def read_json_lines(path: Path, source: DataSource) -> Iterator[Recording]:
 
 def _json_rows(path: Path) -> Iterator[tuple[str, object]]:
     text = read_text(path, MAX_MANIFEST_MIB)
-    decoder, space = json.JSONDecoder(), re.compile(r"[\s\ufeff]*")
-    at, line, counted = 0, 1, 0
-    while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, at), at
+    decoder = json.JSONDecoder()
+    space = re.compile(r"[\s\ufeff]*")
+    at = 0
+    line = 1
+    counted = 0
+    while True:
+        at = space.match(text, at).end()  # type: ignore[union-attr]
+        if at == len(text):
+            return
+        line += text.count("\n", counted, at)
+        counted = at
         try:
             value, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
@@ -113,17 +120,18 @@ def _tab_rows(lines: list[str], first: int, width: int) -> Iterator[tuple[int, l
     """Common Voice leaves quotation marks bare, even unbalanced. A spreadsheet quotes cells, line breaks too."""
     index = 0
     while index < len(lines):
-        used, cells = 1, [_unquoted(cell.strip()) for cell in lines[index].split("\t")]
+        used = 1
+        cells = [_unquoted(cell.strip()) for cell in lines[index].split("\t")]
         if '"' in lines[index]:
             following = lines[index : index + _LINES_IN_A_CELL]
             reader = csv.reader(following, delimiter="\t", strict=True)
             with contextlib.suppress(csv.Error):
                 quoted = next(reader)
-                swallows_row = any(
-                    line.count("\t") >= width - 1 and len(cells) >= width for line in following[1 : reader.line_num]
-                )
+                swallowed = following[1 : reader.line_num]
+                swallows_row = len(cells) >= width and any(line.count("\t") >= width - 1 for line in swallowed)
                 if len(quoted) == width and not swallows_row:
-                    used, cells = reader.line_num, [cell.strip() for cell in quoted]
+                    used = reader.line_num
+                    cells = [cell.strip() for cell in quoted]
         yield first + index, cells
         index += used
 

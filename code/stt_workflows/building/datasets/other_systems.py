@@ -63,7 +63,8 @@ def _in_folder(folder: Path) -> Iterator[_Entry]:
     exact = set(taken)
     yield from taken.items()
     for key, file in taken.items():  # as in talk.en.srt
-        if (untagged := _key(_LANGUAGE_TAG.sub("", "/".join(key)))) not in exact:
+        untagged = _key(_LANGUAGE_TAG.sub("", "/".join(key)))
+        if untagged not in exact:
             yield untagged, file
 
 

@@ -44,7 +44,8 @@ class Recording:
         self, channel: int | None = None, track: int | None = None, notices: Notices | None = None
     ) -> Iterator[Samples]:
         try:
-            if self.channel and self.channel >= (count := channel_count(self._file(), track)):
+            count = channel_count(self._file(), track) if self.channel else 1
+            if self.channel and self.channel >= count:
                 raise InputError(f"it names channel {self.channel + 1}, and the audio has {count}. Correct the line.")
             yield from stream_audio(
                 self._file(),

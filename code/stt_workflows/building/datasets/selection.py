@@ -25,7 +25,9 @@ def is_that_part(path: Path, kind: str, value: str) -> bool:
     path = path.resolve()
     if kind == "subset":  # as in de/test/manifest.jsonl
         return bool(matching(value, [path.stem, *path.parts[-3 if path.is_file() else -2 :]]))
-    own = path.stem if path.is_file() and usual_split(path.stem) else (path.parent if path.is_file() else path).name
+    own = path.name
+    if path.is_file():
+        own = path.stem if usual_split(path.stem) else path.parent.name
     return bool(named_after(value, [own]) or matching(value, [path.stem]))
 
 
@@ -37,7 +39,9 @@ def splits_among(recordings: Iterable[Recording]) -> set[str]:
 
 def _part(listed: list[Recording], kind: str, value: str, path: Path) -> list[Recording]:
     labels = [_labels(each, kind) for each in listed]
-    if found := matching(value, names := {name for own in labels for name in own}):
+    names = {name for own in labels for name in own}
+    found = matching(value, names)
+    if found:
         return [each for each, own in zip(listed, labels, strict=True) if any(are_same(found, name) for name in own)]
     if any(kind in each.columns for each in listed):
         raise NoSuchPartError(f'{path}: no row has the {kind} "{value}". {suggest(value, names)}')

@@ -39,7 +39,8 @@ class Span:
 
 def time_columns(names: Iterable[str]) -> dict[str, str]:
     """The column for each of start, end and duration that has one, such as "begin_time" or "Start (ms)"."""
-    headings = {name: heading["name"] for name in names if (heading := _heading(name))}
+    matches = {name: _heading(name) for name in names}
+    headings = {name: heading["name"] for name, heading in matches.items() if heading}
     found = {}
     for role, usual in _NAMES.items():
         fitting = [name for wanted in usual for name, word in headings.items() if word == wanted]
@@ -83,7 +84,8 @@ def speechbrain_span(row: Mapping[str, Any], columns: Mapping[str, str], file: P
         return None
     if start == end:  # its way to say all of the file
         return Span()
-    return Span(start / rate, (end - start) / rate) if end > max(start, 2 * (file_s or 0) + 1) else None
+    is_too_late_for_seconds = end > max(start, 2 * (file_s or 0) + 1)
+    return Span(start / rate, (end - start) / rate) if is_too_late_for_seconds else None
 
 
 def _heading(name: str) -> re.Match[str] | None:

@@ -30,7 +30,8 @@ class SplitPart:
 
 def parts_of(split: str | None) -> Iterator[SplitPart]:
     for text in split.split("+") if split else ():
-        if not (found := _PART.fullmatch(text.strip())):
+        found = _PART.fullmatch(text.strip())
+        if not found:
             raise InputError(f'The split "{split}" cannot be read. Write it like test, test[:100] or dev+test[:10%].')
         yield SplitPart(*found.groups())
     if not split:
@@ -53,7 +54,7 @@ def matching(split: str, names: Iterable[str]) -> str | None:
 
 def named_after(split: str, names: Collection[str]) -> str | None:
     """Or else the only one that holds the split's name, as "test_manifest" does."""
-    holding = [name for name in names if (usual := usual_split(name)) and matching(split, [usual])]
+    holding = [name for name in names if matching(split, [usual_split(name) or ""])]
     return matching(split, names) or (holding[0] if len(holding) == 1 else None)
 
 
@@ -68,4 +69,6 @@ def _spelling(name: str) -> str:
 def _index(bound: str | None, count: int) -> int | None:
     if bound is None:
         return None
-    return round(int(bound[:-1]) * count / 100) if bound.endswith("%") else int(bound)
+    if bound.endswith("%"):
+        return round(int(bound[:-1]) * count / 100)
+    return int(bound)

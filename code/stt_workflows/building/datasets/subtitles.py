@@ -22,7 +22,9 @@ _CHANNELS = {"a": 0, "b": 1}
 
 def subtitle_text(path: Path) -> str:
     """A cue runs from its times to an empty line, or to the next cue where that line is missing."""
-    lines, said, is_in_cue = read_text(path, _MAX_MIB).split("\n"), [], False
+    lines = read_text(path, _MAX_MIB).split("\n")
+    said = []
+    is_in_cue = False
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if _TIMES.match(line) or not line.strip():
             is_in_cue = bool(line.strip()) or (is_in_cue and bool(line))  # WebVTT allows a line of only spaces
@@ -30,7 +32,9 @@ def subtitle_text(path: Path) -> str:
             said.append(html.unescape(_MARKUP.sub("", line)).strip())
     if any(_WORD_TIME.search(line) for line in lines):  # rolling captions show each line again in the next cues
         said = [line for line, _ in groupby(said)]
-    if not any(map(_TIMES.match, lines)) and any(line.strip() and not line.startswith("WEBVTT") for line in lines):
+    has_times = any(_TIMES.match(line) for line in lines)
+    has_text = any(line.strip() and not line.startswith("WEBVTT") for line in lines)
+    if has_text and not has_times:
         raise InputError(f"{path}: it has no line of times, such as 00:00:01,000 --> 00:00:02,500. Name it .txt.")
     return " ".join(" ".join(said).split())
 
@@ -51,10 +55,12 @@ def read_stm(folder: Path, lists: Sequence[Path], audio: Sequence[Path]) -> Iter
             if text.lower() == _UNSCORED:
                 continue
             found = by_name.get(name, [])
-            if len(found := [path for path in found if path.parent == stm.parent] or found) != 1:
+            found = [path for path in found if path.parent == stm.parent] or found
+            if len(found) != 1:
                 what = "several audio files are" if found else "no audio file is"
                 raise InputError(f'{place}: {what} called "{name}". Put just one in {folder}.')
-            if (path := found[0]) not in channels:
+            path = found[0]
+            if path not in channels:
                 channels[path] = channel_count(path)
             yield Recording(
                 f"{path.relative_to(folder).as_posix()}#t={start_s:g}",

@@ -87,8 +87,11 @@ class WrittenText:
     def characters(self, span: range) -> range:
         """Of the whole written words that hold these words."""
         start = next(gap for gap in range(max(0, span.start), -1, -1) if gap in self._gaps)
-        stop = next(gap for gap in range(min(span.stop, len(self.words)), len(self.words) + 1) if gap in self._gaps)
-        first, last = self._starts[self._gaps[start][1]], self._starts[self._gaps[stop][0]]
+        stop = min(span.stop, len(self.words))
+        while stop < len(self.words) and stop not in self._gaps:
+            stop += 1
+        first = self._starts[self._gaps[start][1]]
+        last = self._starts[self._gaps[stop][0]]
         return range(first, max(first, last))
 
     def quote(self, span: range) -> str:

@@ -38,7 +38,8 @@ class Evidence:
         return self.tally.rate + self.shift
 
     def interval(self, times: float = 1, tail: float = TAIL) -> Interval | None:
-        if (of_speech := self.tally.interval_of_change(tail, times)) is None:
+        of_speech = self.tally.interval_of_change(tail, times)
+        if of_speech is None:
             return None
         below = math.hypot(max(0, self.tally.rate - of_speech[0]), self.margins[0])
         above = math.hypot(max(0, of_speech[1] - self.tally.rate), self.margins[1])
@@ -78,10 +79,12 @@ def evidence_of(before: Sequence[Utterance], after: Sequence[Utterance], referee
     old_edits = [old.vs_yardstick or _as_if_right(new) for old, new in zip(before, after, strict=True)]
     new_edits = [each.vs_yardstick or _as_if_right(each) for each in after]
     tally = Tally.of_change(before, old_edits, new_edits)
-    if not (words := float(tally.words.sum())):
+    words = float(tally.words.sum())
+    if not words:
         return None
 
-    corrected, doubt = tally.errors.copy(), _Doubt(referee)
+    corrected = tally.errors.copy()
+    doubt = _Doubt(referee)
     first_blocks = np.cumsum([0, *(max(1, len(each.errors_by_block)) for each in old_edits)])
     for index, (each, weight) in enumerate(zip(after, weights(old_edits), strict=True)):
         if each.reference is None:
@@ -108,10 +111,14 @@ class _Doubt:
     def __init__(self, referee: Referee | None) -> None:
         self.places: list[Place] = []
         self._weights: dict[str, float] = {}
-        self._share = 1 if referee is None else _SHARE_MISJUDGED_IF_RELATED if referee.is_related else _SHARE_MISJUDGED
+        self._share = 1.0
+        if referee is not None:
+            self._share = _SHARE_MISJUDGED_IF_RELATED if referee.is_related else _SHARE_MISJUDGED
         self._most_in_dispute = _MOST_IN_DISPUTE if referee else math.inf
         self._change = 0.0  # by the referee's word alone
-        self._unasked = self._unsure = 0.0  # words in dispute
+        # Both count words in dispute.
+        self._unasked = 0.0
+        self._unsure = 0.0
         self._maybe_lost = 0.0
 
     def add(self, utterance: Utterance, change: int, weight: float) -> None:
@@ -135,12 +142,16 @@ class _Doubt:
     def margins(self) -> tuple[float, float]:
         """Down and up."""
         in_dispute = self._unasked + self._unsure
-        allowance, hidden = self._share * in_dispute, _SHRINKAGE * min(abs(self._change), in_dispute)
-        return allowance + hidden * (self._change < 0), allowance + hidden * (self._change > 0) + self._maybe_lost
+        allowance = self._share * in_dispute
+        hidden = _SHRINKAGE * min(abs(self._change), in_dispute)
+        downwards = allowance + (hidden if self._change < 0 else 0)
+        upwards = allowance + (hidden if self._change > 0 else 0) + self._maybe_lost
+        return downwards, upwards
 
     def generalised(self) -> tuple[float, tuple[float, float]] | None:
         """The errors to add and their margins, once the answers are surer than the referee, or show that it leans."""
-        if (correction := correction_for_the_rest(self.places, self._weights)) is None:
+        correction = correction_for_the_rest(self.places, self._weights)
+        if correction is None:
             return None
         if correction.margin > self._share * self._unasked and abs(correction.errors) < correction.margin:
             return None

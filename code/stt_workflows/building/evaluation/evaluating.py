@@ -55,7 +55,9 @@ class Bench:
         count = len(dataset.recordings)
         for number, group in enumerate(groups_that_fit([cache.with_known(), *models[1:]] if cache else models)):
             names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
-            log.info("Measuring %s on %s: %d recording%s", names, dataset.name, count, "s" * (count != 1))
+            log.info(
+                "Measuring %s on %s: %d %s", names, dataset.name, count, "recording" if count == 1 else "recordings"
+            )
             measurements = self.measure(group, dataset.recordings, None)
             if cache and number == 0:
                 cache.store(measurements[0])

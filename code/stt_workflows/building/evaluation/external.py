@@ -7,7 +7,8 @@ from stt_workflows.building.evaluation.records import INPUT_MODEL, Referee, Resu
 from stt_workflows.building.evaluation.results import accuracy, change_between, compared, disagreement, with_changes
 from stt_workflows.building.evaluation.scoring import pooled, scored
 
-_TWINS_DISAGREEMENT, _FEWEST_TO_KNOW_A_TWIN = 0.01, 50
+_TWINS_DISAGREEMENT = 0.01
+_FEWEST_TO_KNOW_A_TWIN = 50
 
 
 def external_result(name: str, texts: Mapping[str, str], dataset: Dataset, earlier: Sequence[Result]) -> Result:

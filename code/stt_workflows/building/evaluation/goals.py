@@ -65,27 +65,36 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         on_track=False,
         explanation=f"The {full_name(figure.name)} was not measured.",
     )
-    if figure.name == "wer" and goal.type == "max-degradation" and (share := _wild_disagreement(result)):
+    limits_wer_increase = figure.name == "wer" and goal.type == "max-degradation"
+    share = _wild_disagreement(result) if limits_wer_increase else None
+    if share:
         why = f"Where nothing judges them, {share:.0%} of the words differ from the original's, which is too many."
         return undecided.changed(verdict="missed", explanation=why)
-    if (reading := reading_of(result, baseline, metric, figure, goal)) is None:
+    reading = reading_of(result, baseline, metric, figure, goal)
+    if reading is None:
         why, step = _why_unmeasured(result, baseline, metric, figure.name, goal)
         return undecided.changed(explanation=f"{undecided.explanation} {why}", next_step=step)
 
     # From here on less is better, and a relative goal is about the change from the input model.
-    sign, is_relative = -1 if higher_is_better(metric, figure) else 1, goal.type != "threshold"
+    sign = -1 if higher_is_better(metric, figure) else 1
+    is_relative = goal.type != "threshold"
     allowed = goal.value * (abs(reading.origin) / 100 if goal.type.startswith("percent") else 1)
-    limit = (-allowed if "improvement" in goal.type else allowed) if is_relative else sign * allowed
+    limit = sign * allowed
+    if is_relative:
+        limit = -allowed if "improvement" in goal.type else allowed
 
     def decide(interval: Interval | None) -> Literal["met", "missed"] | None:
         if interval is None:
             return None
         low, high = sorted(sign * bound for bound in interval)
-        return "met" if high <= limit else "missed" if low > limit else None
+        if high <= limit:
+            return "met"
+        return "missed" if low > limit else None
 
     finding = _finding(result, reading, metric, figure.name, sign * limit, is_relative)
     undecided = undecided.changed(on_track=sign * reading.value <= limit, explanation=finding)
-    verdict, device = decide(reading.interval_with(1)), result.device_requested.upper()
+    verdict = decide(reading.interval_with(1))
+    device = result.device_requested.upper()
     is_of_the_device = metric.is_timed or metric.type in ("memory", "live")
     if verdict == "met" and is_of_the_device and result.device != result.device_requested:
         return undecided.changed(
@@ -126,9 +135,12 @@ def _finding(result: Result, reading: Reading, metric: Metric, figure: str, limi
     scale, unit = (100, " points" if is_relative else "%") if metric.type == "accuracy" else (1, "")
     scale, unit = {"live_wer": (100, "%"), "live_wer_increase": (100, " points")}.get(figure, (scale, unit))
     form = "+.2f" if is_relative else ".2f"
-    verb = "changed by" + " an estimated" * bool(reading.evidence) if is_relative else "is"
+    verb = "is"
+    if is_relative:
+        verb = "changed by an estimated" if reading.evidence else "changed by"
     finding = f"The {full_name(figure)} {verb} {scale * reading.value:{form}}{unit}"
-    if (interval := reading.interval_with(1)) and interval[0] != interval[1]:
+    interval = reading.interval_with(1)
+    if interval and interval[0] != interval[1]:
         upper = f"to {scale * interval[1]:{form}}" if math.isfinite(interval[1]) else "or more"
         finding += f" ({scale * interval[0]:{form}} {upper})"
     if _is_of_the_referenced_part(result, reading, figure):
@@ -146,9 +158,12 @@ def _what_would_decide(result: Result, reading: Reading, decide: _Decide, is_on_
     count = len(result.utterances)
     needed = _recordings_needed(count, lambda times: bool(decide(reading.interval_with(times))))
     then = ""
-    fewer = _recordings_needed(count, lambda times: bool(decide(reviewed.interval(times)))) if reviewed else None
+    fewer = None
+    if reviewed:
+        fewer = _recordings_needed(count, lambda times: bool(decide(reviewed.interval(times))))
     if fewer and (needed is None or needed > 2 * fewer):
-        needed, then = fewer, f", and then {listen}"
+        needed = fewer
+        then = f", and then {listen}"
     if needed is None:
         return (
             "decide whether you can allow more than this limit, since more speech may never settle so close a figure",
@@ -157,7 +172,8 @@ def _what_would_decide(result: Result, reading: Reading, decide: _Decide, is_on_
     minutes = math.ceil((needed / count - 1) * sum(each.duration_s for each in result.utterances) / 60)
     more = needed - count
     outcome = "met" if is_on_track else "missed"
-    step = f"add about {more:,} more recording{'s' * (more != 1)} like these ({minutes:,} min) to --data{then}"
+    noun = "recording" if more == 1 else "recordings"
+    step = f"add about {more:,} more {noun} like these ({minutes:,} min) to --data{then}"
     return f"{step}; if the figure stays as it is, the goal will then be {outcome}", needed
 
 

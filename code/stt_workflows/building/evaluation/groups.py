@@ -16,7 +16,8 @@ def members_by(utterances: Sequence[Utterance], column: str) -> dict[str, list[i
     members: dict[str, list[int]] = {}
     first_spelling: dict[str, str] = {}
     for index, each in enumerate(utterances):
-        if label := {"language": each.language, "speaker": each.speaker, **each.columns}.get(column):
+        label = {"language": each.language, "speaker": each.speaker, **each.columns}.get(column)
+        if label:
             key = label if column == "speaker" else label.casefold()
             members.setdefault(first_spelling.setdefault(key, label), []).append(index)
     return dict(sorted(members.items()))
@@ -60,10 +61,12 @@ def group_of(
 def _got_worse(
     before: Sequence[Utterance], own: Sequence[Utterance], referee: Referee | None, overall: Score, tail: float
 ) -> bool:
-    if change := estimated_change(before, own, referee, tail) or paired_change(before, own, tail):
+    change = estimated_change(before, own, referee, tail) or paired_change(before, own, tail)
+    if change:
         return change.ci95 is not None and change.ci95[0] > 0
     edits = [each.vs_input for each in own if each.vs_input]
-    differing, interval = pooled(edits), error_rate_interval(own, edits, tail)
+    differing = pooled(edits)
+    interval = error_rate_interval(own, edits, tail)
     other_words = overall.words - differing.words
     rest = (overall.errors - differing.errors) / other_words if other_words else float("inf")
     return interval is not None and interval[0] > _WORSE_THAN_THE_REST * rest

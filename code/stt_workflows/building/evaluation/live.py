@@ -24,7 +24,8 @@ def with_live_edits(utterance: Utterance) -> Utterance:
 
 
 def live_figures(utterances: Sequence[Utterance]) -> LiveFigures | None:
-    if not (replayed := [each for each in utterances if each.live]):
+    replayed = [each for each in utterances if each.live]
+    if not replayed:
         return None
     figures: dict[str, float | None] = {"dropped_s": round(sum(each.dropped_s for each in _replays(replayed)), 2)}
     for name in _DELAYS:
@@ -61,6 +62,6 @@ def _terms(replayed: Sequence[Utterance], name: str) -> tuple[list[float], list[
         return [each.words_taken_back for each in replays], [each.words for each in replays]
     if name == "core_share":
         return [each.cpu_s for each in replays], [each.duration_s for each in replays]
-    offline = [each.errors * (name == "live_wer_increase") for each in replayed]
+    offline = [each.errors if name == "live_wer_increase" else 0 for each in replayed]
     errors = [(each.edits.errors if each.edits else 0) - less for each, less in zip(replays, offline, strict=True)]
     return list(map(float, errors)), [each.words for each in replayed]

@@ -43,7 +43,8 @@ def library_versions(names: Iterable[str]) -> dict[str, str]:
 def describe_machine() -> Machine:
     from stt_workflows.model.openvino_files import openvino_core
 
-    busy, core = psutil.cpu_percent(interval=0.25), openvino_core()
+    busy = psutil.cpu_percent(interval=0.25)
+    core = openvino_core()
     return Machine(
         processor=core.get_property("CPU", "FULL_DEVICE_NAME").strip(),
         cores=psutil.cpu_count(),
@@ -67,7 +68,8 @@ def peak_rss_mib() -> float:
     status = Path("/proc/self/status")
     if status.exists():  # on Linux, ru_maxrss starts at the parent's peak
         return int(status.read_text("utf-8").split("VmHWM:")[1].split()[0]) / 1024
-    if peak := getattr(psutil.Process().memory_info(), "peak_wset", None):
+    peak = getattr(psutil.Process().memory_info(), "peak_wset", None)
+    if peak:
         return float(peak / MIB)
     import resource
 

@@ -24,8 +24,10 @@ StopRule: TypeAlias = Callable[[Sequence[TimedTranscript]], bool]
 Measure: TypeAlias = Callable[[Sequence[ModelOnDevice], Sequence[Recording], StopRule | None], list[Measurement]]
 
 _ROUNDS = 8
-_SAMPLE_RECORDINGS, _SAMPLE_S = (3, 16), 180
-_MEMORY_PER_SIZE, _MEMORY_BASE_MIB = 4, 400
+_SAMPLE_RECORDINGS = (3, 16)
+_SAMPLE_S = 180
+_MEMORY_PER_SIZE = 4
+_MEMORY_BASE_MIB = 400
 # PyTorch's threads spin while they wait for the next operation. Once another program has taken a core from one of
 # them, the others spin in its way, and all is several times slower. A short spin is as fast on an idle machine.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
@@ -52,7 +54,8 @@ class ModelProcess:
 
     def transcript_of(self, recording: Recording) -> TimedTranscript:
         """For a caller that cannot go on after a failure."""
-        if not (found := self.transcribe(recording)):
+        found = self.transcribe(recording)
+        if not found:
             raise WorkError(self.measurement().failure)
         return found[0]
 
@@ -103,7 +106,8 @@ class ModelProcess:
 
 def rounds_of(count: int) -> list[range]:
     rounds = min(_ROUNDS, count)
-    return [range(count * index // rounds, count * (index + 1) // rounds) for index in range(rounds)]
+    edges = [count * index // rounds for index in range(1, rounds + 1)]
+    return [range(start, stop) for start, stop in zip([0, *edges], edges, strict=False)]
 
 
 def measure(

@@ -24,17 +24,21 @@ def places_between(
     normaliser = normaliser_of(old)
     if normaliser.split(old.hypothesis) == normaliser.split(new.hypothesis):
         return ()
-    original, package = WrittenText(old.hypothesis, normaliser), WrittenText(new.hypothesis, normaliser)
+    original = WrittenText(old.hypothesis, normaliser)
+    package = WrittenText(new.hypothesis, normaliser)
     yardstick = WrittenText(old.yardstick or "", normaliser)
     to_yardstick = Alignment(original.words, yardstick.words)
     found = _of_whole_words(differences(original.words, package.words), original, package)
     effects = _effects(found, original.words, package.words, yardstick.words, to_yardstick)
-    counted, context = old.vs_yardstick or new.vs_input, _CONTEXT[normaliser.unit]
+    counted = old.vs_yardstick or new.vs_input
+    context = _CONTEXT[normaliser.unit]
     blocks = len(counted.errors_by_block) if counted else 0
-    own_clock, referees_clock = Clock(timed), by_referee and Clock(by_referee)
+    own_clock = Clock(timed)
+    referees_clock = by_referee and Clock(by_referee)
 
     def place(difference: Difference, effect: int) -> Place:
-        span, said = difference.expected, to_yardstick.counterpart(difference.expected)
+        span = difference.expected
+        said = to_yardstick.counterpart(difference.expected)
         versions = _words(original.words, span), _words(package.words, difference.found)
         if referees_clock and (said or not difference.found):
             start_s, end_s = referees_clock.span_s(yardstick.characters(said))
@@ -79,16 +83,21 @@ def _of_whole_words(found: Sequence[Difference], original: WrittenText, package:
 
     widened: list[Difference] = []
     for each, following in itertools.zip_longest(found, found[1:]):
-        old, new = each.expected.start, each.found.start
+        old = each.expected.start
+        new = each.found.start
         earliest = widened[-1].expected.stop if widened else 0
         while old > earliest and not is_gap(old, new):
-            old, new = old - 1, new - 1
+            old = old - 1
+            new = new - 1
         if widened and old == earliest:
-            old, new = widened[-1].expected.start, widened.pop().found.start
-        old_stop, new_stop = each.expected.stop, each.found.stop
+            old = widened[-1].expected.start
+            new = widened.pop().found.start
+        old_stop = each.expected.stop
+        new_stop = each.found.stop
         latest = following.expected.start if following else len(original.words)
         while old_stop < latest and not is_gap(old_stop, new_stop):
-            old_stop, new_stop = old_stop + 1, new_stop + 1
+            old_stop = old_stop + 1
+            new_stop = new_stop + 1
         widened.append(Difference(range(old, old_stop), range(new, new_stop)))
     return widened
 
@@ -106,7 +115,8 @@ def _effects(
     """
     index = 0
     while index < len(found):
-        first, start = index, _anchor_before(found[index].expected.start, found[index - 1] if index else None, to_said)
+        first = index
+        start = _anchor_before(found[index].expected.start, found[index - 1] if index else None, to_said)
         while True:
             index += 1
             limit = found[index].expected.start if index < len(found) else len(original)
@@ -114,12 +124,15 @@ def _effects(
             if stop is not None or index == len(found):
                 break
         window = range(start, len(original) if stop is None else stop)
-        truth, text = _words(said, to_said.counterpart(window)), _words(original, window)
-        errors, shift = Levenshtein.distance(truth, text), -start
+        truth = _words(said, to_said.counterpart(window))
+        text = _words(original, window)
+        errors = Levenshtein.distance(truth, text)
+        shift = -start
         for each in found[first:index]:
             text[each.expected.start + shift : each.expected.stop + shift] = _words(package, each.found)
             shift += each.growth
-            before, errors = errors, Levenshtein.distance(truth, text)
+            before = errors
+            errors = Levenshtein.distance(truth, text)
             yield errors - before
 
 

@@ -33,14 +33,18 @@ class Reading:
 def reading_of(result: Result, baseline: Result | None, metric: Metric, figure: SubType, goal: Goal) -> Reading | None:
     is_relative = goal.type != "threshold"
     if is_relative and baseline and metric.is_timed:
-        result, baseline = _timed_alike(result, baseline), _timed_alike(baseline, result)
+        own_timings = _timed_alike(result, baseline)
+        baseline = _timed_alike(baseline, result)
+        result = own_timings
     # A share of the input row's error rate cannot be estimated, since the referee's own errors would be in it.
     is_of_the_change = (metric.type, figure.name) == ("accuracy", "wer") and is_relative and "percent" not in goal.type
     if is_of_the_change and baseline and (result.estimated_wer_vs_input or result.disagreement == 0):
         before = baseline.utterances[: len(result.utterances)]
-        if found := evidence_of(before, result.utterances, result.referee):
+        found = evidence_of(before, result.utterances, result.referee)
+        if found:
             return Reading(found.delta, 0, found.interval, found)
-    value, origin = figure_of(result, metric, figure), figure_of(baseline, metric, figure) if is_relative else 0.0
+    value = figure_of(result, metric, figure)
+    origin = figure_of(baseline, metric, figure) if is_relative else 0.0
     if value is None or origin is None:
         return None
     baseline = baseline if is_relative else None
@@ -63,7 +67,8 @@ def _timed_alike(result: Result, other: Result) -> Result:
 def _accuracy_interval(result: Result, baseline: Result | None, figure: str) -> IntervalWith:
     utterances = result.utterances
     before = baseline.utterances[: len(utterances)] if baseline else ()
-    if figure == "wer" and before and (change := measured_change(before, utterances)):
+    change = measured_change(before, utterances) if figure == "wer" and before else None
+    if change:
         return lambda times: change.interval_of_change(times=times)
     if figure == "disagreement":
         tally = Tally.of(utterances, [each.vs_input for each in utterances if each.vs_input])
@@ -73,7 +78,12 @@ def _accuracy_interval(result: Result, baseline: Result | None, figure: str) -> 
     else:
         tally = _characters(utterances, before)
     lowest = -math.inf if baseline else 0.0
-    return lambda times: (found := tally.interval(times=times)) and (max(lowest, found[0]), found[1])
+
+    def interval(times: float) -> Interval | None:
+        found = tally.interval(times=times)
+        return (max(lowest, found[0]), found[1]) if found else None
+
+    return interval
 
 
 def _characters(utterances: Sequence[Utterance], before: Sequence[Utterance]) -> Tally:
@@ -86,7 +96,8 @@ def _characters(utterances: Sequence[Utterance], before: Sequence[Utterance]) ->
 def _other_interval(
     result: Result, baseline: Result | None, metric: Metric, figure: str, value: float, origin: float
 ) -> Interval | None:
-    utterances, speed = result.utterances, result.speed_vs_input
+    utterances = result.utterances
+    speed = result.speed_vs_input
     if metric.type == "live":
         return live_interval(utterances, figure)
     if metric.is_timed and baseline and speed:
@@ -100,7 +111,8 @@ def _other_interval(
 
 
 def _timing_interval(timed: Sequence[Utterance], figure: str) -> Interval | None:
-    latencies_ms, each = [one.latency_ms or 0 for one in timed], np.arange(len(timed))
+    latencies_ms = [one.latency_ms or 0 for one in timed]
+    each = np.arange(len(timed))
     if figure == "rtfx":
         return ratio_interval(each, [1000 * one.duration_s for one in timed], latencies_ms, are_errors=False)
     if figure == "avg":

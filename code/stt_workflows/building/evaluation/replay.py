@@ -28,9 +28,12 @@ class Feeder:
     """Gives each block when its last sample has been spoken. Where it `skips`, the clock jumps in place of waiting."""
 
     def __init__(self, blocks: Iterable[Samples], skips: bool) -> None:
-        self._blocks, self._skips, self._origin_s = blocks, skips, time.perf_counter()
+        self._blocks = blocks
+        self._skips = skips
+        self._origin_s = time.perf_counter()
         self._started_s = 0.0
-        self.fed_s = self._cpu_before_s = 0.0
+        self.fed_s = 0.0
+        self._cpu_before_s = 0.0
 
     def clock_s(self) -> float:
         return time.perf_counter() - self._origin_s
@@ -44,7 +47,8 @@ class Feeder:
         return time.process_time() - self._cpu_before_s
 
     def __iter__(self) -> Iterator[Samples]:
-        self._started_s, self._cpu_before_s = self.clock_s(), time.process_time()
+        self._started_s = self.clock_s()
+        self._cpu_before_s = time.process_time()
         for block in self._even_blocks():
             self.fed_s += len(block) / RATE
             early_s = max(0, self.fed_s - self.now_s())
@@ -95,7 +99,8 @@ def delays(timed: Sequence[tuple[float, Caption]]) -> tuple[list[float], list[fl
             stretches.append([])
         stretches[-1].append((at_s, caption))
     first = [round(own[0][0] - own[0][1].start, 3) for own in stretches]
-    return first, [round(own[-1][0] - own[-1][1].end, 3) for own in stretches if own[-1][1].final]
+    last_captions = [stretch[-1] for stretch in stretches]
+    return first, [round(at_s - caption.end, 3) for at_s, caption in last_captions if caption.final]
 
 
 def words_taken_back(captions: Sequence[Caption]) -> int:

@@ -102,7 +102,8 @@ def identity_of(measured: ModelOnDevice, measurement: Measurement, data: str) ->
         "device_requested": measured.accelerator.device,
         "size_mib": round(measured.model.size_mib(), 1),
     }
-    if (stats := measurement.stats) is None:
+    stats = measurement.stats
+    if stats is None:
         return fields | {"status": "unavailable" if measurement.unavailable else "failed", "note": measurement.failure}
     return fields | stats.model_dump(exclude={"fallback_reason"}) | {"note": stats.fallback_reason}
 
@@ -114,7 +115,8 @@ def accuracy(utterances: Sequence[Utterance]) -> dict[str, Any]:
     if not utterances:
         return {"normalisers": names}
     units = {each.unit for each in utterances}
-    score, characters = pooled(utterances), sum(each.characters for each in utterances)
+    score = pooled(utterances)
+    characters = sum(each.characters for each in utterances)
     return {
         "wer": score.wer,
         "wer_ci95": error_rate_interval(utterances, utterances),
@@ -139,7 +141,8 @@ def compared(baseline: Sequence[Utterance], utterances: Sequence[Utterance]) -> 
 def disagreement(utterances: Sequence[Utterance]) -> dict[str, Any]:
     """Of those that `compared` gives."""
     edits = [each.vs_input for each in utterances if each.vs_input]
-    score, interval = pooled(edits), error_rate_interval(utterances, edits)
+    score = pooled(edits)
+    interval = error_rate_interval(utterances, edits)
     return {"disagreement": score.wer, "disagreement_ci95": interval, "disagreement_score": score}
 
 
@@ -168,7 +171,10 @@ def speedup_between(before: Sequence[Utterance], after: Sequence[Utterance]) -> 
         for old, new in zip(before, after, strict=False)
         if old.latency_ms and new.latency_ms
     ]
-    rounds = [[sum(pairs[index][side] for index in each) for each in rounds_of(len(pairs))] for side in (0, 1)]
+    rounds = []
+    for side in (0, 1):
+        latencies = [pair[side] for pair in pairs]
+        rounds.append([sum(latencies[each.start : each.stop]) for each in rounds_of(len(pairs))])
     return speedup(*rounds) if pairs else None
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from stt_workflows.building.evaluation.records import Place
 from stt_workflows.building.evaluation.statistics import TAIL
 
-_ALWAYS_ASKED, _SMALLEST_ALWAYS_ASKED = 8, 5  # the largest few come first, whatever their luck
+_ALWAYS_ASKED = 8  # so many of the largest places come first, whatever their luck
+_SMALLEST_ALWAYS_ASKED = 5
 _FEWEST_TO_GENERALISE = 15
 _UNSEEN_SURPRISES = 2  # answers that contradict the referee, allowed for even if there has been none
 
@@ -54,7 +55,9 @@ def correction_for_the_rest(places: Sequence[Place], weights: dict[str, float]) 
     for_each_word = shares @ (surprises / sizes)
     variance = (np.square(surprises / sizes - for_each_word).sum() + _UNSEEN_SURPRISES) / (len(sample) - 1)
     left = np.array([weights[each.id] * each.size for each in places if not each.answer])
-    spread = math.sqrt(variance * (np.square(left).sum() + left.sum() ** 2 * np.square(shares).sum()))
+    of_the_places = np.square(left).sum()
+    of_the_mean = left.sum() ** 2 * np.square(shares).sum()
+    spread = math.sqrt(variance * (of_the_places + of_the_mean))
     return Correction(
         errors=float(for_each_word * left.sum()),
         margin=float(-stdtrit(len(sample) - 1, TAIL) * spread),

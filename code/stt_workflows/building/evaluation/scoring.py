@@ -24,10 +24,13 @@ def normaliser_of(utterance: Utterance) -> Normaliser:
 def scored(utterance: Utterance) -> Utterance:
     """Against its reference or, without one, against the referee's text."""
     counts: dict[str, object] = dict(CountedEdits()) | {"characters": 0, "character_errors": 0, "vs_referee": None}
-    text, language, scoring = utterance.hypothesis, utterance.language, utterance.scoring
+    text = utterance.hypothesis
+    language = utterance.language
+    scoring = utterance.scoring
     if utterance.reference is not None:
         normaliser = normaliser_for(language, utterance.reference, scoring)
-        expected, found = normaliser.split(utterance.reference), normaliser.split(text)
+        expected = normaliser.split(utterance.reference)
+        found = normaliser.split(text)
         spelt = [normaliser.space.join(words) for words in (expected, found)]
         counts |= dict(_edits(expected, found, normaliser.unit))
         counts |= {"characters": len(spelt[0]), "character_errors": Levenshtein.distance(*spelt)}

@@ -9,9 +9,11 @@ from stt_workflows.building.evaluation.records import Interval, Speedup
 
 TAIL = 0.025  # on each side of a 95% interval
 # A difference that has not been seen is taken to cost a third of a recording's words, within these bounds.
-_UNSEEN_SHARE, _UNSEEN_WORDS = 1 / 3, (2, 10)
+_UNSEEN_SHARE = 1 / 3
+_UNSEEN_WORDS = (2, 10)
 # These two were set by simulation, for 95% from 5 recordings up.
-_SEEN_TO_HALVE, _SKEW_WEIGHT = 3, 2
+_SEEN_TO_HALVE = 3
+_SKEW_WEIGHT = 2
 
 
 def ratio_interval(
@@ -32,14 +34,19 @@ def ratio_interval(
     counted, sizes = (np.bincount(groups, np.asarray(each, float)) for each in (counts, words))
     if len(sizes) < 2 or not sizes.any():
         return None
-    ratio, quantile = counted.sum() / sizes.sum(), -stdtrit(times * len(sizes) - 1, tail)
+    ratio = counted.sum() / sizes.sum()
+    quantile = -stdtrit(times * len(sizes) - 1, tail)
     residuals = counted - ratio * sizes
     variance = np.square(residuals).sum() * len(sizes) / (len(sizes) - 1)
-    skew = _SKEW_WEIGHT * (2 * quantile**2 + 1) / 6 * (residuals**3).sum() / max(variance, 1e-9)
-    unseen = 3 * np.clip(_UNSEEN_SHARE * np.mean(np.asarray(words)), *_UNSEEN_WORDS) * are_errors
+    third_moment = (residuals**3).sum() / max(variance, 1e-9)
+    skew = _SKEW_WEIGHT * (2 * quantile**2 + 1) / 6 * third_moment
+    unseen = 3 * np.clip(_UNSEEN_SHARE * np.mean(np.asarray(words)), *_UNSEEN_WORDS) if are_errors else 0
     unseen /= 1 + times * np.count_nonzero(counted) / _SEEN_TO_HALVE
-    reach, total = np.sqrt(quantile**2 * times * variance + unseen**2), times * sizes.sum()
-    return float(ratio - (reach - min(0, skew)) / total), float(ratio + (reach + max(0, skew)) / total)
+    reach = np.sqrt(quantile**2 * times * variance + unseen**2)
+    total = times * sizes.sum()
+    downwards = (reach - min(0, skew)) / total
+    upwards = (reach + max(0, skew)) / total
+    return float(ratio - downwards), float(ratio + upwards)
 
 
 def percentile_interval(values: Sequence[float], rank: float) -> Interval:

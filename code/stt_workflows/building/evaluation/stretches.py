@@ -18,7 +18,8 @@ _LOOP_VARIETY = 0.5  # distinct pairs for each pair
 
 def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTranscript) -> Iterator[Stretch]:
     """Against the reference or the referee, leaving out what the input model gets wrong too, or else against that."""
-    if (text := input_text if utterance.yardstick is None else utterance.yardstick) is None:
+    text = input_text if utterance.yardstick is None else utterance.yardstick
+    if text is None:
         return
     normaliser = normaliser_for(utterance.language, text, utterance.scoring)
     shortest = length_in(normaliser.unit, SHORTEST)
@@ -26,7 +27,9 @@ def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTrans
     places = [place for place in differences(normaliser.split(text), found_words) if abs(place.growth) >= shortest]
     if not places:
         return
-    expected, found, clock = WrittenText(text, normaliser), WrittenText(utterance.hypothesis, normaliser), Clock(timed)
+    expected = WrittenText(text, normaliser)
+    found = WrittenText(utterance.hypothesis, normaliser)
+    clock = Clock(timed)
     shared = [] if input_text is None else differences(expected.words, normaliser.split(input_text))
     for place in places:
         of_input = sum(each.growth for each in shared if _touch(each.expected, place.expected))
@@ -36,7 +39,8 @@ def stretches_in(utterance: Utterance, input_text: str | None, timed: TimedTrans
         if utterance.reference is None and place.growth < 0 and is_a_loop(lost):
             continue  # the other model had looped, and nothing was lost
         start_s, end_s = clock.span_s(found.characters(place.found))
-        said, written = shortened(expected.quote(place.expected)), shortened(found.quote(place.found))
+        said = shortened(expected.quote(place.expected))
+        written = shortened(found.quote(place.found))
         yield Stretch(
             audio=utterance.audio,
             kind="added" if place.growth > 0 else "dropped",

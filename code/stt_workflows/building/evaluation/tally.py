@@ -13,7 +13,9 @@ from stt_workflows.building.evaluation.statistics import TAIL, ratio_interval
 _FEWEST_SPEAKERS = 20
 # A few long ones among many short ones are few in effect, so their number is weighed by length, as Kish does.
 _FEWEST_IN_EFFECT = {"speaker": 10, "recording": 20}
-_LARGE_SHARE, _LARGE_WORDS = 0.25, 10  # of the change in one block
+# Of the change in one block.
+_LARGE_SHARE = 0.25
+_LARGE_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Tally:
         errors = np.repeat(weight, counts) * [errors for each in blocks for errors in each]
         groups, observation = clusters(utterances, words)
         if counts.sum() > len(counts) and _number_in_effect(groups, words) < _FEWEST_IN_EFFECT[observation]:
-            groups, observation = np.arange(counts.sum()), "block"
+            groups = np.arange(counts.sum())
+            observation = "block"
         else:
             groups = np.repeat(groups, counts)
         return cls(errors, np.repeat(words / np.maximum(1, counts), counts), groups, observation)
@@ -89,7 +92,8 @@ def measured_change(before: Sequence[Utterance], after: Sequence[Utterance]) -> 
 
 
 def paired_change(before: Sequence[Utterance], after: Sequence[Utterance], tail: float = TAIL) -> Change | None:
-    if (tally := measured_change(before, after)) is None:
+    tally = measured_change(before, after)
+    if tally is None:
         return None
     return Change(delta=tally.rate, ci95=tally.interval_of_change(tail), resampled_by=tally.observation)
 

@@ -35,21 +35,25 @@ _WARM_UP_S = 5
 
 class TimedModel:
     def __init__(self, measured: ModelOnDevice) -> None:
-        started, model = time.perf_counter(), measured.model
+        started = time.perf_counter()
+        model = measured.model
         self._options: dict[str, Any] = dict(measured.options)
         self._splits_channels = self._options.pop("split_channels", False)
         self._track = self._options.pop("track", None)
         self._source: SourceModel | None = None
-        if libraries := measured.source_libraries:
+        libraries = measured.source_libraries
+        if libraries:
             self._placement = Placement(model.folder, measured.accelerator, measured.threads)
             self._source = Family.of(model).load_source(model, self._placement)
             self._implementation = getattr(self._source, "implementation", f"{libraries[0]} {version(libraries[0])}")
         else:
             self._model = _loaded(measured)
-            self._placement, self._implementation = self._model.placement, f"{MEASURED_BY_US} {__version__}"
+            self._placement = self._model.placement
+            self._implementation = f"{MEASURED_BY_US} {__version__}"
         self._open_s = time.perf_counter() - started - self._placement.compile_s
         self._decoding_s = 0.0
-        self._is_warm, self._is_replayed = False, measured.is_replayed
+        self._is_warm = False
+        self._is_replayed = measured.is_replayed
 
     def measure(self, work: Sequence[Recording | Feeds]) -> list[TimedTranscript | TimedOutputs]:
         timed = self._untimed if self._placement.is_emulated else self._timed
@@ -67,7 +71,8 @@ class TimedModel:
 
     def _run(self, feeds: Feeds) -> TimedOutputs:
         self._model.run(feeds)  # warm-up
-        target, started = self._placement.target, time.perf_counter()
+        target = self._placement.target
+        started = time.perf_counter()
         outputs = self._model.run(feeds)
         if self._placement.target != target:
             return self._run(feeds)
@@ -82,7 +87,9 @@ class TimedModel:
         if not self._is_warm:
             self._transcribe(replace(recording, duration_s=min(_WARM_UP_S, recording.duration_s or _WARM_UP_S)))
             self._is_warm = True
-        compiled_s, self._decoding_s, started = self._placement.compile_s, 0.0, time.perf_counter()
+        compiled_s = self._placement.compile_s
+        self._decoding_s = 0.0
+        started = time.perf_counter()
         transcript = self._transcribe(recording)
         if self._placement.compile_s > compiled_s:
             return self._timed(recording)
@@ -104,10 +111,8 @@ class TimedModel:
     def _replayed(self, recording: Recording) -> Replay:
         """The file is decoded first, which a microphone would not cost. A run that loaded a graph is made again."""
         options: Any = self._options | {"language": recording.language, "timestamps": False, "word_times": False}
-        blocks, compiled_s = (
-            list(recording.blocks(None, self._track, Notices(is_quiet=True))),
-            self._placement.compile_s,
-        )
+        blocks = list(recording.blocks(None, self._track, Notices(is_quiet=True)))
+        compiled_s = self._placement.compile_s
         found = replay(self._model.as_recogniser(), blocks, Request.of(options))
         return self._replayed(recording) if self._placement.compile_s > compiled_s else found
 
@@ -137,7 +142,9 @@ class TimedModel:
 
 
 def _loaded(measured: ModelOnDevice) -> LoadedModel:
-    model, accelerator, threads = measured.model, measured.accelerator, measured.threads
+    model = measured.model
+    accelerator = measured.accelerator
+    threads = measured.threads
     if measured.is_emulated:  # the known answer would cost it a minute, and its clips say more
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # an emulator prints its own settings
         return load_unchecked(model, Placement(model.folder, accelerator, threads, is_emulated=True))[0]

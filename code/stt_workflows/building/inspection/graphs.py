@@ -81,7 +81,8 @@ def _find(path: Path) -> _Inspected:
         return _Inspected(path, list(package.manifest.graphs), package)
     if path.is_file() and (path.parent / MANIFEST_FILE).is_file():
         package = Model.open(path.parent)
-        if graphs := [graph for graph in package.manifest.graphs if graph.file == path.name]:
+        graphs = [graph for graph in package.manifest.graphs if graph.file == path.name]
+        if graphs:
             return _Inspected(path.parent, graphs, package)
     files = graph_files_at(path)
     if not files:
@@ -116,9 +117,13 @@ def _dynamic_origins(read: Any, graph: Graph) -> Iterator[str]:
             if isinstance(size, str) and read.input(name).partial_shape[axis].is_dynamic:
                 places.setdefault(size, []).append(f"{name}[{axis}]")
     for size, where in places.items():
-        listed = ", ".join(where[:_PORTS_SHOWN]) + ", ..." * (len(where) > _PORTS_SHOWN)
-        yield f'"{size}", from the input{"s" * (len(where) > 1)} {listed}'
-    if states := read.get_variables():
+        listed = ", ".join(where[:_PORTS_SHOWN])
+        if len(where) > _PORTS_SHOWN:
+            listed += ", ..."
+        noun = "inputs" if len(where) > 1 else "input"
+        yield f'"{size}", from the {noun} {listed}'
+    states = read.get_variables()
+    if states:
         yield f"{len(states)} states (a cache inside the graph), which grow with every step"
         return
     pinned = read.clone()
@@ -139,7 +144,8 @@ def _other_verdicts(file: Path, device: str, is_static: bool) -> Iterator[str]:
 
 
 def _verdict(files: list[Path], inspected: _Inspected) -> str:
-    if (compiler := NpuCompiler.find()) is None:
+    compiler = NpuCompiler.find()
+    if compiler is None:
         return f"static, but not compiled. {NpuCompiler.HOW_TO_GET}"
     caches = inspected.package.family.cache_prefixes if inspected.package else ()
     verdict = compiler.compile(files, NpuCompiler.default_platform(), _COMPILE_LIMIT_S, caches)
@@ -151,7 +157,8 @@ def _verdict(files: list[Path], inspected: _Inspected) -> str:
 
 def _example_sizes(graph: Graph, name: str) -> list[int]:
     ports = [port for port in graph.inputs.values() if name in port.shape]
-    if BATCH in name.lower() or all(port.shape[0] == name and len(port.shape) > 1 for port in ports):
+    always_comes_first = all(port.shape[0] == name and len(port.shape) > 1 for port in ports)
+    if BATCH in name.lower() or always_comes_first:
         return [1]
     is_audio = any(len(port.shape) == 2 and "float" in port.dtype for port in ports)
     return [64_000, 128_000, 256_000] if is_audio else [128, 256, 512]
@@ -171,7 +178,8 @@ def _fix(inspected: _Inspected, dynamic: list[str]) -> Iterator[str]:
     if graph.file.endswith(".onnx"):
         yield _FOR_QUALCOMM
     passes: dict[str, Any] = {"convert": {"type": "OpenVINOConversion"}} if graph.file.endswith(".onnx") else {}
-    if advice := _familys_advice(inspected):
+    advice = _familys_advice(inspected)
+    if advice:
         yield advice
     elif inspected.package and inspected.package.family.bucket_axis:
         yield "Add this to the workflow that made the package:"

@@ -71,7 +71,10 @@ class NpuCompiler:
         if _version_in(output) is None:
             return CompileResult(False, message=f"{files[0].name}: {_error_lines(output)}")
         estimate = re.search(r"Estimated inference latency[^\d\n]*([\d.]+) *(us|ms)?", output)
-        return CompileResult(True, estimate and round(float(estimate[1]) / (1 if estimate[2] == "ms" else 1000), 3))
+        if not estimate:
+            return CompileResult(True)
+        units_in_a_ms = 1 if estimate[2] == "ms" else 1000
+        return CompileResult(True, round(float(estimate[1]) / units_in_a_ms, 3))
 
     def stop(self) -> None:
         """Ends the compilations that other threads still wait for."""
@@ -82,14 +85,17 @@ class NpuCompiler:
 @functools.cache
 def _find_compiler(other_python: str) -> NpuCompiler | None:
     probe = [NpuCompiler.default_platform()]
-    if version := _version_in(_run(sys.executable, probe, _PROBE_LIMIT_S) or ""):
+    version = _version_in(_run(sys.executable, probe, _PROBE_LIMIT_S) or "")
+    if version:
         return NpuCompiler(sys.executable, version)
     if not other_python:
         return None
-    if (python := shutil.which(other_python)) is None:
+    python = shutil.which(other_python)
+    if python is None:
         raise InputError(f"{PYTHON_VARIABLE} is {other_python}, which is not a program. Correct it or unset it.")
     output = _run(python, probe, _PROBE_LIMIT_S) or "it did not answer"
-    if (version := _version_in(output)) is None:
+    version = _version_in(output)
+    if version is None:
         raise InputError(
             f"{PYTHON_VARIABLE} is {python}, which cannot compile for an NPU ({_error_lines(output)}). "
             + NpuCompiler.HOW_TO_GET
@@ -104,7 +110,8 @@ def _run(python: str, arguments: Sequence[str], limit_s: float) -> str | None:
     with child_environment() as environment, subprocess.Popen(command, env=environment, **pipes) as process:
         assert process.stdout
         _running.add(process.pid)
-        started, timer = time.monotonic(), threading.Timer(limit_s, _kill_tree, [process.pid])
+        started = time.monotonic()
+        timer = threading.Timer(limit_s, _kill_tree, [process.pid])
         timer.start()
         try:
             # Not to the end of the pipe: under Wine, the first compiler's stays open until the last one has ended.

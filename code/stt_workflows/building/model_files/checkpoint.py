@@ -55,7 +55,8 @@ class Checkpoint:
             try:
                 files = self._cached(name) or self._downloaded(name, self.revision)
             except WorkError:  # offline, the cache may hold a later kind
-                if not (files := next(filter(None, (self._cached(later[0]) for later in kinds[index + 1 :])), [])):
+                files = next(filter(None, (self._cached(later[0]) for later in kinds[index + 1 :])), [])
+                if not files:
                     raise
             if files:
                 return files
@@ -84,7 +85,8 @@ class Checkpoint:
         return self._matching(["*.json", "merges.txt"])
 
     def weight_files(self) -> list[Path]:
-        if files := self.files_of(_WEIGHTS):
+        files = self.files_of(_WEIGHTS)
+        if files:
             return files
         raise self._without_weights()
 
@@ -98,7 +100,8 @@ class Checkpoint:
         with contextlib.suppress(OSError):
             listed = [Path(name) for name in list_repo_files(self.name, revision=self.revision)]
             here = [path for path in listed if path.parent == Path(self.subfolder)]
-            if not any(path.match(pattern) for path in here for patterns in _WEIGHTS for pattern in patterns):
+            patterns = [pattern for kind in _WEIGHTS for pattern in kind]
+            if not any(path.match(pattern) for path in here for pattern in patterns):
                 raise self._without_weights()
 
     def _without_weights(self) -> InputError:
@@ -128,7 +131,8 @@ def licence_files(folder: Path) -> list[Path]:
 
 def family_of_checkpoint(folder: Path, name: str) -> str:
     supported = {kind: family for family, each in reversed(families().items()) for kind in each.model_types}
-    if (kind := str(read_config(folder / "config.json").get("model_type"))) not in supported:
+    kind = str(read_config(folder / "config.json").get("model_type"))
+    if kind not in supported:
         raise InputError(
             f'{name}: its config.json has the model_type "{kind}", which is not supported. '
             f"Give a model of one of these types: {', '.join(supported)}."

@@ -8,7 +8,8 @@ from stt_workflows.errors import InputError, one_line
 from stt_workflows.loading.installed import families
 from stt_workflows.model.manifest import Graph, Port
 
-BATCH, LENGTH = "batch", "length"
+BATCH = "batch"
+LENGTH = "length"
 _SUFFIXES = {"onnx": ".onnx", "openvino": ".xml"}
 
 
@@ -18,7 +19,8 @@ def graph_files_at(path: Path, suffixes: Sequence[str] = (".xml", ".onnx")) -> l
 
 
 def find_graph_file(path: Path, form: str) -> Path:
-    found = graph_files_at(path, [suffix := _SUFFIXES[form]])
+    suffix = _SUFFIXES[form]
+    found = graph_files_at(path, [suffix])
     if len(found) != 1 or found[0].suffix.lower() != suffix:
         listed = f" It holds {', '.join(each.name for each in found)}." if len(found) > 1 else ""
         raise InputError(
@@ -38,7 +40,8 @@ def describe_graph_file(file: Path) -> tuple[Graph, list[Path]]:
 
     try:
         if file.suffix.lower() == ".xml":
-            inputs, weights = openvino_inputs(openvino_core().read_model(file)), [file.with_suffix(".bin").name]
+            inputs = openvino_inputs(openvino_core().read_model(file))
+            weights = [file.with_suffix(".bin").name]
         else:
             import onnx_ir as ir  # a package for OpenVINO lacks it
 
@@ -55,7 +58,8 @@ def describe_graph_file(file: Path) -> tuple[Graph, list[Path]]:
     paths = [file.parent / name for name in weights]
     if any(".." in Path(name).parts or Path(name).anchor for name in weights):
         raise InputError(f"{file}: its weights lie outside its folder. Save it again with them beside it.")
-    if missing := [path for path in paths if not path.is_file()]:
+    missing = [path for path in paths if not path.is_file()]
+    if missing:
         raise InputError(f"{missing[0]}: the weights of {file.name} should be here. Copy both files together.")
     return Graph(role="graph", file=file.name, weights=next(iter(weights), None), inputs=inputs), paths
 
@@ -83,7 +87,8 @@ def openvino_inputs(model: Any) -> dict[str, Port]:
 def _port(name: str, dtype: str, sizes: Sequence[int | str | None]) -> Port:
     """Unnamed, the first dimension is the batch, and the only other one is the length."""
     unnamed = [axis for axis, size in enumerate(sizes) if size is None or size == -1]
-    names = {
-        axis: BATCH if axis == 0 else LENGTH if len(set(unnamed) - {0}) == 1 else f"{name}_{axis}" for axis in unnamed
-    }
+    after_the_first = [axis for axis in unnamed if axis > 0]
+    names = {axis: LENGTH if len(after_the_first) == 1 else f"{name}_{axis}" for axis in after_the_first}
+    if 0 in unnamed:
+        names[0] = BATCH
     return Port(dtype=dtype, shape=tuple(names.get(axis) or size or 0 for axis, size in enumerate(sizes)))

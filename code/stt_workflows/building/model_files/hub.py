@@ -22,7 +22,8 @@ def download_matching(name: str, revision: str | None, patterns: list[str], subf
         options: dict[str, Any] = {"allow_patterns": [start + each for each in patterns], "tqdm_class": TerminalBar}
         return Path(snapshot_download(name, revision=revision, ignore_patterns=[f"{start}*/*"], **options))
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        if (status := _status_of(error)) >= 500 or status == 429:
+        status = _status_of(error)
+        if status >= 500 or status == 429:
             raise WorkError(f"The Hugging Face Hub failed to serve {name}: {one_line(error)}") from None
         refusal = NotServedError(
             f'"{name}" is neither a folder here nor a model that the Hugging Face Hub will serve. Check the '

@@ -33,8 +33,9 @@ def save_onnx(
         weights = f"{file}.data"
         ir.save(onnx_model, folder / file, external_data=weights)
     inputs = onnx_inputs(onnx_model.graph)
-    if like and (lost := set(inputs) ^ set(like.inputs)):
-        raise WorkError(f"it changed the inputs of {like.file} ({', '.join(sorted(lost))}), so the model cannot run")
+    if like and set(inputs) != set(like.inputs):
+        changed = ", ".join(sorted(set(inputs) ^ set(like.inputs)))
+        raise WorkError(f"it changed the inputs of {like.file} ({changed}), so the model cannot run")
     return Graph(role=role, file=file, weights=weights, inputs=inputs, sizes=like.sizes if like else {})
 
 
@@ -58,10 +59,13 @@ def _move_weights(value: ir.Value, shared: WeightsFile, folder: Path) -> None:
         if isinstance(tensor, ir.ExternalTensor):
             value.const_value = ir.Tensor(tensor.numpy().copy(), tensor.dtype, name=value.name)
         return
-    content, shape = tensor.tobytes(), ir.Shape(tensor.shape.numpy())
+    content = tensor.tobytes()
+    shape = ir.Shape(tensor.shape.numpy())
     may_be_tied = len(shape) == 2 and tensor.nbytes >= _SMALLEST_TIED and tensor.dtype.is_floating_point()
-    if may_be_tied and content not in shared and (transposed := tensor.numpy().T.tobytes()) in shared:
-        content, shape = transposed, ir.Shape(shape.numpy()[::-1])
+    transposed = tensor.numpy().T.tobytes() if may_be_tied and content not in shared else None
+    if transposed and transposed in shared:
+        content = transposed
+        shape = ir.Shape(shape.numpy()[::-1])
         _read_through_transpose(value, shape)
     value.const_value = ir.ExternalTensor(
         WEIGHTS_FILE,
@@ -77,8 +81,10 @@ def _move_weights(value: ir.Value, shared: WeightsFile, folder: Path) -> None:
 def _read_through_transpose(value: ir.Value, stored_shape: ir.Shape) -> None:
     """An output projection that is the embedding's transpose. ONNX Runtime folds the node as it loads the graph."""
     assert value.graph is not None
-    readers, node = value.uses(), ir.node("Transpose", [value], name=f"{value.name}/transpose")
-    node.outputs[0].name, value.shape = f"{value.name}/transposed", stored_shape
+    readers = value.uses()
+    node = ir.node("Transpose", [value], name=f"{value.name}/transpose")
+    node.outputs[0].name = f"{value.name}/transposed"
+    value.shape = stored_shape
     value.graph.insert_before(value.graph[0], node)
     for reader, index in readers:
         reader.replace_input_with(index, node.outputs[0])

@@ -25,16 +25,20 @@ class Answer:
 
 
 def answer(report: Report) -> Answer:
-    if fault := next(_faults(report), None):
+    fault = next(_faults(report), None)
+    if fault:
         return Answer("bad", f"Do not ship: {fault}.")
-    if step := next(_steps(report), None):
+    step = next(_steps(report), None)
+    if step:
         if report.redacted and "stt-workflows review" in step:
             step += ". That takes a run without --redact"
         return Answer("bad" if report.exit_status else "unsure", f"Next step: {step}.")
     if is_only_the_sample(report):
         devices = " and the ".join(dict.fromkeys(str(each.device).upper() for each in report.delivered))
         return Answer("good", f"The package works on the {devices}. {_ON_OWN_SPEECH}")
-    return Answer("good", "Ship: accuracy held" + ", and every other goal is met" * bool(_other_goals(report)) + ".")
+    if _other_goals(report):
+        return Answer("good", "Ship: accuracy held, and every other goal is met.")
+    return Answer("good", "Ship: accuracy held.")
 
 
 def is_only_the_sample(report: Report) -> bool:
@@ -51,7 +55,8 @@ def _other_goals(report: Report) -> list[GoalResult]:
 
 def _faults(report: Report) -> Iterator[str]:
     missed = [goal for goal in report.goals if goal.verdict == "missed"]
-    if refused := sum(each.ok is False for each in report.npu_compilation):
+    refused = sum(each.ok is False for each in report.npu_compilation)
+    if refused:
         yield f"the NPU's compiler refused {counted(refused, 'graph')}"
     if any(goal.figure == EMULATED_FIGURE for goal in missed):
         yield "the package failed on the NPU's emulator"
@@ -67,7 +72,8 @@ def _faults(report: Report) -> Iterator[str]:
             yield f"{result.disagreement:.0%} of the words differ from the original model's"
         if _is_the_sample(result) and result.change and result.change.delta > _BROKEN_ON_THE_SAMPLE:
             yield f"even on the built-in sample, the package adds over {100 * _BROKEN_ON_THE_SAMPLE:g} points of errors"
-    if names := dict.fromkeys(short_name(goal.figure) for goal in missed):
+    names = dict.fromkeys(short_name(goal.figure) for goal in missed)
+    if names:
         yield f"the goal for {' and for '.join(names)} is missed"
     if report.search and not report.search.winners:
         yield f"no candidate {'is proven to meet' if report.strict else 'meets'} the goals"
@@ -119,7 +125,8 @@ def _steps_for_accuracy(report: Report, result: Result) -> Iterator[str]:
         yield "check the model and the language, since over half of the package's words are not the referee's"
     yield from (_step_for(goal) for goal in goals if goal.verdict == "undecided")
     has_limit = any(goal.figure == "wer" and "degradation" in goal.goal for goal in goals)
-    if not has_limit and (change := result.change) and change.ci95 and change.ci95[0] > DEFAULT_MAX_WER_INCREASE:
+    change = result.change
+    if not has_limit and change and change.ci95 and change.ci95[0] > DEFAULT_MAX_WER_INCREASE:
         yield (
             f"decide whether you accept {100 * change.delta:.1f} points more errors than the original makes, and give "
             "your limit as --max-wer-increase"
@@ -127,7 +134,8 @@ def _steps_for_accuracy(report: Report, result: Result) -> Iterator[str]:
     if not goals and result.disagreement is None and result.difference_from_input is None:
         yield "compare the package with its original, by giving that to `stt-workflows evaluate` as --model"
     if not goals:
-        yield "set a goal for accuracy" + ", such as --max-wer-increase 0.005" * bool(result.utterances)
+        example = ", such as --max-wer-increase 0.005" if result.utterances else ""
+        yield f"set a goal for accuracy{example}"
     for group in result.groups:
         if group.got_worse:
             name = f'{group.column} "{group.value}"'

@@ -58,7 +58,8 @@ class _Point:
 
 
 def charts(report: Report) -> Iterator[Chart]:
-    if search := report.search:
+    search = report.search
+    if search:
         rows = [row for row in search.candidates if row.status == "ok" and row.error_rate is not None]
         rows.sort(key=lambda row: (row.rank is None, row.rank))
         for device in dict.fromkeys(row.device_requested for row in rows):
@@ -101,7 +102,8 @@ def _chart(title: str, caption: str, draw: Callable[[Axes, Sequence[Item]], None
         figure = Figure(figsize=(5.2, 3.8), layout="constrained")
         draw(figure.subplots(), items)
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        figure.savefig(buffer := io.StringIO(), format="svg", transparent=True, metadata=metadata)
+        buffer = io.StringIO()
+        figure.savefig(buffer, format="svg", transparent=True, metadata=metadata)
     svg = buffer.getvalue()
     return Chart(title, svg[svg.index("<svg") :].replace(_INK, "currentColor"), caption)
 
@@ -136,7 +138,8 @@ def _latency_by_length(axes: Axes, results: Sequence[Result]) -> None:
         timed = [each for each in result.utterances if each.latency_ms and each.duration_s > 0]
         shown = timed[:: len(timed) // _MAX_POINTS + 1]
         colour = _COLOURS[0 if result.model == INPUT_MODEL else 1 + max(0, index - 1) % 6]
-        lengths, latencies = [each.duration_s for each in shown], [each.latency_ms or 0 for each in shown]
+        lengths = [each.duration_s for each in shown]
+        latencies = [each.latency_ms or 0 for each in shown]
         axes.plot(
             lengths, latencies, "o", markersize=3.5, alpha=0.7, color=colour, label=" " + row_name(result, results)[:28]
         )

@@ -86,7 +86,8 @@ class Comparison(Record):
 
 def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comparison:
     names = [*string.ascii_uppercase, *map(str, range(27, len(other_paths) + 2))]
-    paths, first = dict(zip(names, [first_path, *other_paths], strict=False)), Report.read(first_path)
+    paths = dict(zip(names, [first_path, *other_paths], strict=False))
+    first = Report.read(first_path)
     rows = [_row("A", first, pairing) for pairing in pair_reports(first, first)]
     findings: list[Finding] = []
     notes = [
@@ -95,7 +96,8 @@ def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comp
     ]
     for name, path in list(paths.items())[1:]:
         other = Report.read(path)
-        pairings, gaps = pair_reports(first, other), list(_gaps(name, first, other))
+        pairings = pair_reports(first, other)
+        gaps = list(_gaps(name, first, other))
         if not pairings and all(gap.verdict != "missed" for gap in gaps):
             raise InputError(
                 f"The delivered models of {first_path} and {path} share no recording. Evaluate both on the same data."
@@ -103,7 +105,8 @@ def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comp
         own = [_paired_row(name, other, pairing) for pairing in pairings]
         rows += own
         findings += [*(each for row in own for each in _gated(row, gates)), *gaps]
-        if edited := max((pairing.edited_references for pairing in pairings if pairing.has_texts), default=0):
+        edited = max((pairing.edited_references for pairing in pairings if pairing.has_texts), default=0)
+        if edited:
             notes.append(f"{edited} references differ between A and {name}; A's are used for both, where it has one.")
         if any((each.first.referee or each.second.referee) and not each.referee for each in pairings):
             notes.append(f"No referee judges both A and {name}. Evaluate both with a third model as --referee.")
@@ -112,7 +115,7 @@ def compare(first_path: Path, other_paths: Sequence[Path], gates: Gates) -> Comp
             scoring_notice(first, other, ("A", name)),
             *(f"Recorded difference in {name}: {each}." for each in recorded_differences(first, other)),
         ]
-    failing = {"missed", "unchecked", *["undecided"] * gates.strict}
+    failing = {"missed", "unchecked", "undecided"} if gates.strict else {"missed", "unchecked"}
     return Comparison(
         reports={name: str(path) for name, path in paths.items()},
         rows=rows,
@@ -159,7 +162,8 @@ def _row(name: str, report: Report, pairing: Pairing) -> Row:
 
 
 def _paired_row(name: str, report: Report, pairing: Pairing) -> Row:
-    before, after = pairing.before, pairing.after
+    before = pairing.before
+    after = pairing.after
     row = _row(name, report, pairing).changed(wer_of_first=pooled(before).wer, slowdown=_slowdown(pairing))
     if not pairing.has_texts:
         if pairing.edited_references:
@@ -182,7 +186,9 @@ def _with_most_in_dispute(pairing: Pairing) -> list[Utterance]:
     shares_original = pairing.first.source == pairing.second.source
     bounded = []
     for old, new in zip(pairing.before, pairing.after, strict=True):
-        thirds = [(old.vs_referee, new.vs_referee), *[(old.vs_input, new.vs_input)] * shares_original]
+        thirds = [(old.vs_referee, new.vs_referee)]
+        if shares_original:
+            thirds.append((old.vs_input, new.vs_input))
         words = (new.vs_input or CountedEdits()).words or round(_WORDS_A_SECOND * new.duration_s)
         most = min((one.errors + other.errors for one, other in thirds if one and other), default=words)
         bounded.append(new.changed(vs_input=CountedEdits(words=words, substitutions=most), places=()))
@@ -193,12 +199,15 @@ def _slowdown(pairing: Pairing) -> float | None:
     """On the recordings that both were timed on."""
     pairs = zip(pairing.before, pairing.after, strict=True)
     timed = [(old.latency_ms, new.latency_ms) for old, new in pairs if old.latency_ms and new.latency_ms]
-    return sum(new for _, new in timed) / sum(old for old, _ in timed) if timed else None
+    if not timed:
+        return None
+    return sum(new for _, new in timed) / sum(old for old, _ in timed)
 
 
 def _gated(row: Row, gates: Gates) -> Iterator[Finding]:
     """With no gate named for accuracy, the error rate is gated or, if nothing tells it, the disagreement."""
-    max_increase, max_disagreement = gates.max_wer_increase, gates.max_disagreement
+    max_increase = gates.max_wer_increase
+    max_disagreement = gates.max_disagreement
     change = row.estimated_wer_change or row.wer_change
     if max_increase is None and max_disagreement is None:
         if row.estimated_wer_change:
@@ -209,9 +218,8 @@ def _gated(row: Row, gates: Gates) -> Iterator[Finding]:
             max_disagreement = DEFAULT_MAX_DISAGREEMENT
     if max_increase is not None and change:
         what = f"change in error rate, {change_text(change)} points where {100 * max_increase:+g} is allowed,"
-        yield _judged(
-            row, "estimated " * bool(row.estimated_wer_change) + what, change.delta, change.ci95, max_increase
-        )
+        figure = f"estimated {what}" if row.estimated_wer_change else what
+        yield _judged(row, figure, change.delta, change.ci95, max_increase)
     elif max_increase is not None:
         why = "A has no words of reference, and no referee judged both. Use --max-disagreement"
         yield _unchecked(row, "error rate", why if row.wer_of_first is None else "the references or the scoring differ")
@@ -259,7 +267,10 @@ def _gaps(name: str, first: Report, other: Report) -> Iterator[Finding]:
         yield Finding(report=name, verdict="missed", text=f"The NPU's compiler refused a graph of {name}.")
     for device in sorted(ran - ran_too):
         yield Finding(report=name, verdict="undecided", text=f"A ran on the {device.upper()}, and {name} did not.")
-    if alone := unpaired(first, other):
-        listed = ", ".join(alone[:_NAMES_SHOWN]) + ", ..." * (len(alone) > _NAMES_SHOWN)
+    alone = unpaired(first, other)
+    if alone:
+        listed = ", ".join(alone[:_NAMES_SHOWN])
+        if len(alone) > _NAMES_SHOWN:
+            listed += ", ..."
         text = f"Only one of A and {name} has {counted(len(alone), 'recording')}, which went unchecked: {listed}."
         yield Finding(report=name, verdict="undecided", text=text)

@@ -21,7 +21,9 @@ from stt_workflows.building.report.wording import (
     row_name,
 )
 
-_GROUPS_SHOWN, _SPEAKERS_SHOWN, _FILES_SHOWN = 30, 10, 6
+_GROUPS_SHOWN = 30
+_SPEAKERS_SHOWN = 10
+_FILES_SHOWN = 6
 _FEWEST_FOR_A_RANGE = 5
 # Our passes' notes, in a reader's words. Any other is shown as it is.
 _NOTES: dict[str, Callable[[Any], str]] = {
@@ -58,13 +60,11 @@ def _breakdown(result: Result, baseline: Result | None, name: str) -> Table:
         rows += [_group_row(f"{column} {group.value}", group) for group in groups[:shown] if len(groups) > 1]
         if len(groups) > shown:
             notes.append(f"The worst {shown} of {len(groups)} values of {column} are shown; report.json has all.")
-    if (
-        (score := result.disagreement_score)
-        and any(each.recordings < _FEWEST_FOR_A_RANGE for each in result.groups)
-        and len(rows) > 1
-    ):
+    score = result.disagreement_score
+    if score and any(each.recordings < _FEWEST_FOR_A_RANGE for each in result.groups) and len(rows) > 1:
         notes.append(f"A group of fewer than {_FEWEST_FOR_A_RANGE} short recordings is too small for a range.")
-    if score and len(units := _units(result)) == 1:
+    units = _units(result)
+    if score and len(units) == 1:
         (unit,) = units
         notes.append(
             f"Of the original model's {counted(score.words, unit)}, the package replaces {score.substitutions:,} and "
@@ -83,7 +83,8 @@ def _units(result: Result) -> dict[str, list[int]]:
 
 
 def _rows_of_all(result: Result, baseline: Result | None) -> Iterator[list[str]]:
-    if len(units := _units(result)) <= 1:
+    units = _units(result)
+    if len(units) <= 1:
         names = ("score", "wer_vs_input", "estimated_wer_vs_input", "disagreement", "disagreement_ci95")
         shared = {name: getattr(result, name) for name in names}
         yield _group_row("all", Group(column="", value="", recordings=len(result.utterances), **shared))
@@ -103,7 +104,9 @@ def _group_row(label: str, group: Group) -> list[str]:
     counts = [f"{getattr(group.score, kind):,}" if group.score else NOTHING for kind in Edits.model_fields]
     rates = [rate_text(group.score.wer if group.score else None), *map(change_text, changes)]
     differing = rate_text(group.disagreement, group.disagreement_ci95)
-    return [label + " (clearly worse)" * group.got_worse, f"{group.recordings:,}", *counts, *rates, differing]
+    if group.got_worse:
+        label += " (clearly worse)"
+    return [label, f"{group.recordings:,}", *counts, *rates, differing]
 
 
 def _pass_table(report: Report) -> Iterator[Table]:
@@ -141,7 +144,8 @@ def _compilation_table(report: Report) -> Iterator[Table]:
     notes = list(dict.fromkeys(each.message for each in compilations if each.message))
     if any(each.estimated_ms for each in compilations):
         notes.append("Estimates come from the compiler's cost model. They are not measurements on an NPU.")
-    if any(row.type == "FoldPadding" for row in report.passes) and any(each.ok for each in compilations):
+    is_folded = any(row.type == "FoldPadding" for row in report.passes)
+    if is_folded and any(each.ok for each in compilations):
         notes.append(
             "The number in a graph's name says how much audio it holds, at 50 to a second; 1500 is the unfolded model."
         )
@@ -152,19 +156,21 @@ def _compilation_table(report: Report) -> Iterator[Table]:
 
 def _listed(files: Sequence[str]) -> str:
     more = len(files) - _FILES_SHOWN
-    return ", ".join(files[:_FILES_SHOWN]) + f" and {more:,} more, which report.json lists" * (more > 0)
+    listed = ", ".join(files[:_FILES_SHOWN])
+    return f"{listed} and {more:,} more, which report.json lists" if more > 0 else listed
 
 
 def _provenance_table(report: Report) -> Iterator[Table]:
-    machine, source = report.machine, report.source
+    machine = report.machine
+    source = report.source
     rows = [
         ["Model", f"{source.name}, revision {source.revision or 'unknown'}, licence {source.licence or 'not stated'}"],
         ["Model SHA-256", source.sha256],
         *(
             [
                 f"Data: {row.name}",
-                f"{row.recordings} {'synthetic ' * row.synthetic}recordings for {row.purpose}"
-                + f", from {row.origin}" * bool(row.origin),
+                f"{row.recordings} {'synthetic ' if row.synthetic else ''}recordings for {row.purpose}"
+                + (f", from {row.origin}" if row.origin else ""),
             ]
             for row in report.data
         ),

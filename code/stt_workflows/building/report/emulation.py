@@ -14,7 +14,8 @@ def differing_words(clips: Sequence[EmulatedClip]) -> tuple[int, int]:
 
 
 def emulation_sentence(report: Report) -> Iterator[str]:
-    if clips := report.emulation:
+    clips = report.emulation
+    if clips:
         differing, words = differing_words(clips)
         yield (
             f"On {clips[0].vendor.title()}'s emulator of its NPU, {differing or 'none'} of the CPU's {words} words in "
@@ -23,14 +24,16 @@ def emulation_sentence(report: Report) -> Iterator[str]:
 
 
 def emulation_table(report: Report) -> Iterator[Table]:
-    if not (clips := report.emulation):
+    clips = report.emulation
+    if not clips:
         return
     rows = [
         [each.audio + (f", from {clock(each.part_s[0])}" if each.part_s else ""), each.cpu_text, each.text]
         for each in clips
     ]
     notes = ["An emulator shows the NPU's arithmetic. It says nothing of its speed or its driver."]
-    if known := [(each, each.reference) for each in clips if each.reference]:
+    known = [(each, each.reference) for each in clips if each.reference]
+    if known:
         cpu = pooled([edits_between(reference, each.cpu_text, each.language) for each, reference in known])
         emulated = pooled([edits_between(reference, each.text, each.language) for each, reference in known])
         notes.append(

@@ -21,7 +21,8 @@ class AudioLinks:
         name, _, offset_s = audio.partition("#t=")
         starts = [Path(each).expanduser() for each in self._data.get(data, ())]
         with contextlib.suppress(OSError, ValueError):  # a name need not be a path, and a path may be on another drive
-            files = [file for start in starts if (file := (start if start.is_dir() else start.parent) / name).is_file()]
+            folders = [start if start.is_dir() else start.parent for start in starts]
+            files = [folder / name for folder in folders if (folder / name).is_file()]
             if len(files) == 1 and self._page_folder and _are_near(files[0], self._page_folder):
                 relative = Path(os.path.relpath(files[0], self._page_folder)).as_posix()
                 return f"{quote(relative)}#t={max(0, float(offset_s or 0) + time_s - _LEAD_IN_S):.1f}"

@@ -23,9 +23,12 @@ _NOTES = [
 
 def live_tables(report: Report) -> Iterator[Table]:
     for data in dict.fromkeys(result.data for result in report.results if result.live):
-        results, rows, notes = [each for each in report.results if each.data == data], [], list(_NOTES)
+        results = [each for each in report.results if each.data == data]
+        rows = []
+        notes = list(_NOTES)
         for result in results:
-            if live := result.live:
+            live = result.live
+            if live:
                 delays = [
                     (live.final_delay_p50_s, live.final_delay_p95_s),
                     (live.first_words_p50_s, live.first_words_p95_s),
@@ -35,7 +38,8 @@ def live_tables(report: Report) -> Iterator[Table]:
                     [row_name(result, results), str(result.device), *map(_pair, delays), *map(_percent, shares)]
                 )
                 lost = f"On the {str(result.device).upper()}, {live.dropped_s:.0f} s of speech were dropped to keep up."
-                notes += [lost] * bool(live.dropped_s)
+                if live.dropped_s:
+                    notes.append(lost)
         yield Table(f"Live captions on {data}", _HEADER, rows, notes).without_empty_columns()
 
 

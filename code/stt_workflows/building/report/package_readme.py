@@ -45,7 +45,8 @@ model.json lists them. They share one file of weights, so name it when you read 
 
 
 def package_readme(package: Model, report: Report) -> str:
-    manifest, source = package.manifest, package.manifest.source
+    manifest = package.manifest
+    source = package.manifest.source
     passes = ", ".join(each.type for each in manifest.passes)
     parts = [
         f"# {escape(source.name)} for the {manifest.target.device.upper()}",

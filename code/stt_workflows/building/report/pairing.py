@@ -73,7 +73,8 @@ def pair_reports(first: Report, second: Report) -> list[Pairing]:
     pairings = []
     has_texts = not (first.redacted or second.redacted)
     for old in _delivered(first):
-        options = [pairing for new in _delivered(second) if (pairing := pair_results(old, new, has_texts)).before]
+        candidates = [pair_results(old, new, has_texts) for new in _delivered(second)]
+        options = [pairing for pairing in candidates if pairing.before]
         options.sort(key=lambda each: (-len(each.before), each.second.device_requested != old.device_requested))
         pairings += options[:1]
     return pairings
@@ -112,19 +113,21 @@ def recorded_differences(first: Report, second: Report) -> Iterator[str]:
     """What changed in the inputs and the machine, the likeliest causes of other results first."""
     if first.source.sha256 != second.source.sha256:
         one, other = (
-            each.name + f" at {each.revision}" * bool(each.revision) for each in (first.source, second.source)
+            f"{each.name} at {each.revision}" if each.revision else each.name for each in (first.source, second.source)
         )
         yield f"the input model's files ({one}, then {other})"
     rows = {(row.name, row.purpose): row for row in second.data}
     for old in first.data:
-        if (new := rows.get((old.name, old.purpose))) and old.audio_sha256 != new.audio_sha256:
+        new = rows.get((old.name, old.purpose))
+        if new and old.audio_sha256 != new.audio_sha256:
             yield f'the data: the recordings of "{old.name}" ({old.recordings}, then {new.recordings})'
         elif new and old.references_sha256 != new.references_sha256:
             yield f'the data: the references of "{old.name}"'
     chains = [[(row.type, row.options) for row in report.passes] for report in (first, second)]
     if all(chains) and chains[0] != chains[1] and first.redacted == second.redacted:
         yield "the passes or their options"
-    before, after = _setting(first), _setting(second)
+    before = _setting(first)
+    after = _setting(second)
     for name in before | after:
         if before.get(name) != after.get(name):
             yield f"{name} ({before.get(name) or 'none'}, then {after.get(name) or 'none'})"

@@ -66,8 +66,8 @@ def result_tables(report: Report) -> Iterator[Table]:
         measured = next((result for result in results if result.status == "ok"), results[0])
         custom = list(dict.fromkeys(name for result in results for name in result.custom))
         header = [*FIGURES_HEADER, *custom]
-        recordings = counted(len(measured.utterances), f"{'synthetic ' * measured.synthetic}recording")
-        title = f"Results on {data}" + f": {recordings}" * bool(measured.utterances)
+        recordings = counted(len(measured.utterances), "synthetic recording" if measured.synthetic else "recording")
+        title = f"Results on {data}: {recordings}" if measured.utterances else f"Results on {data}"
         rows = [[row_name(result, results), *figures(result, custom)] for result in results]
         notes = list(dict.fromkeys(_result_notes(report, results, measured)))
         yield Table(title, header, rows, notes).without_empty_columns()
@@ -128,12 +128,13 @@ def _result_notes(report: Report, results: Sequence[Result], measured: Result) -
 
 
 def _size_table(report: Report) -> Iterator[Table]:
-    if size := report.installed:
+    size = report.installed
+    if size:
         sizes = (size.model_mib, size.total_mib, size.without_file_decoding_mib)
         header = ["The model", "Installed, with its libraries", "Installed, without file decoding"]
-        notes = [f"Not counted, since it is not installed here: {', '.join(size.not_counted)}."] * bool(
-            size.not_counted
-        )
+        notes = []
+        if size.not_counted:
+            notes.append(f"Not counted, since it is not installed here: {', '.join(size.not_counted)}.")
         yield Table("Size, MiB", header, [[number_text(each, ".0f") for each in sizes]], notes).without_empty_columns()
 
 
@@ -148,11 +149,12 @@ def _goal_table(report: Report) -> Iterator[Table]:
 
 
 def _why(goal: GoalResult) -> str:
-    return goal.explanation + f" To decide it, {goal.next_step}." * bool(goal.next_step)
+    return f"{goal.explanation} To decide it, {goal.next_step}." if goal.next_step else goal.explanation
 
 
 def _search_table(report: Report) -> Iterator[Table]:
-    if not (search := report.search):
+    search = report.search
+    if not search:
         return
     ranked = sorted(
         search.candidates, key=lambda row: (row.rank is None, row.rank or 0, row.error_rate is None, row.error_rate)
@@ -198,13 +200,14 @@ def _search_table(report: Report) -> Iterator[Table]:
 def _candidate_row(row: CandidateRow, is_winner: bool) -> list[str]:
     result = row.result if row.result and row.result.status == "ok" else None
     goals = worst_verdict([goal.verdict for goal in row.goals]) or NOTHING
-    if beyond := dict.fromkeys(short_name(goal.figure) for goal in row.goals if not goal.on_track):
+    beyond = dict.fromkeys(short_name(goal.figure) for goal in row.goals if not goal.on_track)
+    if beyond:
         goals = f"{'missed' if goals == 'missed' else 'seems to miss'}: {', '.join(beyond)}"
     elif goals == "undecided":
         goals = "seems to meet, unproven"
     picks = {name: json.dumps(value, ensure_ascii=False) for name, value in row.picks.items() if value != row.name}
     start = [
-        row.name + " (winner)" * is_winner,
+        f"{row.name} (winner)" if is_winner else row.name,
         ", ".join(f"{name}={value}" for name, value in picks.items()) or NOTHING,
     ]
     if result is None:
@@ -212,13 +215,13 @@ def _candidate_row(row: CandidateRow, is_winner: bool) -> list[str]:
     return [
         *start,
         result.device or NOTHING,
-        goals + "; stopped early" * (row.status == "stopped early"),
+        f"{goals}; stopped early" if row.status == "stopped early" else goals,
         rate_text(row.error_rate, row.error_rate_ci95),
         change_text(row.error_vs_winner),
         change_text(result.wer_vs_input),
         change_text(result.estimated_wer_vs_input),
         rate_text(result.disagreement if result.wer is None else None, result.disagreement_ci95),
-        number_text(result.rtfx, ".1f") + " (timed earlier)" * result.timing_reused,
+        number_text(result.rtfx, ".1f") + (" (timed earlier)" if result.timing_reused else ""),
         number_text(result.peak_rss_mib, ".0f"),
         number_text(result.size_mib, ".0f"),
     ]
@@ -241,10 +244,8 @@ def _effect_tables(report: Report) -> Iterator[Table]:
                 differing = NOTHING
             rows.append([name, speedup_text(speed), f"{after.size_mib - before.size_mib:+.0f}", *changes, differing])
         if len(rows) > 1:
-            header, notes = (
-                ["Step", SPEEDUP, SIZE, CHANGE, ESTIMATE, DIFFERING],
-                ["Here each step is compared with the one before it."],
-            )
+            header = ["Step", SPEEDUP, SIZE, CHANGE, ESTIMATE, DIFFERING]
+            notes = ["Here each step is compared with the one before it."]
             yield Table(f"What each step did, on {data} and the CPU", header, rows, notes).without_empty_columns()
 
 

@@ -38,11 +38,15 @@ def print_tables(tables: Iterable[Table]) -> None:
 def _grid(rows: Sequence[Sequence[str]], width: int) -> Iterator[str]:
     """The widest columns are wrapped until the table fits."""
     widths = [max(1, *map(display_width, column)) for column in zip(*rows, strict=True)]
-    while sum(widths) + len(_GAP) * (len(widths) - 1) > width and max(widths) > 1:
+    gaps_width = len(_GAP) * (len(widths) - 1)
+    while sum(widths) + gaps_width > width and max(widths) > 1:
         widths[widths.index(max(widths))] -= 1
     for number, row in enumerate(rows):
         cells = zip(row, widths, strict=True)
-        wrapped = [textwrap.wrap(text, max(1, room * len(text) // max(1, display_width(text)))) for text, room in cells]
+        wrapped = []
+        for text, room in cells:
+            characters = room * len(text) // max(1, display_width(text))  # a wide character takes two columns
+            wrapped.append(textwrap.wrap(text, max(1, characters)))
         for line in zip_longest(*wrapped, fillvalue=""):
             padded = (text + " " * (room - display_width(text)) for text, room in zip(line, widths, strict=True))
             yield _GAP.join(padded).rstrip()

@@ -40,7 +40,8 @@ def _accuracy(report: Report) -> Iterator[str]:
     for result in worst.values():
         yield from _accuracy_on(report, result)
     lost = [each for each in report.results if each.delivered and each.status != "ok"]
-    if places := [f"on {each.data} with the {each.device_requested.upper()}" for each in lost]:
+    places = [f"on {each.data} with the {each.device_requested.upper()}" for each in lost]
+    if places:
         yield f"It was not measured {' or '.join(places)}, where the package did not run."
 
 
@@ -49,7 +50,8 @@ def _accuracy_verdict(report: Report, result: Result) -> str | None:
 
 
 def _accuracy_on(report: Report, result: Result) -> Iterator[str]:
-    if figures := _figures(result):
+    figures = _figures(result)
+    if figures:
         yield f"On {_speech(report, result)}, {figures}."
     else:
         yield f"Accuracy was not measured: {_speech(report, result)} had no words to be compared with."
@@ -57,7 +59,8 @@ def _accuracy_on(report: Report, result: Result) -> Iterator[str]:
         return  # its range would only distract
     goals = [goal for goal in report.goals_of(result) if goal.figure in ACCURACY_FIGURES]
     yield from (goal.explanation for goal in goals)
-    if estimate := result.estimated_wer_vs_input:
+    estimate = result.estimated_wer_vs_input
+    if estimate:
         if not any(goal.figure == "wer" and goal.goal.startswith("max-degradation") for goal in goals):
             yield f"The word error rate changed by an estimated {change_text(estimate)} points."
         yield _source_of(estimate, result)
@@ -70,14 +73,15 @@ def _accuracy_on(report: Report, result: Result) -> Iterator[str]:
 def _source_of(estimate: Estimate, result: Result) -> str:
     sources = [f"the references of {counted(result.score.recordings, 'recording')}"] if result.score else []
     if estimate.referee:
-        sources.append(f"what a referee, {estimate.referee}, heard{' in the others' * bool(result.score)}")
+        where = " in the others" if result.score else ""
+        sources.append(f"what a referee, {estimate.referee}, heard{where}")
     if estimate.answers:
         places = counted(estimate.answers + estimate.unanswered, "place")
         sources.append(f"a listener's answers at {estimate.answers:,} of {places}")
     sentence = f"The estimate rests on {', and on '.join(sources)}."
     if not estimate.referee and estimate.unanswered:
         sentence += " With no referee, its range allows for each of the other differences being an error."
-    return sentence + " Those answers correct it at the other places too." * estimate.is_generalised
+    return f"{sentence} Those answers correct it at the other places too." if estimate.is_generalised else sentence
 
 
 def _speech(report: Report, result: Result) -> str:
@@ -86,15 +90,19 @@ def _speech(report: Report, result: Result) -> str:
     origin = next((row.origin for row in report.data if (row.name, row.purpose) == (result.data, "evaluation")), None)
     seconds = sum(each.duration_s for each in result.utterances)
     length = f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
-    speech = f"{'synthetic ' * result.synthetic}speech from {origin or result.data}"
+    kind = "synthetic speech" if result.synthetic else "speech"
+    speech = f"{kind} from {origin or result.data}"
     return f"{counted(len(result.utterances), 'recording')} ({length}) of {speech}"
 
 
 def _figures(result: Result) -> str | None:
     if result.wer is not None and result.score:
         unit = {"character": "character", "mixed": "word and character"}.get(result.unit or "", "word")
-        change, referenced = result.wer_vs_input, result.score.recordings
-        where = f" on the {counted(referenced, 'recording')} with references" * (referenced < len(result.utterances))
+        change = result.wer_vs_input
+        referenced = result.score.recordings
+        where = ""
+        if referenced < len(result.utterances):
+            where = f" on the {counted(referenced, 'recording')} with references"
         against = f", against the original model's {result.wer - change.delta:.1%}" if change else ""
         return f"the {unit} error rate is {result.wer:.1%}{where}{against}"
     if result.disagreement is not None:
@@ -107,7 +115,7 @@ def _figures(result: Result) -> str | None:
 def _other_systems(report: Report) -> Iterator[str]:
     for result in {each.data: each for each in reversed(report.delivered)}.values():
         for name, change in result.wer_vs_others.items():
-            estimated = "an estimated " * isinstance(change, Estimate)
+            estimated = "an estimated " if isinstance(change, Estimate) else ""
             yield f'The package is {_standing(change)} "{name}": {estimated}{change_text(change)} points of errors.'
         for other in report.results:
             if other.is_external and other.data == result.data and other.model not in result.wer_vs_others:
@@ -131,7 +139,8 @@ def _speed(report: Report) -> Iterator[str]:
         where = f"On the {str(result.device).upper()}"
         if result.device != result.device_requested:
             where += f" (not the {result.device_requested.upper()}, which was asked for)"
-        if (speed := result.speed_vs_input) and speed.ratio < 1:
+        speed = result.speed_vs_input
+        if speed and speed.ratio < 1:
             yield f"{where} the package is slower than the original model, at {speed.ratio:.0%} of its speed."
         elif speed:
             yield f"{where} the package runs {speed.ratio:.1f} times as fast as the original model."
@@ -144,20 +153,24 @@ def _speed(report: Report) -> Iterator[str]:
 def _other_goals(report: Report) -> Iterator[str]:
     others = [goal for goal in report.goals if goal.figure not in (*ACCURACY_FIGURES, EMULATED_FIGURE)]
     yield from dict.fromkeys(goal.explanation for goal in others if goal.verdict == "missed")
-    if names := dict.fromkeys(short_name(goal.figure) for goal in others if goal.verdict == "undecided"):
+    names = dict.fromkeys(short_name(goal.figure) for goal in others if goal.verdict == "undecided")
+    if names:
         yield f"The goal for {' and for '.join(names)} is undecided."
     if report.strict and not report.goals:
         yield "No goal was checked, which --strict does not let pass."
 
 
 def _findings(report: Report) -> Iterator[str]:
-    if failed := next((each for each in report.results if each.model == INPUT_MODEL and each.status != "ok"), None):
+    failed = next((each for each in report.results if each.model == INPUT_MODEL and each.status != "ok"), None)
+    if failed:
         yield f"The original model did not run: {failed.note}"
     groups = (group for each in report.delivered for group in each.groups)
-    if worse := list(dict.fromkeys(f'{group.column} "{group.value}"' for group in groups if group.got_worse)):
-        more = " and more" * (len(worse) > _GROUPS_NAMED)
+    worse = list(dict.fromkeys(f'{group.column} "{group.value}"' for group in groups if group.got_worse))
+    if worse:
+        more = " and more" if len(worse) > _GROUPS_NAMED else ""
         yield f"It got clearly worse for {', '.join(worse[:_GROUPS_NAMED])}{more}."
-    if stretches := list(dict.fromkeys(stretch for each in report.delivered for stretch in each.stretches)):
+    stretches = list(dict.fromkeys(stretch for each in report.delivered for stretch in each.stretches))
+    if stretches:
         longest = max(stretches, key=lambda each: each.words)
         yield (
             f"In {counted(len(stretches), 'place')} it drops or adds five or more words in a row; the most, "

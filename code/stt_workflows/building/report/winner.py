@@ -16,7 +16,8 @@ _SUPERLATIVES = {
 
 
 def winner_sentences(report: Report) -> Iterator[str]:
-    if not (search := report.search):
+    search = report.search
+    if not search:
         return
     if not search.winners:
         yield "The package is the most accurate candidate."
@@ -35,11 +36,11 @@ def winner_sentences(report: Report) -> Iterator[str]:
 def _reason(search: SearchSummary, rows: list[CandidateRow], winner: CandidateRow) -> str:
     running = [row for row in rows if row.rank]
     if len(running) == 1:
-        return ": no other ran and stayed within the goals" * (len(rows) > 1)
+        return ": no other ran and stayed within the goals" if len(rows) > 1 else ""
     if search.ranked_by is None:
         return ""
     best = _SUPERLATIVES.get(search.ranked_by, f"has the best {short_name(search.ranked_by)}")
-    among = f"of the {len(running)} within the goals, " * (len(running) < len(rows))
+    among = f"of the {len(running)} within the goals, " if len(running) < len(rows) else ""
     second = next(row for row in running if row.rank == 2)
     if search.ranked_by == "wer" and second.error_vs_winner:
         return f": {among}it {best}, and {second.name} is behind by {change_text(second.error_vs_winner)} points"

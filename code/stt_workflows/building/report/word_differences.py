@@ -10,7 +10,9 @@ from stt_workflows.building.report.links import AudioLinks
 from stt_workflows.building.report.records import Report
 from stt_workflows.building.report.wording import clock, counted
 
-_RECORDINGS_SHOWN, _PLACES_SHOWN, _BETTER_ONES_SHOWN = 10, 8, 2
+_RECORDINGS_SHOWN = 10
+_PLACES_SHOWN = 8
+_BETTER_ONES_SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,20 @@ def _summary(places: Sequence[Place]) -> str:
 
 
 def _mark(place: Place) -> str:
-    if (effect := place.known_effect) is None:
+    effect = place.known_effect
+    if effect is None:
         return "unjudged"
-    return "worse" if effect > 0 else "better" if effect < 0 else "no better"
+    if effect == 0:
+        return "no better"
+    return "worse" if effect > 0 else "better"
 
 
 def _row(utterance: Utterance, place: Place, link: str | None) -> Row:
-    judge, said = "Referee" if utterance.reference is None else "Reference", place.said
+    judge = "Referee" if utterance.reference is None else "Reference"
+    said = place.said
     if place.answer and place.is_settled:
         heard = {"original": place.original, "package": place.package}
-        judge, said = "Listener", heard.get(place.answer.choice, place.answer.typed)
+        judge = "Listener"
+        said = heard.get(place.answer.choice, place.answer.typed)
     short = place.changed(original=shortened(place.original), package=shortened(place.package))
     return Row(clock(place.start_s), link, short, _mark(place), judge, said and shortened(said))

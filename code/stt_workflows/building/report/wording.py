@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from stt_workflows.building.evaluation.records import INPUT_MODEL, RUNTIME_ROW, Change, Interval, Result, Speedup
 
 NOTHING = "-"
-ERRORS, CHANGE, DIFFERING = "Error rate, %", "Change, points", "Words that differ, %"
-SPEED, SPEEDUP, LATENCY = "Times real time", "Speed-up", "Time, ms"
-START_UP, MEMORY, SIZE = "Start-up, s", "Memory, MiB", "Size, MiB"
+ERRORS = "Error rate, %"
+CHANGE = "Change, points"
+DIFFERING = "Words that differ, %"
+SPEED = "Times real time"
+SPEEDUP = "Speed-up"
+LATENCY = "Time, ms"
+START_UP = "Start-up, s"
+MEMORY = "Memory, MiB"
+SIZE = "Size, MiB"
 VS_WINNER = "Behind the winner, points"
 ESTIMATE = "Estimated change, points"
 _TERMS = {
@@ -47,9 +53,8 @@ class Table:
 def row_name(result: Result, among: Sequence[Result]) -> str:
     if result.model in (INPUT_MODEL, RUNTIME_ROW):
         sources = {each.source for each in among if not each.is_external}
-        return (
-            "Original" + f" {result.source}" * (len(sources) > 1) + ", in our runtime" * (result.model == RUNTIME_ROW)
-        )
+        label = f"Original {result.source}" if len(sources) > 1 else "Original"
+        return f"{label}, in our runtime" if result.model == RUNTIME_ROW else label
     if not result.delivered:
         return (
             result.model
@@ -57,7 +62,7 @@ def row_name(result: Result, among: Sequence[Result]) -> str:
             else f'After "{result.model}"'
         )
     on_several = len({each.device_requested for each in among if each.delivered}) > 1
-    return "Package" + f" for the {result.device_requested.upper()}" * on_several
+    return f"Package for the {result.device_requested.upper()}" if on_several else "Package"
 
 
 def worst_verdict(verdicts: Sequence[str]) -> str | None:
@@ -88,7 +93,7 @@ def number_text(value: float | None, form: str) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "s") -> str:
-    return f"{count:,} {noun}{plural * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{plural}"
 
 
 def clock(seconds: float) -> str:

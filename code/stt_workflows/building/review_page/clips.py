@@ -34,7 +34,8 @@ class Clips:
             if row.source and row.name in unreferenced:
                 dataset = _loaded(row.name, row.source, moved_to)
                 self._recordings |= dict(zip(map(audio_id, dataset.audio_hashes), dataset.recordings, strict=True))
-        if missing := next((each for each in wanted if each.audio_id not in self._recordings), None):
+        missing = next((each for each in wanted if each.audio_id not in self._recordings), None)
+        if missing:
             raise InputError(
                 f"{missing.audio} is no longer in the data set, or its sound has changed. Give the recordings that "
                 "the report was made on with --data, or run the workflow again."
@@ -47,7 +48,8 @@ class Clips:
         part = replace(recording, offset_s=recording.offset_s + start_s, duration_s=end_s - start_s)
         samples = np.concatenate([np.zeros(0), *part.blocks(track=self._track, notices=Notices(is_quiet=True))])
         loudest = max(0.05, float(np.abs(samples).max(initial=0)))  # a far speaker is raised, so that one can hear
-        with wave.open(file := io.BytesIO(), "wb") as writer:
+        file = io.BytesIO()
+        with wave.open(file, "wb") as writer:
             writer.setparams((1, 2, RATE, 0, "NONE", ""))
             writer.writeframes((samples / loudest * 0.8 * 2**15).astype("<i2").tobytes())
         return file.getvalue()

@@ -44,7 +44,8 @@ class ReviewServer(ThreadingHTTPServer):
     def server_bind(self) -> None:
         """Without the look-up of this machine's name, which may take seconds."""
         socketserver.TCPServer.server_bind(self)
-        self.server_name, self.server_port = _LOOPBACK, self.server_address[1]
+        self.server_name = _LOOPBACK
+        self.server_port = self.server_address[1]
 
     def handle_error(self, request: object, client_address: object) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a browser drops a clip that it no longer needs
@@ -70,7 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
             return HTTPStatus.OK, kind, files(__package__).joinpath(name).read_bytes()
         if self.path == "/state":
             return self._state()
-        if clip := _CLIP.fullmatch(self.path):
+        clip = _CLIP.fullmatch(self.path)
+        if clip:
             return HTTPStatus.OK, "audio/wav", self.server.review.clip(clip[1], with_more=bool(clip[2]))
         return _refusal(HTTPStatus.NOT_FOUND, "There is no such page.")
 

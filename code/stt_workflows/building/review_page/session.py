@@ -142,7 +142,8 @@ def _questions_in(report: Report) -> dict[str, Question]:
             if each.reference is None
             for place in each.places
         }
-        samples.append([own[place.id] for place in in_order_of_asking([each.place for each in own.values()])])
+        places = in_order_of_asking([each.place for each in own.values()])
+        samples.append([own[place.id] for place in places])
     questions: dict[str, Question] = {}
     for question in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*samples))):
         questions.setdefault(question.place.id, question)

@@ -57,9 +57,13 @@ def assemble_report(
     for result in results:
         if result.status == "failed":
             job.warn(f"{result.model} failed on the {result.device_requested.upper()}: {result.note}")
-        elif warning := slowdown_warning(result, result.model in quantised or (result.delivered and bool(quantised))):
-            job.warn(warning)
-    if busy := busy_machine_warning(results):
+        else:
+            is_quantised = result.model in quantised or (result.delivered and bool(quantised))
+            warning = slowdown_warning(result, is_quantised)
+            if warning:
+                job.warn(warning)
+    busy = busy_machine_warning(results)
+    if busy:
         job.warn(busy)
     goals = [unless_calibrated_on(goal, job.calibrated_on) for goal in goals]
     for warning in undecided_warnings(goals, results):
@@ -85,8 +89,9 @@ def slowdown_warning(result: Result, is_quantised: bool) -> str | None:
     speed = result.speed_vs_input
     if speed is None or speed.ratio >= 1 or not (result.delivered or is_quantised):
         return None
+    kind = "quantised model" if is_quantised else "model"
     return (
-        f'The {"quantised " * is_quantised}model from "{result.model}" is slower than the input model on the '
+        f'The {kind} from "{result.model}" is slower than the input model on the '
         f"{str(result.device).upper()}: {speed.ratio:.2f} times its speed."
     )
 
@@ -101,7 +106,8 @@ def finish_package(job: Job, report: Report, package: Model) -> Report:
 
 def _models_to_measure(job: Job, input_model: Model, stages: Sequence[Stage], package: Model) -> list[ModelOnDevice]:
     spec = job.workflow.spec
-    threads, accelerators = spec.system.threads, spec.system.accelerators
+    threads = spec.system.threads
+    accelerators = spec.system.accelerators
     earlier = [(INPUT_MODEL, input_model)] if spec.evaluate_input_model else []
     if spec.evaluate_each_pass:
         # Beside the input row, this shows what our cutting and decoding do before any pass has changed a weight.

@@ -36,25 +36,29 @@ log = logging.getLogger(__name__)
 
 def with_emulation(job: Job, report: Report, package: Model) -> Report:
     spec = job.workflow.spec
-    if not (settings := spec.emulation):
+    settings = spec.emulation
+    if not settings:
         return report
     npu = next((each.changed(fallback=None) for each in spec.system.accelerators if each.device == "npu"), None)
     if npu is None:
-        log.warning(warning := "Nothing was emulated, since no NPU is among the devices.")
+        warning = "Nothing was emulated, since no NPU is among the devices."
+        log.warning(warning)
         return report.changed(warnings=[*report.warnings, warning])
     datasets = job.datasets or [Dataset.load("sample", DataSource(), "evaluation")]
-    backend, clips = backend_for(package, npu), list[EmulatedClip]()
+    backend = backend_for(package, npu)
+    clips = list[EmulatedClip]()
     verdict: Literal["met", "missed", "undecided"] = "undecided"
     if backend is None or package.family.audio_role is None:
         why = "Nothing was emulated: only a recogniser's graphs can be."
-    elif obstacle := backend.emulator_obstacle():
-        why = f"Nothing was emulated. {obstacle}"
+    elif backend.emulator_obstacle():
+        why = f"Nothing was emulated. {backend.emulator_obstacle()}"
     else:
         try:
             clips += _emulated(job, package, npu, str(backend.vendor), list(_short_clips(datasets, settings)))
             verdict, why = _judged(clips, settings.max_disagreement)
         except WorkError as error:
-            verdict, why = "missed", f"The emulator failed: {error}"
+            verdict = "missed"
+            why = f"The emulator failed: {error}"
     goal = GoalResult(
         metric="emulation",
         figure=EMULATED_FIGURE,
@@ -79,20 +83,24 @@ def _judged(clips: Sequence[EmulatedClip], limit: float) -> tuple[Literal["met",
 
 def _short_clips(datasets: Sequence[Dataset], settings: Emulation) -> Iterator[tuple[Recording, Recording]]:
     """Each recording, and the part of it to transcribe: all of it, for as many as are short enough."""
-    longest, too_long, wanted = round(settings.max_duration_s * RATE), [], settings.recordings
+    longest = round(settings.max_duration_s * RATE)
+    too_long = []
+    wanted = settings.recordings
     for recording in itertools.islice(_in_turn(each.recordings for each in datasets), _LOOKED_AT_FOR_EACH * wanted):
         if any(read > longest for read in itertools.accumulate(map(len, recording.blocks()))):
             too_long.append(recording)
         else:
             yield recording, recording
-            if not (wanted := wanted - 1):
+            wanted = wanted - 1
+            if not wanted:
                 return
     yield from itertools.islice(_in_turn(_speech_in(each, longest) for each in too_long[:wanted]), wanted)
 
 
 def _speech_in(recording: Recording, longest: int) -> Iterator[tuple[Recording, Recording]]:
     for chunk in Segmenter(longest, Segmentation()).chunks(recording.blocks()):
-        offset_s, duration_s = recording.offset_s + chunk.start / RATE, len(chunk.samples) / RATE
+        offset_s = recording.offset_s + chunk.start / RATE
+        duration_s = len(chunk.samples) / RATE
         yield recording, replace(recording, offset_s=offset_s, duration_s=duration_s, reference=None)
 
 

@@ -71,7 +71,9 @@ class Evaluation:
             return write_report(report, output.staging if output else None, self.redact, output_dir)
 
     def _measure(self, package: Model, models: list[ModelOnDevice]) -> Report:
-        machine, warnings, cache = describe_machine(), Warnings(), Cache(self.cache_dir)
+        machine = describe_machine()
+        warnings = Warnings()
+        cache = Cache(self.cache_dir)
         dataset = Dataset.load(_DATA, self.source, "evaluation")
         where = self.source.changed(data_name=absolute(list(self.source.names), Path.cwd()))
         dataset.check_languages(package)
@@ -81,12 +83,14 @@ class Evaluation:
         referees.will_judge(package)
         bench = Bench(measure, cache.transcripts, referees.ask, warnings.add, self._others(dataset))
         goals = dict(self.goals)
-        if original := self._input_row(package, dataset, warnings):
+        original = self._input_row(package, dataset, warnings)
+        if original:
             models = [original, *models]
             if not any(GOAL_OPTIONS[name].metric == "accuracy" for name in goals):
                 goals["max_wer_increase"] = DEFAULT_MAX_WER_INCREASE
         results = bench.evaluate(models, dataset)
-        if busy := busy_machine_warning(results):
+        busy = busy_machine_warning(results)
+        if busy:
             warnings.add(busy)
         metrics = list(map(Metric.model_validate, goal_metrics(goals, _DATA)))
         return Report(
@@ -105,7 +109,8 @@ class Evaluation:
         )
 
     def _others(self, dataset: Dataset) -> dict[str, dict[str, str]]:
-        if problem := next(filter(None, map(row_name_problem, self.against)), None):
+        problem = next(filter(None, map(row_name_problem, self.against)), None)
+        if problem:
             raise InputError(f"--against: {problem}")
         return transcripts_of_others(self.against, [dataset])
 

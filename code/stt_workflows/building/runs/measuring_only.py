@@ -37,7 +37,8 @@ def _package_at(given: InputModel) -> Model | None:
         raise InputError(f"{path} does not exist. First run the workflow that builds it, or name another with --model.")
     for folder in (path, path / PACKAGE):
         if (folder / MANIFEST_FILE).is_file():
-            if extra := sorted(given.model_fields_set - {"type", "model_path"}):
+            extra = sorted(given.model_fields_set - {"type", "model_path"})
+            if extra:
                 raise InputError(f"$.input_model.{extra[0]}: a package is measured as it was built. Remove this key.")
             return open_package(folder)
     return None
@@ -45,7 +46,8 @@ def _package_at(given: InputModel) -> Model | None:
 
 def _with_given_settings(model: Model, spec: WorkflowSpec) -> Model:
     """A package keeps its own way of cutting and batching, but for what the workflow states."""
-    config, manifest = spec.evaluation_configs()[0], model.manifest
+    config = spec.evaluation_configs()[0]
+    manifest = model.manifest
     return model.changed(
         segmentation=manifest.segmentation.changed(**config.pre_process_data_config.model_dump(exclude_unset=True)),
         **config.dataloader_config.model_dump(exclude_unset=True),

@@ -163,9 +163,11 @@ def _is_ours(path: Path, key: str) -> bool:
 
 def _keep_users_files(old: Path, new: Path) -> None:
     try:
-        ours, target = {MANIFEST_FILE, *Model.open(old).manifest.files}, new
+        ours = {MANIFEST_FILE, *Model.open(old).manifest.files}
+        target = new
     except InputError:  # nothing tells the user's files from an old model's, which must not join the new one
-        ours, target = set(), old.with_name(_SET_ASIDE)
+        ours = set()
+        target = old.with_name(_SET_ASIDE)
     names = [path.relative_to(old).as_posix() for path in files_under(old)]
     kept = [name for name in names if name not in ours and not (new / name).exists()]
     for name in kept:

@@ -81,7 +81,8 @@ class Job:
             for warning in dataset.warnings():
                 job.warn(warning)
             for calibration in calibrations.values():
-                if shared := dataset.overlap(calibration.dataset):
+                shared = dataset.overlap(calibration.dataset)
+                if shared:
                     job.warn(
                         f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
                         "calibration, which flatters the result. Calibrate on other recordings."

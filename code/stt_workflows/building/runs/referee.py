@@ -67,8 +67,10 @@ class Referees:
         for each in models:
             self.will_judge(each.model)
         if not (self.given or self._has_chosen):
-            self._chosen, self._has_chosen = self._default_for(dataset, heard, self._rivals), True
-        if (referee := self._chosen) is None:
+            self._chosen = self._default_for(dataset, heard, self._rivals)
+            self._has_chosen = True
+        referee = self._chosen
+        if referee is None:
             return None
         options = {name: value for name, value in models[0].options.items() if name in _OF_THE_AUDIO}
         try:
@@ -105,7 +107,8 @@ class Referees:
             if recording.reference is not None:
                 continue
             key = hash_json([referee.key, audio_hash, recording.language, options])
-            if kept := self.cache.transcripts.read(key, TimedTranscript):
+            kept = self.cache.transcripts.read(key, TimedTranscript)
+            if kept:
                 yield audio_hash, kept
             else:
                 missing.append((audio_hash, recording, key))

@@ -77,7 +77,8 @@ def built(referee: RefereeModel, cache: Cache, threads: int | None) -> Model:
 
     def build(folder: Path) -> PassRecord:
         _announce(referee)
-        started, checkpoint = time.perf_counter(), open_checkpoint(referee.location)
+        started = time.perf_counter()
+        checkpoint = open_checkpoint(referee.location)
         name = shipped_for(Family.of(checkpoint), "cpu") or shipped_for(Family.of(checkpoint), "npu", "intel")
         if name is None:
             raise InputError("its family has no workflow for the CPU. Build a package of it, and give that.")
@@ -98,8 +99,10 @@ def built(referee: RefereeModel, cache: Cache, threads: int | None) -> Model:
 
 def _announce(referee: RefereeModel) -> None:
     needs = ""
-    if strong := referee.strong:
-        if (free_gib := psutil.virtual_memory().available / _GIB) < strong.build_memory_gib:
+    strong = referee.strong
+    if strong:
+        free_gib = psutil.virtual_memory().available / _GIB
+        if free_gib < strong.build_memory_gib:
             raise WorkError(
                 f"building it takes {strong.build_memory_gib:g} GiB of memory, and {free_gib:.0f} are free. "
                 "Build its package on a larger machine, and give that to --referee."

@@ -16,7 +16,8 @@ from stt_workflows.building.workflow.paths import resolve_paths
 from stt_workflows.building.workflow.spec import NO_REFEREE
 from stt_workflows.errors import InputError
 
-AGREES, DIFFERS = "agrees", "differs"
+AGREES = "agrees"
+DIFFERS = "differs"
 
 
 def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
@@ -28,7 +29,8 @@ def reproduce(path: Path, overrides: Overrides) -> tuple[Table, bool]:
         raise InputError(
             f"{path}: this report is from `evaluate`, and holds no workflow. Evaluate again, and use `compare`."
         )
-    if Path(overrides.output_dir or "").resolve() == (path if path.is_dir() else path.parent).resolve():
+    report_folder = path if path.is_dir() else path.parent
+    if Path(overrides.output_dir or "").resolve() == report_folder.resolve():
         raise InputError(
             f"{overrides.output_dir}: it holds the report that is being checked. Give another --output-dir."
         )
@@ -83,11 +85,13 @@ def _findings(old: Report, new: Report) -> Iterator[list[str]]:
             same_recordings = len(pairing.before) == total == len(after.utterances)
             yield row(f"transcripts of {label}", same == total and same_recordings, detail)
             if before.wer is not None and after.wer is not None:
-                edited = f"; {pairing.edited_references} references were edited" * bool(pairing.edited_references)
+                edited = f"; {pairing.edited_references} references were edited" if pairing.edited_references else ""
                 rates = [pooled(each).wer or 0 for each in (pairing.before, pairing.after)]
                 detail = f"{rates[0]:.2%}, then {after.wer if edited else rates[1]:.2%}{edited}"
                 yield row(f"WER of {label}", rates[0] == rates[1] and same_recordings and not edited, detail)
-            if (old_estimate := before.estimated_wer_vs_input) and (new_estimate := after.estimated_wer_vs_input):
+            old_estimate = before.estimated_wer_vs_input
+            new_estimate = after.estimated_wer_vs_input
+            if old_estimate and new_estimate:
                 detail = f"{change_text(old_estimate)}, then {change_text(new_estimate)}"
                 if old_estimate.answers or new_estimate.answers:
                     yield [f"estimate for {label}", "not judged", f"{detail}; it rests on a listener's answers"]

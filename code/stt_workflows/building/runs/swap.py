@@ -13,13 +13,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-PACKAGE, STAGING = "model", ".stt-workflows-new"
+PACKAGE = "model"
+STAGING = ".stt-workflows-new"
 REJECTED = "rejected"
 _LOCK = ".stt-workflows-lock"
-_READY, _PREVIOUS = ".stt-workflows-ready", ".stt-workflows-old"
+_READY = ".stt-workflows-ready"
+_PREVIOUS = ".stt-workflows-old"
 _NEW_MANIFEST = ".model.json"  # tells the new package from the old, once they have changed places
 _OLD_REPORTS = "old-reports"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 _WAIT_FOR_LOCK_S = 2  # the watcher of a run that was just killed may still be tidying
 
 
@@ -80,7 +83,8 @@ def tidy_unless_in_use(folder: str) -> None:
 
 def _move_in(folder: Path) -> None:
     """In an order that never leaves a report beside a model that it does not describe."""
-    ready, package = folder / _READY, folder / PACKAGE
+    ready = folder / _READY
+    package = folder / PACKAGE
     files = [path for path in ready.iterdir() if path.is_file() and path.name != _NEW_MANIFEST]
     files.sort(key=lambda path: path.name != "report.json")  # it marks the others as ours: last to go, first to come
     new = ready / PACKAGE

@@ -29,7 +29,8 @@ def chain_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
     all_known = True
     for name, step in passes.items():
         if step is None:
-            current, all_known = None, False
+            current = None
+            all_known = False
             continue
         path = ("passes", name)
         if current is not None and current not in step.takes:
@@ -55,7 +56,8 @@ def _target_problems(document: Document, form: str, is_static: bool) -> Iterator
         yield Problem(("emulation",), f"no NPU's emulator runs {_with_article(form)} model. Remove this key.")
     system = dict(objects_in(document.get("systems"))).get(str(document.get("target")), {})
     for index, accelerator in objects_in(system.get("accelerators")):
-        path, backend = ("systems", document["target"], "accelerators", index), str(accelerator.get("backend"))
+        path = ("systems", document["target"], "accelerators", index)
+        backend = str(accelerator.get("backend"))
         if backend in installed("backends") and form not in find_backend(backend).formats:
             yield Problem((*path, "backend"), f"it cannot run {_with_article(form)} model. Remove it, or convert.")
         providers = str(accelerator.get("execution_providers"))

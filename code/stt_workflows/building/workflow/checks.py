@@ -99,12 +99,14 @@ def _problems_without_passes(document: Document) -> Iterator[Problem]:
 
 
 def _against_problems(document: Document) -> Iterator[Problem]:
-    if not isinstance(against := document.get("against"), dict):
+    against = document.get("against")
+    if not isinstance(against, dict):
         return
     if against and document.get("evaluator", "") is None:
         yield Problem(("against",), "the workflow measures nothing to compare with. Add an evaluator.")
     for name in against:
-        if problem := row_name_problem(name, [each for each, _ in objects_in(document.get("passes"))]):
+        problem = row_name_problem(name, [each for each, _ in objects_in(document.get("passes"))])
+        if problem:
             yield Problem(("against", name), problem)
 
 
@@ -150,20 +152,24 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
 
 def _missing_paths(document: Document) -> Iterator[Problem]:
     named: list[tuple[JsonPath, object]] = []
-    if isinstance(model := document.get("input_model"), dict):
+    model = document.get("input_model")
+    if isinstance(model, dict):
         models = candidates_of(model.get("model_path")) if document.get("passes") else []
         named += [(("input_model", "model_path"), name) for name in models]
         named += [(("input_model", key), model.get(key)) for key in ("vocabulary", "adapter_path", "licence_file")]
     for index, config in objects_in(document.get("data_configs")):
-        if isinstance(source := config.get("load_dataset_config"), dict):
+        source = config.get("load_dataset_config")
+        if isinstance(source, dict):
             for key in ("data_name", "user_script"):
                 values = source[key] if isinstance(source.get(key), list) else [source.get(key)]
                 named += [(("data_configs", index, "load_dataset_config", key), value) for value in values]
     named.append((("referee",), document.get("referee")))
-    if isinstance(against := document.get("against"), dict):
+    against = document.get("against")
+    if isinstance(against, dict):
         named += [(("against", name), path) for name, path in against.items()]
     for path, metric in metrics_in(document):
-        if isinstance(script := metric.get("user_config"), dict):
+        script = metric.get("user_config")
+        if isinstance(script, dict):
             named.append(((*path, "user_config", "user_script"), script.get("user_script")))
     for path, name in named:
         if not isinstance(name, str) or name == SAMPLE or name.startswith(HUB_PREFIX):

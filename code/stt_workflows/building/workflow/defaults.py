@@ -10,12 +10,10 @@ _TYPE_OF_SUFFIX = {".onnx": "ONNXModel", ".xml": "OpenVINOModel"}
 
 def fill_model_type(document: Document) -> None:
     model = document.get("input_model")
-    if (
-        isinstance(model, dict)
-        and isinstance(path := model.get("model_path"), str)
-        and model.get("type", "HfModel") == "HfModel"
-    ):
-        model["type"] = _TYPE_OF_SUFFIX.get(Path(path).suffix.lower(), "HfModel")
+    if isinstance(model, dict) and model.get("type", "HfModel") == "HfModel":
+        path = model.get("model_path")
+        if isinstance(path, str):
+            model["type"] = _TYPE_OF_SUFFIX.get(Path(path).suffix.lower(), "HfModel")
 
 
 def fill_defaults(document: Document) -> None:
@@ -35,7 +33,8 @@ def fill_defaults(document: Document) -> None:
     shared = shared or next(iter(spare), None)
     for metric in metrics:
         if not metric.get("data_config"):
-            metric["data_config"] = shared = shared or add_data_config(document, "sample", {"data_name": SAMPLE})
+            shared = shared or add_data_config(document, "sample", {"data_name": SAMPLE})
+            metric["data_config"] = shared
 
 
 def add_data_config(document: Document, name: str, source: Document, like: Document | None = None) -> str:

@@ -63,7 +63,8 @@ def checked_workflow(
         spec = WorkflowSpec.model_validate(plain)
     except ValidationError as error:
         problems = problems or [Problem(each["loc"], f"{each['msg']}.") for each in error.errors()]
-    if lines := list(dict.fromkeys(map(str, problems))):
+    lines = list(dict.fromkeys(map(str, problems)))
+    if lines:
         count = f"{len(lines)} mistakes" if len(lines) > 1 else "a mistake"
         raise InputError("\n  ".join([f"{name} has {count}:", *lines]))
 
@@ -73,15 +74,19 @@ def checked_workflow(
         for step in steps
         for option, reason in step.action.ignored_options().items()
     ]
-    stand_ins = [f"{json_path(('passes', step.name))}: {said}" for step in steps if (said := step.action.stands_in)]
-    return Workflow(Path(name).name, document, spec, steps, (*(notices or []), *stand_ins, *ignored, *_unbuilt(spec)))
+    standing_in = [step for step in steps if step.action.stands_in]
+    stand_ins = [f"{json_path(('passes', step.name))}: {step.action.stands_in}" for step in standing_in]
+    all_notices = (*(notices or []), *stand_ins, *ignored, *_unbuilt(spec))
+    return Workflow(Path(name).name, document, spec, steps, all_notices)
 
 
 def _unbuilt(spec: WorkflowSpec) -> list[str]:
     """A workflow that only measures is often checked before the one that builds its model has run."""
     path = Path(spec.input_model.model_path)
     is_missing = not spec.passes and path.is_absolute() and not path.exists()
-    return [f"$.input_model.model_path: {path} does not exist yet. Build it before this runs."] * is_missing
+    if not is_missing:
+        return []
+    return [f"$.input_model.model_path: {path} does not exist yet. Build it before this runs."]
 
 
 def _step(name: str, entry: Document) -> Step:

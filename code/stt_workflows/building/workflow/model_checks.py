@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 
 def model_problems(document: Document, passes: Mapping[str, Pass | None]) -> Iterator[Problem]:
-    model, known = document.get("input_model"), {name: each for name, each in passes.items() if each}
+    model = document.get("input_model")
+    known = {name: each for name, each in passes.items() if each}
     if not isinstance(model, dict):
         return
     locations = candidates_of(model.get("model_path"))
@@ -32,7 +33,8 @@ def model_problems(document: Document, passes: Mapping[str, Pass | None]) -> Ite
 
 def _problems_of(model: Document, path: Path, passes: Mapping[str, Pass]) -> Iterator[Problem]:
     form = INPUT_FORMATS.get(str(model.get("type", "HfModel")))
-    is_here, pins = path.is_absolute() and path.exists(), any(each.pinned_dimensions() for each in passes.values())
+    is_here = path.is_absolute() and path.exists()
+    pins = any(each.pinned_dimensions() for each in passes.values())
     if form == "onnx" and is_here and (path / "genai_config.json").is_file():
         raise InputError(
             f"{path} is a model for onnxruntime-genai, which is not run here. Build a package from its checkpoint, as "
@@ -40,11 +42,8 @@ def _problems_of(model: Document, path: Path, passes: Mapping[str, Pass]) -> Ite
         )
     if not passes:
         return
-    if (
-        form == "pytorch"
-        and is_here
-        and ((folder := path / str(model.get("subfolder") or "")) / "config.json").exists()
-    ):
+    folder = path / str(model.get("subfolder") or "")
+    if form == "pytorch" and is_here and (folder / "config.json").exists():
         yield from _dimension_problems(passes, [find_family(family_of_checkpoint(folder, str(path)))], ())
     elif form == "pytorch" and pins:
         yield from _dimension_problems(passes, list(_possible_families(passes)), ())

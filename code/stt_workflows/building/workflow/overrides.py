@@ -47,7 +47,8 @@ class Overrides:
     def apply(self, document: Document) -> list[str]:
         """Returns a notice for each override that reaches nothing."""
         here = Path.cwd()
-        if self.model and isinstance(model := document.setdefault("input_model", {}), dict):
+        model = document.setdefault("input_model", {}) if self.model else None
+        if self.model and isinstance(model, dict):
             first, *others = dict.fromkeys(model_location(name, here) for name in _listed(self.model))
             model["model_path"] = {SEARCH_KEY: [first, *others]} if others else first
             for key in _OF_THE_OLD_MODEL:
@@ -63,7 +64,8 @@ class Overrides:
         if self.referee:
             referee = os.fspath(self.referee)
             document["referee"] = referee if referee == NO_REFEREE else model_location(referee, here)
-        if self.against and isinstance(against := document.setdefault("against", {}), dict):
+        against = document.setdefault("against", {}) if self.against else None
+        if isinstance(against, dict):
             against |= {name: absolute(os.fspath(path), here) for name, path in self.against.items()}
         if self.calibration:
             _supply_data_config(document)
@@ -96,7 +98,8 @@ class Overrides:
             return
         if not systems:
             systems[document.setdefault("target", "local")] = {}
-        if not isinstance(system := systems.get(str(document.get("target"))), dict):
+        system = systems.get(str(document.get("target")))
+        if not isinstance(system, dict):
             return
         if self.threads is not None:
             system["threads"] = self.threads
@@ -138,7 +141,8 @@ def _measured_metrics(document: Document) -> list[Document]:
 
 def _choose_among_models(document: Document) -> None:
     """By default each is held to its own input model, and the most accurate one within the goals wins."""
-    if isinstance(strategy := document.get("search_strategy") or {}, dict):
+    strategy = document.get("search_strategy") or {}
+    if isinstance(strategy, dict):
         share = {} if len(choices_in(document)) > 1 else {"confirmation_share": 0}  # a few models need no holding back
         document["search_strategy"] = {"baseline": "own"} | share | strategy
     metrics = _measured_metrics(document)
@@ -151,20 +155,24 @@ def _choose_among_models(document: Document) -> None:
 
 def _set_goals(document: Document, limits: Mapping[str, float]) -> None:
     """On every data set that is measured. Each replaces the workflow's own goal of that kind."""
-    if unknown := [name for name in limits if name not in GOAL_OPTIONS]:
+    unknown = [name for name in limits if name not in GOAL_OPTIONS]
+    if unknown:
         raise InputError(f'There is no goal "{unknown[0]}". {suggest(unknown[0], GOAL_OPTIONS)}')
-    if not (metrics := _measured_metrics(document)):
+    metrics = _measured_metrics(document)
+    if not metrics:
         raise InputError("A goal was given, but the workflow measures nothing. Name an evaluator in it.")
     replaced = [(GOAL_OPTIONS[name].figure, GOAL_OPTIONS[name].goal) for name in limits]
     for _, figure in (each for metric in metrics for each in objects_in(metric.get("sub_types"))):
-        if isinstance(goal := figure.get("goal"), dict) and (figure.get("name"), goal.get("type")) in replaced:
+        goal = figure.get("goal")
+        if isinstance(goal, dict) and (figure.get("name"), goal.get("type")) in replaced:
             del figure["goal"]
     for data in dict.fromkeys(str(metric.get("data_config")) for metric in metrics):
         _add_metrics(document, goal_metrics(limits, data))
 
 
 def _add_metrics(document: Document, added: list[Document]) -> None:
-    if isinstance(metrics := document["evaluators"][document["evaluator"]]["metrics"], list):
+    metrics = document["evaluators"][document["evaluator"]]["metrics"]
+    if isinstance(metrics, list):
         metrics += added
 
 
@@ -175,7 +183,8 @@ def _supply_data_config(document: Document) -> None:
         with contextlib.suppress(InputError):  # the check names an unknown pass
             is_bare = isinstance(entry.get("type"), str) and not entry.get("data_config")
             if is_bare and entry.get("activations") is not False and "data_config" in find_pass(entry).model_fields:
-                entry["data_config"] = name = name or add_data_config(document, "calibration", {})
+                name = name or add_data_config(document, "calibration", {})
+                entry["data_config"] = name
 
 
 def _listed(paths: StrPath | Sequence[StrPath]) -> list[str]:

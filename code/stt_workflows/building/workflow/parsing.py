@@ -36,7 +36,8 @@ def locate(workflow: Path) -> Path:
     if workflow.is_file() or workflow.is_fifo():
         return workflow
     shipped = shipped_workflows()
-    if found := shipped.get(str(workflow)) or shipped.get(f"{workflow}.json"):
+    found = shipped.get(str(workflow)) or shipped.get(f"{workflow}.json")
+    if found:
         return found
     raise InputError(f"{workflow}: there is no such file or shipped workflow. {suggest(workflow.name, shipped)}")
 
@@ -59,7 +60,8 @@ def parse(path: Path) -> tuple[Document, list[Problem]]:
 
 
 def _check_tokens(path: Path, text: str) -> None:
-    depth, key = 0, ""
+    depth = 0
+    key = ""
     for token in _TOKENS.finditer(text):
         depth += (token[0] in "[{") - (token[0] in "]}")
         problem = None

@@ -21,7 +21,8 @@ def resolve_paths(document: Document, base: Path) -> None:
     for holder, key in holders:
         if isinstance(holder, dict) and key in holder:
             holder[key] = absolute(holder[key], base)
-    if isinstance(against := document.get("against"), dict):
+    against = document.get("against")
+    if isinstance(against, dict):
         document["against"] = {name: absolute(path, base) for name, path in against.items()}
     if document.get("referee") not in (None, NO_REFEREE):
         document["referee"] = model_location(document["referee"], base)

@@ -14,7 +14,8 @@ def pass_list() -> str:
     passes = installed_passes()
     width = max(map(len, passes))
     lines = [f"{name:{width}}  {_about(each).splitlines()[0]}" for name, each in passes.items()]
-    if provided := provided_passes():
+    provided = provided_passes()
+    if provided:
         lines += ["", textwrap.fill(f"From Olive: {', '.join(sorted(provided))}.", 110)]
     return "\n".join([*lines, "", "`passes NAME` gives a pass's options."])
 
@@ -23,7 +24,8 @@ def pass_page(name: str, pass_class: type[Pass]) -> str:
     """In Markdown, which also reads well in a terminal."""
     facts = [f"Takes {' or '.join(pass_class.takes)}; gives {pass_class.gives or 'the same format'}."]
     for label in ("Families", "Needs", "Refuses", "Adds"):
-        if values := getattr(pass_class, label.lower()):
+        values = getattr(pass_class, label.lower())
+        if values:
             facts.append(f"{label}: {', '.join(values)}.")
     options = [
         f"- `{option}` ({f'default `{json.dumps(schema[DEFAULT])}`' if DEFAULT in schema else 'required'}): "

@@ -27,19 +27,21 @@ def canonical_name(name: str) -> str:
     """Olive takes a pass's name in any letter case."""
     if name in installed("passes"):
         return name
-    return next((known for known in [*installed("passes"), *provided_passes()] if known.lower() == name.lower()), name)
+    known_names = [*installed("passes"), *provided_passes()]
+    return next((known for known in known_names if known.lower() == name.lower()), name)
 
 
 def find_pass(entry: Mapping[str, Any]) -> type[Pass]:
     name = entry["type"]
-    if isinstance(script := entry.get("user_script"), str):
+    script = entry.get("user_script")
+    if isinstance(script, str):
         found = load_attribute(Path(script), name)
     elif name in installed("passes"):
         found = installed("passes")[name].load()
-    elif name in (provided := provided_passes()):
-        found = provided[name].pass_class(name)
+    elif name in provided_passes():
+        found = provided_passes()[name].pass_class(name)
     else:
-        known = [*installed("passes"), *provided]
+        known = [*installed("passes"), *provided_passes()]
         raise InputError(f'there is no pass "{name}". {suggest(name, known)}')
     if not (isinstance(found, type) and issubclass(found, Pass) and hasattr(found, "takes")):
         raise InputError(f'"{name}" is not a pass. Derive it from stt_workflows.plugin.Pass, and set `takes`.')

@@ -12,10 +12,12 @@ from stt_workflows.resources import resource_folder
 
 def starter_text(family: Family[Any], model: str, device: str, vendor: str | None) -> str:
     fitting = shipped_for(family, device, vendor)
-    if not (name := fitting or in_openvino(family, device, vendor)):
+    name = fitting or in_openvino(family, device, vendor)
+    if not name:
         target = f"{vendor.title()}'s {device.upper()}" if vendor else f"a {device.upper()}"
         also = [key for key in ("cpu", "gpu.intel") if "npu.intel" in family.workflows]
-        others = ", ".join(key.replace(".", " from ") for key in dict.fromkeys([*family.workflows, *also])) or "none"
+        targets = dict.fromkeys([*family.workflows, *also])
+        others = ", ".join(target.replace(".", " from ") for target in targets) or "none"
         raise InputError(f"{model}: its family has no workflow for {target}. It has these: {others}.")
     text = (resource_folder("workflows") / name).read_text("utf-8")
     text = re.sub(r'(?<="model_path": )"[^"]*"', lambda _: json.dumps(model, ensure_ascii=False), text)

@@ -47,7 +47,8 @@ def add_against(parser: ArgumentParser) -> None:
 
 
 def against_from(arguments: Namespace) -> dict[str, str]:
-    if len(against := dict(arguments.against)) < len(arguments.against):
+    against = dict(arguments.against)
+    if len(against) < len(arguments.against):
         raise InputError("--against: two systems have the same name. Give each its own.")
     return against
 
@@ -73,7 +74,8 @@ def add_goals(parser: ArgumentParser) -> None:
 
 
 def goals_from(arguments: Namespace) -> dict[str, float]:
-    return {name: limit for name in GOAL_OPTIONS if (limit := getattr(arguments, name)) is not None}
+    limits = {name: getattr(arguments, name) for name in GOAL_OPTIONS}
+    return {name: limit for name, limit in limits.items() if limit is not None}
 
 
 def add_workflow(parser: ArgumentParser) -> None:

@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_cache_dir(parser)
     add_redact(parser)
     add_decoding(parser)
-    add("--timestamps", action="store_true", help="decode with timestamps, as for subtitles")
+    add("--timestamps", action="store_true", help="also time the text, as for subtitles")
     add("--live", action="store_true", help="also measure the delays and the accuracy of live captions")
     add_goals(parser)
 

@@ -29,7 +29,8 @@ class Silero:
     """Follows one recording. It is causal, so the answer does not depend on how the frames are grouped."""
 
     def __init__(self) -> None:
-        self._hidden, self._cell = np.zeros((2, _WIDTH), np.float32)
+        self._hidden = np.zeros(_WIDTH, np.float32)
+        self._cell = np.zeros(_WIDTH, np.float32)
 
     def probabilities(self, frames: Samples) -> Floats:
         """That each of [frames, CONTEXT + FRAME] holds speech."""
@@ -41,24 +42,27 @@ class Silero:
             for matrix, bias in _convolutions():
                 states = np.maximum(states @ matrix + bias, 0)
             bias = weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
-            hidden = self._remembered((states @ weights["lstm_cell.weight_ih"].T + bias) * _SLOPE)
+            hidden = self._lstm((states @ weights["lstm_cell.weight_ih"].T + bias) * _SLOPE)
             logits = np.maximum(hidden, 0) @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"]
         return np.asarray(np.tanh(logits / 2) / 2 + 0.5)
 
-    def _remembered(self, inputs: Floats) -> Floats:
-        """The LSTM: from [frames, 4 gates * width] to [frames, width]. Its loop is most of the network's time."""
-        recurrent, outputs = _weights()["lstm_cell.weight_hh"], np.empty((len(inputs), _WIDTH), np.float32)
-        gates, hidden, cell = np.empty(4 * _WIDTH, np.float32), self._hidden, self._cell
-        let_in, keep, candidate, let_out = gates.reshape(4, _WIDTH)
+    def _lstm(self, inputs: Floats) -> Floats:
+        """From [frames, 4 gates * width] to [frames, width]. Its loop is most of the network's time."""
+        recurrent = _weights()["lstm_cell.weight_hh"]
+        outputs = np.empty((len(inputs), _WIDTH), np.float32)
+        gates = np.empty(4 * _WIDTH, np.float32)
+        hidden = self._hidden
+        cell = self._cell
+        input_gate, forget_gate, candidate, output_gate = gates.reshape(4, _WIDTH)  # views of `gates`
         for row, output in zip(inputs, outputs, strict=True):
             np.dot(hidden, recurrent, out=gates)
             gates += row
             np.tanh(gates, out=gates)
             gates *= _SLOPE
             gates += _OFFSET
-            cell *= keep
-            cell += let_in * candidate
-            hidden = np.multiply(let_out, np.tanh(cell), out=output)
+            cell *= forget_gate
+            cell += input_gate * candidate
+            hidden = np.multiply(output_gate, np.tanh(cell), out=output)
         self._hidden = hidden
         return outputs
 
@@ -66,7 +70,8 @@ class Silero:
 @functools.cache
 def _convolutions() -> list[tuple[Floats, Floats]]:
     """A frame has so few steps that each convolution over them is quickest as one matrix, with its bias."""
-    steps, layers = (2 * CONTEXT + FRAME - len(_WINDOW)) // _HOP + 1, []
+    steps = (2 * CONTEXT + FRAME - len(_WINDOW)) // _HOP + 1
+    layers = []
     for layer, stride in enumerate(_STRIDES, 1):
         kernel, bias = (_weights()[f"conv{layer}.{part}"] for part in ("weight", "bias"))  # [outputs, inputs, 3]
         starts = range(0, steps, stride)

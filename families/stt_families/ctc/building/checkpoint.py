@@ -28,7 +28,8 @@ def read_settings(folder: Path) -> CtcSettings:
     for key, value in _REQUIRED.items():
         if config.get(key, value) != value:
             raise InputError(f"{folder / 'config.json'}, at {key}: only {value!r} is supported.")
-    kernels, strides = config["conv_kernel"], config["conv_stride"]
+    kernels = config["conv_kernel"]
+    strides = config["conv_stride"]
     return CtcSettings(
         labels=read_labels(folder / "vocab.json", config["vocab_size"]),
         normalise=wants_normalising(folder),
@@ -62,13 +63,15 @@ def read_labels(vocabulary_file: Path, count: int | None) -> tuple[str, ...]:
     ids = read_config(vocabulary_file)
     tokenizer = read_config(vocabulary_file.with_name("tokenizer_config.json"), optional=True)
     if ids and all(isinstance(each, dict) for each in ids.values()):  # MMS has one for each language
-        if (language := tokenizer.get("target_lang")) not in ids:
+        language = tokenizer.get("target_lang")
+        if language not in ids:
             raise InputError(f"{vocabulary_file}: it has several languages. Set input_model.target_lang to one.")
         ids = ids[language]
     if not ids or not all(isinstance(index, int) and 0 <= index < 1_000_000 for index in ids.values()):
         raise InputError(f'{vocabulary_file}: it should give each token its id, as in {{"<pad>": 0, "|": 1, "A": 2}}.')
     for index, token in (tokenizer.get("added_tokens_decoder") or {}).items():
-        if not token.get("special") and int(index) not in ids.values() and int(index) < (count or 0):
+        is_new_class = int(index) not in ids.values() and int(index) < (count or 0)
+        if is_new_class and not token.get("special"):
             ids[token["content"]] = int(index)
 
     def named(key: str, usual: str) -> str:
@@ -80,7 +83,9 @@ def read_labels(vocabulary_file: Path, count: int | None) -> tuple[str, ...]:
     is_phonetic = gives_phonemes(vocabulary_file.parent)
     labels = [""] * max(count or 0, max(ids.values()) + 1)
     for token, index in ids.items():
-        text = " " if token == delimiter else "" if token in silent else token.replace("\u2581", " ")
+        text = "" if token in silent else token.replace("\u2581", " ")
+        if token == delimiter:
+            text = " "
         if is_phonetic:  # each stands alone, and nothing marks the words
             text = f" {text}" if text.strip() else ""
         labels[index] = text.lower() if tokenizer.get("do_lower_case") else text

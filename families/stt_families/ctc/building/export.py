@@ -25,7 +25,8 @@ _FIRST = "feature_extractor.conv_layers.0"
 def export(model: Model[CtcSettings], context: PassContext, opset: int) -> Model:
     transformers.logging.set_verbosity_error()  # it warns of a weight that only training uses
     checkpoint = load_checkpoint(transformers.AutoModelForCTC, model.folder)
-    config, body = checkpoint.config, checkpoint.base_model
+    config = checkpoint.config
+    body = checkpoint.base_model
     if has_language_model(model.folder):
         context.warnings.append(
             "The checkpoint's language_model is not used, by the package or by the original that it is compared with. "
@@ -70,7 +71,9 @@ def _convolutions(g: Layers, x: ir.Value, config: Any) -> ir.Value:
 
 
 def _transformer(g: Layers, x: ir.Value, frame_mask: ir.Value, config: Any, body: Any) -> ir.Value:
-    size, heads, epsilon = config.num_conv_pos_embeddings, config.num_attention_heads, config.layer_norm_eps
+    size = config.num_conv_pos_embeddings
+    heads = config.num_attention_heads
+    epsilon = config.layer_norm_eps
     norm_first = config.do_stable_layer_norm
     pads = [size // 2, (size - 1) // 2]
     placed = g.convolution(
@@ -109,7 +112,8 @@ def _with_adapter(g: Layers, x: ir.Value, name: str) -> ir.Value:
 
 def _relative_positions(g: Layers, frame_mask: ir.Value, config: Any, body: Any) -> ir.Value:
     """WavLM's bias for the distance between two frames, [1, heads, frames, frames]."""
-    attention, reach = body.encoder.layers[0].attention, config.max_bucket_distance
+    attention = body.encoder.layers[0].attention
+    reach = config.max_bucket_distance
     buckets = attention._relative_positions_bucket(torch.arange(-reach, reach + 1)).numpy()
     table = g.weights["encoder.layers.0.attention.rel_attn_embed.weight"][buckets].T[None]  # [1, heads, distances]
     frames = g.op("Range", 0, g.op("Squeeze", g.op("Shape", frame_mask, start=1)), 1)

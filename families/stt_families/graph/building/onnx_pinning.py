@@ -11,7 +11,8 @@ from stt_workflows.plugin import Feeds, Model, PassContext, PinGraphs, Sizes, ra
 
 def pin(model: Model[GraphSettings], sizes: Sizes, context: PassContext, pin_graphs: PinGraphs) -> Model:
     plan = Plan(model, sizes)
-    pinned, session = pin_graphs(list(plan.graphs())), context.backend(model).session(plan.graph)
+    pinned = pin_graphs(list(plan.graphs()))
+    session = context.backend(model).session(plan.graph)
 
     def original(_: dict[str, int], feeds: Feeds) -> list[NDArray[np.generic]] | None:
         try:
@@ -23,7 +24,9 @@ def pin(model: Model[GraphSettings], sizes: Sizes, context: PassContext, pin_gra
         outputs = original(sizes, random_feeds(plan.graph, sizes)) or []
         return {name: list(each.shape) for name, each in zip(session.output_names, outputs, strict=False)}
 
-    rules = length_rules(lambda size: shapes(plan.at_length(size)), plan.largest[plan.length]) if plan.length else {}
+    rules = {}
+    if plan.length:
+        rules = length_rules(lambda size: shapes(plan.at_length(size)), plan.largest[plan.length])
     one = shapes(plan.with_base_rows(plan.smallest))
     two = shapes(plan.smallest | {plan.batch: 2 * plan.base_rows}) if plan.batch else {}
     outputs = {}

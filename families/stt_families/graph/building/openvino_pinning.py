@@ -40,9 +40,14 @@ def pin(model: Model, sizes: Sizes, context: PassContext) -> Model:
 
 class _Pinner:
     def __init__(self, model: Model[GraphSettings], plan: Plan, context: PassContext) -> None:
-        self._plan, self._context, self._tolerance = plan, context, model.tolerance
-        self._graph, self._batch, self._length = plan.graph, plan.batch, plan.length
-        self._backend, self._original = context.backend(model), read_openvino(model, plan.graph)
+        self._plan = plan
+        self._context = context
+        self._tolerance = model.tolerance
+        self._graph = plan.graph
+        self._batch = plan.batch
+        self._length = plan.length
+        self._backend = context.backend(model)
+        self._original = read_openvino(model, plan.graph)
         self._rules = length_rules(self._shapes_at, plan.largest[plan.length]) if plan.length else {}
         self._batch_axes: list[int | None] = [None] * len(self._original.outputs)
         self.largest_difference = 0.0
@@ -85,7 +90,8 @@ class _Pinner:
         if reshaped(self._original, base_shapes) is None:
             message = f"The export had baked in another {self._length}. "
             message += "It was repaired, but the original cannot check the result."
-            self._context.warnings += [message] * (message not in self._context.warnings)
+            if message not in self._context.warnings:
+                self._context.warnings.append(message)
             reference = self._backend.compile_edited(self._graph, base.clone())
         else:
             reference = self._backend.session(self._graph)
@@ -108,17 +114,20 @@ class _Pinner:
         }
 
     def _agrees(self, found: list[Any], by_row: list[list[Any]]) -> bool:
-        axes, differences = [], [0.0]
+        axes = []
+        differences = [0.0]
         for index, array in enumerate(found):
             parts = [outputs[index] for outputs in by_row]
             sizes = zip(array.shape, parts[0].shape, strict=False)
             changed = [axis for axis, (whole, one) in enumerate(sizes) if whole != one]
-            axes.append(axis := changed[0] if changed else self._batch_axes[index])
+            axis = changed[0] if changed else self._batch_axes[index]
+            axes.append(axis)
             expected = parts[0] if axis is None else np.concatenate([part.take([0], axis) for part in parts], axis)
             differences.append(relative_difference(expected, array))
         if max(differences) > self._tolerance:
             return False
-        self._batch_axes, self.largest_difference = axes, max(self.largest_difference, *differences)
+        self._batch_axes = axes
+        self.largest_difference = max(self.largest_difference, *differences)
         return True
 
     def _run(self, model: Any, feeds: Feeds) -> list[Any]:

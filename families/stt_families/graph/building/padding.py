@@ -21,7 +21,8 @@ def hide_padding(model: Any, rules: dict[str, LengthRule]) -> bool:
     valid = ops.parameter([1], ov.Type.i32, name=VALID_LENGTH)
     valid.output(0).get_tensor().set_names({VALID_LENGTH})
     for node in layers:
-        shape, rule = list(node.get_input_shape(0)), rules[node.get_friendly_name()]
+        shape = list(node.get_input_shape(0))
+        rule = rules[node.get_friendly_name()]
         size = ops.multiply(
             ops.divide(ops.add(valid, np.int32(rule.offset)), np.int32(rule.stride)), np.int32(rule.factor)
         )

@@ -86,7 +86,8 @@ class Plan:
         for name in named:
             if name not in known:
                 raise InputError(f'the graph has no dimension "{name}". {suggest(name, known)}')
-        if missing := [name for name in known if name not in named and name != self.batch]:
+        missing = [name for name in known if name not in named and name != self.batch]
+        if missing:
             raise InputError(
                 f'"{missing[0]}" varies, so it needs sizes, as in "sizes": {{"{missing[0]}": [100, 200]}}.'
             )

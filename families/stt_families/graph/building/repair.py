@@ -26,7 +26,8 @@ def repairs(model: Any, shapes: Mapping[str, Sequence[int]]) -> Iterator[Any]:
 
     A Reshape does not say which of its sizes was the batch, so each is tried until the rest of the graph agrees.
     """
-    if plain := reshaped(model, shapes):
+    plain = reshaped(model, shapes)
+    if plain:
         yield plain
     trial = model.clone()
     old_inputs: dict[str, list[int]] = {}
@@ -44,7 +45,8 @@ def _search(model: Any, old_inputs: Mapping[str, list[int]]) -> Iterator[Any]:
     """Depth first, without recursion, since a deep network has hundreds of Reshapes."""
     open_choices: list[tuple[Any, list[Any], Iterator[dict[int, Any]]]] = []
     for _ in range(_MAX_ATTEMPTS):
-        if (node := _first_failing(model)) is None:
+        node = _first_failing(model)
+        if node is None:
             yield model.clone()
         elif not any(node.get_name() == each.get_name() for each, _, _ in open_choices):
             open_choices.append((node, node.input_values(), iter(_fixes(node, old_inputs.get(node.get_name())))))
@@ -52,7 +54,8 @@ def _search(model: Any, old_inputs: Mapping[str, list[int]]) -> Iterator[Any]:
             node, before, fixes = open_choices[-1]
             for index, source in enumerate(before):
                 node.input(index).replace_source_output(source)
-            if fix := next(fixes, None):
+            fix = next(fixes, None)
+            if fix:
                 for index, value in fix.items():
                     _feed(node, index, value)
                 break
@@ -89,8 +92,10 @@ def _fixes(node: Any, old_input: list[int] | None) -> list[dict[int, Any]]:
     for axis in sorted(range(len(old)), key=lambda axis: (old[axis] != 1, old[axis] in incoming)):
         others = int(np.prod(old[:axis] + old[axis + 1 :]))
         if others > 0 and int(np.prod(incoming)) % others == 0:
-            fixes.append({1: np.array([*old[:axis], int(np.prod(incoming)) // others, *old[axis + 1 :]], np.int64)})
-    if old_input is None or (rows := int(np.prod(incoming)) // int(np.prod(old_input))) < 2:
+            size = int(np.prod(incoming)) // others
+            fixes.append({1: np.array([*old[:axis], size, *old[axis + 1 :]], np.int64)})
+    rows = 0 if old_input is None else int(np.prod(incoming)) // int(np.prod(old_input))
+    if old_input is None or rows < 2:
         return fixes
     # At batch 1 the converter turns a Transpose into a Reshape, which for more rows would mix them up.
     (grown, *_) = (axis for axis, size in enumerate(incoming) if size != old_input[axis])

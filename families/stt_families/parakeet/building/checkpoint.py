@@ -35,7 +35,8 @@ def read_settings(folder: Path) -> ParakeetSettings:
 
 
 def _settings(folder: Path) -> ParakeetSettings:
-    config, encoder = read_config(folder / "config.json"), encoder_config(folder)
+    config = read_config(folder / "config.json")
+    encoder = encoder_config(folder)
     features = _features(folder, encoder["num_mel_bins"])
     return ParakeetSettings(
         labels=_labels(folder, config["vocab_size"], blank_of(config)),
@@ -53,7 +54,8 @@ def encoder_config(folder: Path) -> dict[str, Any]:
     heads = encoder["num_attention_heads"]
     required = _ENCODER_REQUIRED | {"num_key_value_heads": heads, "head_dim": encoder["hidden_size"] // heads}
     _require(file, encoder, required, "encoder_config.")
-    if (factor := encoder["subsampling_factor"]) not in (2, 4, 8, 16):
+    factor = encoder["subsampling_factor"]
+    if factor not in (2, 4, 8, 16):
         raise InputError(f"{file}, at encoder_config.subsampling_factor: it is {factor}, not 2, 4, 8 or 16.")
     return encoder
 
@@ -70,10 +72,13 @@ def _require(file: Path, found: dict[str, Any], required: dict[str, Any], prefix
 
 def _features(folder: Path, mel_bins: int) -> FeatureSettings:
     file = folder / "processor_config.json"
-    if not (found := read_config(file, optional=True).get("feature_extractor")):
-        found = read_config(file := folder / "preprocessor_config.json", optional=True)
+    found = read_config(file, optional=True).get("feature_extractor")
+    if not found:
+        file = folder / "preprocessor_config.json"
+        found = read_config(file, optional=True)
     _require(file, found, {"sampling_rate": RATE, "feature_size": mel_bins})
-    hop, window, fft = sizes = [found.get(*each) for each in (("hop_length", 160), ("win_length", 400), ("n_fft", 512))]
+    sizes = [found.get(*each) for each in (("hop_length", 160), ("win_length", 400), ("n_fft", 512))]
+    hop, window, fft = sizes
     if not all(isinstance(size, int) for size in sizes) or not 0 < hop < window <= fft:
         raise InputError(f"{file}: hop_length, win_length and n_fft should be whole numbers that rise. {_REMEDY}")
     preemphasis = found.get("preemphasis", 0.97) or 0
@@ -81,7 +86,8 @@ def _features(folder: Path, mel_bins: int) -> FeatureSettings:
 
 
 def _transducer(folder: Path, config: dict[str, Any]) -> TransducerSettings:
-    generation = read_config(file := folder / "generation_config.json", optional=True)
+    file = folder / "generation_config.json"
+    generation = read_config(file, optional=True)
     greedy = {"num_beams": 1, "do_sample": False, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0}
     _require(file, generation, greedy | {"decoder_start_token_id": blank_of(config)})
     _require(folder / "config.json", config, {"hidden_act": "relu"})
@@ -95,18 +101,21 @@ def _transducer(folder: Path, config: dict[str, Any]) -> TransducerSettings:
 
 
 def _labels(folder: Path, count: int, blank: int) -> tuple[str, ...]:
-    if not (file := folder / "tokenizer.json").is_file():
+    file = folder / "tokenizer.json"
+    if not file.is_file():
         raise InputError(f"{folder}: tokenizer.json is missing. Save the processor beside the model.")
     tokenizer = read_config(file)
     try:
-        is_metaspace, added = tokenizer["decoder"]["type"] == "Metaspace", tokenizer["added_tokens"]
+        is_metaspace = tokenizer["decoder"]["type"] == "Metaspace"
+        added = tokenizer["added_tokens"]
         tokens = {index: token for token, index in tokenizer["model"]["vocab"].items()}
     except (KeyError, TypeError, AttributeError):
         is_metaspace = False
     if not is_metaspace:
         raise InputError(f"{file}: only a BPE tokenizer with a Metaspace decoder, as Parakeet's own, is supported.")
     tokens |= {each["id"]: "" if each["special"] else each["content"] for each in added} | {blank: ""}
-    if missing := [index for index in range(count) if index not in tokens]:
+    missing = [index for index in range(count) if index not in tokens]
+    if missing:
         raise InputError(
             f"{file}: it has no token {missing[0]} of the model's {count}. Copy the model's own tokenizer."
         )

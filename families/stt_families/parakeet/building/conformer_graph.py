@@ -35,7 +35,9 @@ class _Positions:
 class ConformerGraph(Layers):
     def __init__(self, opset: int, weights: Mapping[str, Any], config: Mapping[str, Any]) -> None:
         super().__init__(CONFORMER, opset, weights)
-        self._config, self._width, self._heads = config, config["hidden_size"], config["num_attention_heads"]
+        self._config = config
+        self._width = config["hidden_size"]
+        self._heads = config["num_attention_heads"]
 
     def build(self, settings: ParakeetSettings) -> ir.Model:
         features = self.input("features", FLOAT, 1, "frames", settings.features.mel_bins)
@@ -56,7 +58,8 @@ class ConformerGraph(Layers):
 
     def _subsampled(self, features: ir.Value, mask: ir.Value, factor: int) -> tuple[ir.Value, ir.Value]:
         """[1, positions, width], and its mask."""
-        name, x = "encoder.subsampling", self.op("Unsqueeze", features, [1])
+        name = "encoder.subsampling"
+        x = self.op("Unsqueeze", features, [1])
         channels, _, size, _ = self.weights[f"{name}.layers.0.weight"].shape
         halving = {"strides": [2, 2], "pads": [(size - 1) // 2] * 4}
         for level in range(factor.bit_length() - 1):
@@ -91,12 +94,15 @@ class ConformerGraph(Layers):
 
     def _attention(self, x: ir.Value, block: str, positions: _Positions) -> ir.Value:
         """The scale and the content bias are folded into the queries, and the distances are projected beforehand."""
-        name, heads, width = f"{block}.self_attn", self._heads, self._width
+        name = f"{block}.self_attn"
+        heads = self._heads
+        width = self._width
         scale = np.float32((width // heads) ** -0.5)
         for_content, for_distance = (self.weights[f"{name}.bias_{part}"].reshape(1, heads, 1, -1) for part in "uv")
         bias = for_content.ravel() + self.weights.get(f"{name}.q_proj.bias", 0)
         projected = self.affine(x, f"{name}.q_proj", self.weights[f"{name}.q_proj.weight"] * scale, bias * scale)
-        query, (key, value) = self.split_heads(projected, heads, width), self.keys_and_values(x, name, heads)
+        query = self.split_heads(projected, heads, width)
+        key, value = self.keys_and_values(x, name, heads)
 
         table = self.constant(positions.sinusoids @ self.weights[f"{name}.relative_k_proj.weight"].T, f"{name}.table")
         distances = self.op("Reshape", self.op("Gather", table, positions.distances), [1, -1, heads, width // heads])
@@ -113,7 +119,9 @@ class ConformerGraph(Layers):
         return self.op("Slice", skewed, [0], count, [3])
 
     def _convolution_module(self, x: ir.Value, block: str, positions: _Positions) -> ir.Value:
-        name, weights, width = f"{block}.conv", self.weights, self._width
+        name = f"{block}.conv"
+        weights = self.weights
+        width = self._width
         both = weights[f"{name}.pointwise_conv1.weight"], weights.get(f"{name}.pointwise_conv1.bias")
         value, gate = (
             self.affine(x, f"{name}.{part}", *(None if each is None else each[rows] for each in both))

@@ -18,7 +18,9 @@ def readme_sections(model: Model) -> Iterator[str]:
         terms = f"It is licensed under {_CC_BY}, which includes a disclaimer of warranties."
     else:
         terms = f"If that derives from one of NVIDIA's Parakeet models, their licence, {_CC_BY}, applies too."
-    changes = "converted to other graphs" + " and quantised" * ("quantized" in model.manifest.traits)
+    changes = "converted to other graphs"
+    if "quantized" in model.manifest.traits:
+        changes += " and quantised"
     yield (
         f"## Credit\n\nThese weights come from {origin}. {terms} Parakeet is NVIDIA's work. The weights were "
         f"{changes}, which their creator does not endorse. Keep this notice when you pass them on."

@@ -14,7 +14,8 @@ from stt_workflows.plugin import Model, PassContext, save_onnx
 
 
 def export(model: Model[ParakeetSettings], context: PassContext, opset: int) -> Model:
-    settings, weights = model.settings, Weights(model)
+    settings = model.settings
+    weights = Weights(model)
     checked_modules(model, weights)
     np.save(context.asset(MEL_FILTERS_FILE), mel_filters(settings.features))
     made = {CONFORMER: ConformerGraph(opset, weights, encoder_config(model.folder)).build(settings)}

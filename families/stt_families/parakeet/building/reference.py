@@ -29,7 +29,8 @@ def checked_modules(model: Model[ParakeetSettings], weights: Weights) -> dict[st
     """What the config describes, by the prefix of its weights, and as yet without them. The checkpoint must fit it."""
     config = ParakeetEncoderConfig(**encoder_config(model.folder) | {"attn_implementation": "sdpa"})
     with torch.device("meta"):
-        modules = {"encoder": (encoder := ParakeetEncoder(config)), **_heads(model, config.hidden_size)}
+        encoder = ParakeetEncoder(config)
+        modules = {"encoder": encoder, **_heads(model, config.hidden_size)}
     encoder.encode_positions = type(encoder.encode_positions)(config)
     if not getattr(config, "convolution_bias", True):
         for convolution in filter(lambda each: isinstance(each, torch.nn.Conv1d), encoder.modules()):
@@ -41,7 +42,8 @@ def checked_modules(model: Model[ParakeetSettings], weights: Weights) -> dict[st
 
 
 def _heads(model: Model[ParakeetSettings], encoder_width: int) -> dict[str, Any]:
-    labels, transducer = len(model.settings.labels), model.settings.transducer
+    labels = len(model.settings.labels)
+    transducer = model.settings.transducer
     if not transducer:
         return {"ctc_head": torch.nn.Conv1d(encoder_width, labels, 1)}
     width = read_config(model.folder / "config.json")["decoder_hidden_size"]
@@ -61,7 +63,9 @@ def _tensors(module: Any) -> dict[str, torch.Tensor]:
 
 class Reference:
     def __init__(self, model: Model[ParakeetSettings]) -> None:
-        self._features, self._modules = model.settings.features, checked_modules(model, weights := Weights(model))
+        self._features = model.settings.features
+        weights = Weights(model)
+        self._modules = checked_modules(model, weights)
         self._mel_filters = torch.from_numpy(mel_filters(self._features))
         for prefix, module in self._modules.items():
             tensors = {name: torch.from_numpy(weights[f"{prefix}.{name}"]) for name in _tensors(module)}

@@ -14,14 +14,16 @@ from stt_families.parakeet.settings import ParakeetSettings, TransducerSettings
 from stt_workflows.plugin import RATE, Model, Placement, Request, Samples, read_config
 
 # transformers takes a recording whole, for which 25 minutes would need 60 GB. Longer ones go through windows.
-_WINDOW, _CONTEXT = 120 * RATE, 8 * RATE
+_WINDOW = 120 * RATE
+_CONTEXT = 8 * RATE
 _SHORTEST = RATE // 10
 
 
 class SourceParakeet:
     def __init__(self, model: Model[ParakeetSettings], placement: Placement) -> None:
         run_on_cpu(placement)
-        self._settings, self._reference = model.settings, Reference(model)
+        self._settings = model.settings
+        self._reference = Reference(model)
         self._tokenizer = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json"))
         self._blank = blank_of(read_config(model.folder / "config.json"))
         self.implementation = (
@@ -35,7 +37,8 @@ class SourceParakeet:
         if len(samples) < _SHORTEST:
             return "", language
         encoded = torch.cat(list(self._windows(samples)))
-        if transducer := self._settings.transducer:
+        transducer = self._settings.transducer
+        if transducer:
             tokens = list(self._transduced(encoded, transducer))
         else:
             tokens = [token for token, _ in groupby(encoded.argmax(dim=1).tolist())]
@@ -45,7 +48,8 @@ class SourceParakeet:
         """Each is encoded with some context on both sides, which is then left out."""
         stride = self._settings.stride
         count = -(-len(samples) // _WINDOW)
-        step, context = -(-len(samples) // (count * stride)), _CONTEXT // stride
+        step = -(-len(samples) // (count * stride))
+        context = _CONTEXT // stride
         for first in range(0, count * step, step):
             lead = min(first, context)
             heard = samples[(first - lead) * stride : (first + step + context) * stride]
@@ -53,11 +57,13 @@ class SourceParakeet:
 
     def _transduced(self, encoded: torch.Tensor, settings: TransducerSettings) -> Iterator[int]:
         predicted, state = self._reference.predict(torch.tensor([self._blank]), None)
-        position, count = 0, len(self._settings.labels)
+        position = 0
+        count = len(self._settings.labels)
         for _ in range(settings.most_tokens_at_a_position * len(encoded) - 1):
             logits = self._reference.join(encoded[position], predicted[0]).clone()
             logits[list(settings.suppressed)] = -torch.inf
-            token, duration = int(logits[:count].argmax()), settings.durations[int(logits[count:].argmax())]
+            token = int(logits[:count].argmax())
+            duration = settings.durations[int(logits[count:].argmax())]
             yield token
             position += max(duration, token == self._blank)
             if position >= len(encoded):

@@ -15,7 +15,8 @@ def predictor_graph(opset: int, weights: Mapping[str, Any], settings: Transducer
     g = Layers(PREDICTOR, opset, weights)
     width = len(weights["decoder.decoder_projector.bias"])
     x = g.op("Gather", g.constant(weights["decoder.embedding.weight"], "embedding"), g.input("tokens", INT32, "rows"))
-    state, new_state = g.input("state", FLOAT, "rows", settings.state_size), []
+    state = g.input("state", FLOAT, "rows", settings.state_size)
+    new_state = []
 
     def part(value: ir.Value, index: int) -> ir.Value:
         return g.op("Slice", value, [index * width], [(index + 1) * width], [1])
@@ -24,7 +25,8 @@ def predictor_graph(opset: int, weights: Mapping[str, Any], settings: Transducer
         return g.affine(value, name, weights[f"decoder.lstm.weight_{name}"], weights[f"decoder.lstm.bias_{name}"])
 
     for layer in range(settings.state_size // (2 * width)):
-        hidden, cell = part(state, 2 * layer), part(state, 2 * layer + 1)
+        hidden = part(state, 2 * layer)
+        cell = part(state, 2 * layer + 1)
         gates = g.op("Add", product(x, f"ih_l{layer}"), product(hidden, f"hh_l{layer}"))
         entering, kept, shown = (g.op("Sigmoid", part(gates, index)) for index in (0, 1, 3))
         cell = g.op("Add", g.op("Mul", kept, cell), g.op("Mul", entering, g.op("Tanh", part(gates, 2))))

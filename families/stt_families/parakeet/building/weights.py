@@ -15,7 +15,9 @@ _REMEDY = "Give the config.json that was saved with these weights."
 
 class Weights(Mapping[str, NDArray[np.float32]]):
     def __init__(self, model: Model) -> None:
-        self._folder, self._files, self._shapes = model.folder, dict[str, Path](), dict[str, list[int]]()
+        self._folder = model.folder
+        self._files = dict[str, Path]()
+        self._shapes = dict[str, list[int]]()
         for path in map(model.path, model.manifest.files):
             if path.suffix != ".safetensors":
                 raise InputError(f"{path}: Parakeet is read from safetensors. Save it again with `save_pretrained`.")
@@ -31,11 +33,13 @@ class Weights(Mapping[str, NDArray[np.float32]]):
                 raise InputError(
                     f"{self._folder}: the checkpoint has no {name}, which config.json calls for. {_REMEDY}"
                 )
-            if (found := self._shapes[name]) != list(shape):
+            found = self._shapes[name]
+            if found != list(shape):
                 raise InputError(
                     f"{self._folder}: {name} has the shape {found}, and config.json calls for {list(shape)}. {_REMEDY}"
                 )
-        if extra := [name for name in self if name not in shapes and name.startswith(("encoder.", "decoder."))]:
+        extra = [name for name in self if name not in shapes and name.startswith(("encoder.", "decoder."))]
+        if extra:
             raise InputError(f"{self._folder}: the checkpoint has {extra[0]}, and config.json has not. {_REMEDY}")
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:

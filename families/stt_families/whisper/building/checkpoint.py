@@ -44,11 +44,13 @@ def load_tokenizer(folder: Path) -> Any:
 
 def read_settings(folder: Path) -> WhisperSettings:
     config = read_config(folder / "config.json")
-    defaults, features = Generation(folder, config), feature_config(folder)
+    defaults = Generation(folder, config)
+    features = feature_config(folder)
     generation = defaults.merged
     if config.get("activation_function", "gelu") != "gelu":
         raise InputError(f'{folder / "config.json"}, at activation_function: only "gelu" is supported.')
-    layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
+    layers = config["decoder_layers"]
+    heads = config["decoder_attention_heads"]
     size = config["vocab_size"]
     special = _special_tokens(folder, generation, size)
     # Distilled checkpoints keep their teacher's list, which names layers that they do not have.
@@ -77,7 +79,8 @@ def read_settings(folder: Path) -> WhisperSettings:
 
 def _special_tokens(folder: Path, generation: Mapping[str, Any], size: int) -> SpecialTokens:
     added = dict(sorted(load_tokenizer(folder).get_added_tokens_decoder().items()))
-    ids = {found[1]: index for index, token in added.items() if (found := _CONTROL.fullmatch(token.content))}
+    matches = {index: _CONTROL.fullmatch(token.content) for index, token in added.items()}
+    ids = {match[1]: index for index, match in matches.items() if match}
     for name in ("endoftext", "startoftranscript", "notimestamps", "translate", "transcribe"):
         if name not in ids:
             raise InputError(f"{folder}: the tokenizer has no <|{name}|>. Use the base Whisper model's.")

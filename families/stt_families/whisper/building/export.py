@@ -44,7 +44,8 @@ def _encoder(g: Layers, settings: WhisperSettings, config: Any) -> None:
     heads = config.encoder_attention_heads
     for index in range(config.encoder_layers):
         layer = f"model.encoder.layers.{index}"
-        name, normed = f"{layer}.self_attn", g.layer_norm(x, f"{layer}.self_attn_layer_norm")
+        name = f"{layer}.self_attn"
+        normed = g.layer_norm(x, f"{layer}.self_attn_layer_norm")
         key, value = g.keys_and_values(normed, name, heads)
         x = g.op("Add", x, g.attend(g.query(normed, name, heads), key, value, key_bias, name, heads))
         x = _with_feed_forward(g, x, layer)
@@ -65,8 +66,10 @@ def _decoder(g: Layers, settings: WhisperSettings, config: Any) -> None:
     x = g.op("Add", embedded, g.op("Gather", g.weight("model.decoder.embed_positions.weight"), positions))
     for index in range(settings.decoder_layers):
         layer = f"model.decoder.layers.{index}"
-        name, normed = f"{layer}.self_attn", g.layer_norm(x, f"{layer}.self_attn_layer_norm")
-        own, cross = [], []
+        name = f"{layer}.self_attn"
+        normed = g.layer_norm(x, f"{layer}.self_attn_layer_norm")
+        own = []
+        cross = []
         for kind, new in zip(("key", "value"), g.keys_and_values(normed, name, heads), strict=True):
             past = g.input(f"past_{kind}_{index}", FLOAT, "rows", heads, "slots", settings.head_size)
             own.append(g.op("Concat", past, new, axis=2))

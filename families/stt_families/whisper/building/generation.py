@@ -30,7 +30,8 @@ class Generation:
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
         """Without a file of its own, transformers takes these settings from config.json."""
         own = read_config(folder / _FILE, optional=True)
-        self._file, self._own = folder / (_FILE if own else "config.json"), own or config
+        self._file = folder / (_FILE if own else "config.json")
+        self._own = own or config
         self.merged = {**config, **own}
         forced = self._own.get("forced_decoder_ids") or config.get("forced_decoder_ids") or ()
         is_overruled = self._own.get("task") or self._own.get("language")
@@ -44,7 +45,8 @@ class Generation:
         if not special.languages or not named:
             return self._forced_name(special.languages)
         name = str(named).lower().strip("<|>")
-        if (code := name if name in special.languages else language_code(name)) not in special.languages:
+        code = name if name in special.languages else language_code(name)
+        if code not in special.languages:
             raise self._refusal("language", f'the model has no "{named}". {suggest(name, special.languages)}')
         return code
 

@@ -42,9 +42,11 @@ def sections(model: Model[WhisperSettings]) -> Iterator[str]:
     if model.manifest.format == "genai":
         yield _GENAI
     if "end_to_end" in model.manifest.traits:
-        (graph,), special = model.manifest.graphs, model.settings.tokens
+        (graph,) = model.manifest.graphs
+        special = model.settings.tokens
         spoken = [special.languages["en"], special.tasks["transcribe"]] if special.languages else []
-        takes, feeds = "16 kHz float32 samples", '{"audio_pcm": samples[None]}'
+        takes = "16 kHz float32 samples"
+        feeds = '{"audio_pcm": samples[None]}'
         if "audio_stream" in graph.inputs:
             takes = "WAV, FLAC or untagged MP3 at 16 kHz or more"
             feeds = '{"audio_stream": np.fromfile("speech.wav", np.uint8)[None]}'

@@ -20,16 +20,19 @@ class SourceWhisper:
         self._model = load_checkpoint(transformers.WhisperForConditionalGeneration, model.folder)
         self._tokenizer = library_tokenizer(model.folder)
         self._extractor = feature_extractor(model.settings)
-        if features := feature_config(model.folder):
+        features = feature_config(model.folder)
+        if features:
             self._extractor = transformers.WhisperFeatureExtractor.from_dict(features)
         self._search = model.settings.search
         _complete(self._model.generation_config, model.settings)
         # `generate` does not return the language that it detects, and asking again would be timed too.
-        self._detect, self._model.detect_language = self._model.detect_language, self._noting_language
+        self._detect = self._model.detect_language
+        self._model.detect_language = self._noting_language
         self._language: str | None = None
 
     def __call__(self, samples: Samples, request: Request) -> tuple[str, str | None]:
-        config, is_long = self._model.generation_config, len(samples) > self._extractor.n_samples
+        config = self._model.generation_config
+        is_long = len(samples) > self._extractor.n_samples
         padding = {"truncation": False, "padding": "longest" if is_long else "max_length"}
         inputs = self._extractor(
             samples, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True, **padding

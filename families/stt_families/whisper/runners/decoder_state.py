@@ -26,17 +26,22 @@ def cache_names(prefix: str, layers: int) -> list[str]:
 class DecoderState(Sequences):
     def __init__(self, backend: Backend, settings: WhisperSettings, bucket: Bucket, encoded: Mapping[str, Tensor]):
         """`encoded` holds the key bias and the cross-attention keys and values, one row for each sequence."""
-        self._backend, self._bucket, self._encoded = backend, bucket, dict(encoded)
+        self._backend = backend
+        self._bucket = bucket
+        self._encoded = dict(encoded)
         self._new_names = cache_names("new", settings.decoder_layers)
         layers = sorted({layer for layer, _ in settings.aligning_heads})
-        self._outputs, self._head_size = ["hidden", *(f"query_{layer}" for layer in layers)], settings.head_size
+        self._outputs = ["hidden", *(f"query_{layer}" for layer in layers)]
+        self._head_size = settings.head_size
         self._aligning = [layers.index(layer) * settings.heads + head for layer, head in settings.aligning_heads]
-        self.length, self._slots = 0, bucket.decoders[0].sizes.get("slots", _SLOT_STEP)
+        self.length = 0
+        self._slots = bucket.decoders[0].sizes.get("slots", _SLOT_STEP)
         shape = (encoded["key_bias"].shape[0], settings.heads, self._slots, settings.head_size)
         self._cache = {name: backend.zeros(shape) for name in cache_names("past", settings.decoder_layers)}
 
     def advance(self, tokens: NDArray[np.int32]) -> Steps:
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         while left := tokens.shape[1] - done:
             graph = next(graph for graph in self._bucket.decoders if graph.sizes.get("tokens", 1) <= left)
             count = graph.sizes.get("tokens", left)
@@ -110,7 +115,11 @@ class Beams(Sequences):
     def keep(self, rows: Sequence[int]) -> None:
         """A cache is copied only where a beam forks."""
         spares = [state for row, state in enumerate(self._states) if row not in rows]
-        self._states = [
-            self._states[row].fork(spares.pop() if spares else None) if row in rows[:place] else self._states[row]
-            for place, row in enumerate(rows)
-        ]
+        states = []
+        for place, row in enumerate(rows):
+            state = self._states[row]
+            is_fork = row in rows[:place]
+            if is_fork:
+                state = state.fork(spares.pop() if spares else None)
+            states.append(state)
+        self._states = states

@@ -28,9 +28,11 @@ class GenAIWhisper(WhisperRecogniser):
             "return_timestamps": options.timestamps,
         }
         for option, tokens, form in (("language", special.languages, "<|{}|>"), ("task", special.tasks, "{}")):
-            if name := next((name for name, token in tokens.items() if token in options.prompt), None):
+            name = next((name for name, token in tokens.items() if token in options.prompt), None)
+            if name:
                 arguments[option] = form.format(name)
-        if hint := self.vocabulary.text(options.prompt).strip():
+        hint = self.vocabulary.text(options.prompt).strip()
+        if hint:
             arguments["initial_prompt"] = hint
         return (self._hypothesis(self._generate(chunk, arguments), options) for chunk in chunks)
 

@@ -14,13 +14,16 @@ from stt_workflows.plugin import Backend, Encoded, EncoderDecoder, Feeds, Sequen
 
 class GraphRunner(EncoderDecoder):
     def __init__(self, backend: Backend, settings: WhisperSettings, buckets: Buckets) -> None:
-        self._backend, self._settings, self._buckets = backend, settings, buckets
+        self._backend = backend
+        self._settings = settings
+        self._buckets = buckets
         (self._head,) = backend.model.graphs("head")
         self._cross_names = cache_names("cross", settings.decoder_layers)
         self._last: weakref.ref[Encoded] | None = None
 
     def encode(self, feeds: Feeds) -> Encoded:
-        if in_use := self._last and self._last():  # its caches are the session's, which this run will overwrite
+        in_use = self._last and self._last()
+        if in_use:  # its caches are the session's, which this run will overwrite
             in_use.caches.update(self._batch_of([in_use]))
         bucket = self._bucket(len(feeds["positions"]))
         self._backend.preload([bucket.encoder, *bucket.decoders, self._head])
@@ -28,7 +31,8 @@ class GraphRunner(EncoderDecoder):
         caches = dict(zip(self._cross_names, outputs, strict=True))
         # The one part of the caches that the host reads.
         keys = [np.asarray(caches[f"cross_key_{layer}"][0, head]) for layer, head in self._settings.aligning_heads]
-        self._last = weakref.ref(encoded := Encoded(feeds["key_bias"], np.stack(keys, dtype=np.float32), caches))
+        encoded = Encoded(feeds["key_bias"], np.stack(keys, dtype=np.float32), caches)
+        self._last = weakref.ref(encoded)
         return encoded
 
     def start(self, audio: Sequence[Encoded]) -> Sequences:

@@ -18,7 +18,8 @@ class InGraphWhisper(WhisperRecogniser):
 
     def __init__(self, model: Model, backend: Backend) -> None:
         super().__init__(model, backend.placement)
-        self._backend, (self._graph,) = backend, model.graphs("search")
+        self._backend = backend
+        (self._graph,) = model.graphs("search")
         self._features = Features(self.settings, np.load(model.asset(MEL_FILTERS_FILE)))
         self._allowed = vocabulary_mask(self.settings, self.settings.suppressed)
 

@@ -37,11 +37,14 @@ class _Beam:
 
 class BeamSearch:
     def __init__(self, search: Search, options: DecodingOptions) -> None:
-        self._search, self._width, self._keywords = search, options.beams, options.keywords
+        self._search = search
+        self._width = options.beams
+        self._keywords = options.keywords
         self._is_pruned = options.is_pruned
 
     def best(self) -> Hypothesis:
-        search, width = self._search, self._width
+        search = self._search
+        width = self._width
         beams = [_Beam(keyword=Match(self._keywords.root) if self._keywords else None)]
         finished: list[_Beam] = []
         looping: list[_Beam] = []
@@ -68,16 +71,22 @@ class BeamSearch:
         return beam.score / len(beam.tokens)
 
     def _extensions(self, beams: Sequence[_Beam], steps: Steps) -> Iterator[_Beam]:
-        trie, width = self._keywords, self._width
-        boosted = [trie.boosted(beam.keyword.node) if trie and beam.keyword else [] for beam in beams]
-        exact = [np.concatenate(groups) for groups in boosted] if trie else []
-        for row, logits in enumerate(self._search.logits(steps, [beam.tokens for beam in beams], exact)):
-            beam, (best, best_logprob) = beams[row], self._search.network.likeliest(logits)
-            total = float(logits[best]) - best_logprob
-            queries, candidates = (*beam.queries, steps.queries[row, -1]), _likeliest(logits, width + 1)
-            candidates += [int(group[index]) for group in boosted[row] for index in _likeliest(logits[group], width)]
+        """Each beam with each of its likeliest next tokens, and with the likeliest that belong to keywords."""
+        trie = self._keywords
+        keyword_tokens = [trie.boosted(beam.keyword.node) if trie and beam.keyword else [] for beam in beams]
+        exact = [np.concatenate(groups) for groups in keyword_tokens] if trie else []
+        all_logits = self._search.logits(steps, [beam.tokens for beam in beams], exact)
+        for row, (beam, logits) in enumerate(zip(beams, all_logits, strict=True)):
+            best, best_logprob = self._search.network.likeliest(logits)
+            log_total = float(logits[best]) - best_logprob
+            queries = (*beam.queries, steps.queries[row, -1])
+            candidates = _likeliest(logits, self._width + 1)
+            for group in keyword_tokens[row]:
+                candidates += group[_likeliest(logits[group], self._width)].tolist()
             for token in dict.fromkeys(candidates):
-                logprob, match, bonus = float(logits[token]) - total, None, 0.0
+                logprob = float(logits[token]) - log_total
+                match = None
+                bonus = 0.0
                 if trie and beam.keyword:
                     match, bonus = trie.step(beam.keyword, token, logprob)
                 scores = (*beam.scores, beam.score + logprob + bonus)
@@ -86,31 +95,46 @@ class BeamSearch:
 
 def _says_again(beam: _Beam, shorter: _Beam) -> bool:
     """A copy of what was just written costs next to nothing, so it would win by its mean over a likelier end."""
-    text, more = shorter.tokens[:-1], beam.tokens[len(shorter.tokens) - 1 : -1]
-    is_copy = any(text[start : start + len(more)] == more for start in range(len(text)))
-    return len(more) > _SAME_ENDING and beam.tokens[: len(text)] == text and is_copy and beam.score < shorter.score
+    text = shorter.tokens[:-1]
+    added = beam.tokens[len(text) : -1]
+    goes_on_from_it = beam.tokens[: len(text)] == text and len(added) > _SAME_ENDING
+    runs_in_text = (text[start : start + len(added)] for start in range(len(text)))
+    return goes_on_from_it and added in runs_in_text and beam.score < shorter.score
 
 
 def _likeliest(logits: NDArray[np.float32], count: int) -> list[int]:
     """Of those that are allowed. A few passes over the vocabulary are quicker than partitioning it."""
-    left, found = logits.copy(), list[int]()
-    while len(found) < min(count, len(left)) and left[best := int(left.argmax())] > -np.inf:
+    left = logits.copy()
+    found = list[int]()
+    while len(found) < min(count, len(left)):
+        best = int(left.argmax())
+        if left[best] == -np.inf:
+            break
         found.append(best)
         left[best] = -np.inf
     return found
 
 
 def _pruned(beams: list[_Beam], best_finished: float) -> list[_Beam]:
-    """A bonus that is only lent must not push out the beams that will be left when it is taken back."""
+    """Drops the beams that are far behind, and the worse of two that have come to the same ending."""
+    # A bonus that is only lent must not push out the beams that will be left when it is taken back.
     lent = {beam: beam.keyword.bonus if beam.keyword else 0 for beam in beams}
     best = max([best_finished, *(beam.score - lent[beam] for beam in beams)])
     close = [beam for beam in beams if beam.score > best - _MARGIN]
     beaten: set[_Beam] = set()
     for one, other in itertools.permutations([beam for beam in close if not lent[beam]], 2):
-        for end in range(len(one.tokens), max(_SAME_ENDING, len(one.tokens) - _MOST_LAG - 1), -1):
-            if one.tokens[end - _SAME_ENDING : end] == other.tokens[-_SAME_ENDING:]:
-                if not {one, other} & beaten:
-                    longer_score = other.score + _TOKEN_REWARD * (len(other.tokens) - end)
-                    beaten.add(other if one.scores[end] >= longer_score else one)
-                break
+        length = _length_at_same_ending(one, other)
+        if length is not None and one not in beaten and other not in beaten:
+            others_score = other.score + _TOKEN_REWARD * (len(other.tokens) - length)
+            beaten.add(other if one.scores[length] >= others_score else one)
     return [beam for beam in close if beam not in beaten]
+
+
+def _length_at_same_ending(one: _Beam, other: _Beam) -> int | None:
+    """How many tokens `one` had when it ended as `other` does now, if that was lately."""
+    ending = other.tokens[-_SAME_ENDING:]
+    shortest = max(_SAME_ENDING + 1, len(one.tokens) - _MOST_LAG)
+    for length in range(len(one.tokens), shortest - 1, -1):
+        if one.tokens[length - _SAME_ENDING : length] == ending:
+            return length
+    return None

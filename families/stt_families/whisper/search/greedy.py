@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stt_families.whisper.search.cycles import end_of_first_turn
+from stt_families.whisper.search.cycles import end_of_first_cycle
 from stt_families.whisper.search.hypothesis import Attention, Hypothesis
 from stt_families.whisper.search.logit_filter import LogitFilter
 from stt_workflows.plugin import EncoderDecoder, Sequences, Steps, WorkError
@@ -21,7 +21,7 @@ class Search:
     state: Sequences
     prompt: Steps
     keys: Sequence[NDArray[np.float32]]
-    """Each row's, for its `Attention`."""
+    """The audio's keys for each row, which go into its `Attention`."""
     logit_filter: LogitFilter
     end_token: int
     max_new_tokens: int
@@ -33,16 +33,21 @@ class Search:
         hidden = np.ascontiguousarray(steps.hidden[:, -1])
         if not math.isfinite(hidden.sum()):
             raise WorkError("The model computes NaN or infinity. Its weights may be damaged: copy the package again.")
-        found, summed = self.network.project(hidden), self.logit_filter.summed
+        found = self.network.project(hidden)
+        summed = self.logit_filter.summed
         for row, logits in enumerate(found):
             self.logit_filter.apply(logits, tokens[row])
-            self.network.rescore(hidden[row], logits, np.concatenate([summed, boosted[row]]) if boosted else summed)
+            exact = np.concatenate([summed, boosted[row]]) if boosted else summed
+            self.network.rescore(hidden[row], logits, exact)
             self.logit_filter.prefer_timestamp(logits)
         return found
 
+    def has_ended(self, tokens: Sequence[int]) -> bool:
+        return tokens[-1] == self.end_token or self.loops(tokens)
+
     def loops(self, tokens: Sequence[int]) -> bool:
         """A loop never ends by itself, so the search stops at it."""
-        return len(tokens) % _STEPS_BETWEEN_LOOP_CHECKS == 0 and end_of_first_turn(tokens, self.end_token) is not None
+        return len(tokens) % _STEPS_BETWEEN_LOOP_CHECKS == 0 and end_of_first_cycle(tokens, self.end_token) is not None
 
     def hypothesis(
         self, row: int, tokens: Sequence[int], logprobs: Sequence[float], queries: Sequence[NDArray[np.float32]]
@@ -53,28 +58,41 @@ class Search:
         return Hypothesis(tuple(tokens[:-1] if ended else tokens), tuple(logprobs), ended, attention)
 
 
+@dataclass
+class Progress:
+    """The tokens that one sequence has chosen so far."""
+
+    tokens: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
+    queries: list[NDArray[np.float32]] = field(default_factory=list)
+
+    def extend(self, token: int, logprob: float, queries: NDArray[np.float32]) -> None:
+        self.tokens.append(token)
+        self.logprobs.append(logprob)
+        self.queries.append(queries)
+
+
 def greedy(search: Search) -> list[Hypothesis]:
-    steps, rows = search.prompt, range(len(search.keys))
-    tokens: list[list[int]] = [[] for _ in rows]
-    logprobs: list[list[float]] = [[] for _ in rows]
-    queries: list[list[NDArray[np.float32]]] = [[] for _ in rows]
-    live = list(rows)  # the sequence in each row of the batch
+    """A batch of sequences goes in step. Each leaves the batch when it ends."""
+    sequences = [Progress() for _ in search.keys]
+    batch = sequences
+    steps = search.prompt
     for step in range(search.max_new_tokens):
-        if step:
-            steps = search.state.advance(np.array([tokens[index][-1:] for index in live], np.int32))
-        kept = list(range(len(live)))
-        for row, logits in reversed(list(enumerate(search.logits(steps, [tokens[index] for index in live])))):
-            index = live[row]
-            token, logprob = search.network.likeliest(logits)
-            tokens[index].append(token)
-            logprobs[index].append(logprob)
-            queries[index].append(steps.queries[row, -1])
-            if token == search.end_token or search.loops(tokens[index]):
-                kept[row] = kept[-1]  # so that the others stay in their places
-                kept.pop()
-        if not kept:
+        if step > 0:
+            steps = search.state.advance(np.array([sequence.tokens[-1:] for sequence in batch], np.int32))
+        logits = search.logits(steps, [sequence.tokens for sequence in batch])
+        kept_rows = list(range(len(batch)))
+        for row, sequence in reversed(list(enumerate(batch))):
+            sequence.extend(*search.network.likeliest(logits[row]), steps.queries[row, -1])
+            if search.has_ended(sequence.tokens):
+                kept_rows[row] = kept_rows[-1]  # the last row moves here, so that the others' caches stay in place
+                kept_rows.pop()
+        if not kept_rows:
             break
-        if len(kept) < len(live):
-            search.state.keep(kept)
-            live = [live[row] for row in kept]
-    return [search.hypothesis(row, tokens[row], logprobs[row], queries[row]) for row in rows]
+        if len(kept_rows) < len(batch):
+            search.state.keep(kept_rows)
+            batch = [batch[row] for row in kept_rows]
+    return [
+        search.hypothesis(row, sequence.tokens, sequence.logprobs, sequence.queries)
+        for row, sequence in enumerate(sequences)
+    ]

@@ -43,7 +43,7 @@ class KeywordTrie:
         self.root = Node()
         self._vocabulary = vocabulary
         for keyword in keywords:
-            for spelling in spellings(keyword):
+            for spelling in spellings(keyword, can_write=lambda text: True):  # byte pairs spell anything
                 self._add(vocabulary.tokens(spelling))
                 if is_unspaced(spelling[0]):
                     self._add(vocabulary.tokens(spelling, lead=""))

@@ -12,7 +12,8 @@ MAX_FIRST_TIMESTAMP = 50  # positions: Whisper is trained to open a window withi
 
 class LogitFilter:
     def __init__(self, settings: WhisperSettings, timestamps: bool, goes_on: bool = False) -> None:
-        self._settings, self._timestamps = settings, timestamps
+        self._settings = settings
+        self._timestamps = timestamps
         self._suppressed = np.array(settings.suppressed, np.intp)
         self._suppressed_at_start = np.array(() if goes_on else settings.suppressed_at_start, np.intp)
         self._stamps = settings.timestamps
@@ -31,13 +32,17 @@ class LogitFilter:
         """The belief that a timestamp comes next is spread over many neighbouring ones."""
         if not self._timestamps:
             return
-        zero, stop = self._stamps.start, self._stamps.stop
+        zero = self._stamps.start
+        stop = self._stamps.stop
         if np.logaddexp.reduce(logits[zero:stop]) > logits[stop:].max(initial=logits[:zero].max()):
-            logits[:zero] = logits[stop:] = -np.inf
+            logits[:zero] = -np.inf
+            logits[stop:] = -np.inf
 
     def _apply_timestamp_grammar(self, logits: NDArray[np.float32], tokens: Sequence[int]) -> None:
         """Text stands between a pair of timestamps, and time never runs backwards."""
-        stamps, zero, stop = self._stamps, self._stamps.start, self._stamps.stop
+        stamps = self._stamps
+        zero = self._stamps.start
+        stop = self._stamps.stop
         logits[self._settings.tokens.no_timestamps] = -np.inf
         if not tokens:
             logits[:zero] = -np.inf
@@ -49,5 +54,6 @@ class LogitFilter:
             return
         latest = next(token for token in reversed(tokens) if token in stamps)
         if after_timestamp:
-            logits[: self._settings.tokens.end] = logits[stop:] = -np.inf
+            logits[: self._settings.tokens.end] = -np.inf
+            logits[stop:] = -np.inf
         logits[zero : latest if after_timestamp else latest + 1] = -np.inf

@@ -21,9 +21,9 @@ from stt_workflows.model.manifest import Accelerator
 
 DROP_EVERY_THIRD_SEGMENT = """
 import itertools
-from stt_workflows.transcribing.transcription import _Progress
-locked, numbers = _Progress._locked, itertools.count()
-_Progress._locked = lambda self, work: locked(self, (each for each in work if not each or next(numbers) % 3))
+from stt_workflows.writers.sentences import SentenceWriter
+finish, numbers = SentenceWriter.finish, itertools.count()
+SentenceWriter.finish = lambda self: [segment for segment in finish(self) if next(numbers) % 3]
 """
 LOSE_A_WORD = """
 import re

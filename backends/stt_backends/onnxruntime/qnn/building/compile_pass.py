@@ -32,7 +32,8 @@ class QnnCompile(Pass):
             raise InputError(f"Qualcomm's compiler is not installed. {provider.HOW_TO_GET}")
         model = model.changed(graphs=tuple(graph.changed(compiled={}) for graph in model.manifest.graphs))
         model.copy_graphs(context.output)
-        graphs, rows = model.manifest.graphs, []
+        graphs = model.manifest.graphs
+        rows = []
         for chip in track(dict.fromkeys(self.platforms), "Compiling", "chip"):
             folder = context.output / "contexts" / chip.lower().replace(" ", "-")
             folder.mkdir(parents=True)
@@ -47,7 +48,8 @@ class QnnCompile(Pass):
                 context.is_reusable = False
                 context.warnings += [f"The compiler for {chip} refused {each}" for each in refusals if each]
             else:
-                written, place = context.written(model), folder.relative_to(context.output)
+                written = context.written(model)
+                place = folder.relative_to(context.output)
                 graphs = tuple(_with_context(written, graph, chip, place) for graph in graphs)
         context.notes |= {"compiler": provider.description(), "npu_compilation": rows}
         return model.changed(graphs=graphs)
@@ -58,5 +60,6 @@ def _with_context(model: Model, graph: Graph, chip: str, place: Path) -> Graph:
 
     file = (place / Path(graph.file).name).as_posix()
     nodes = read_onnx(model, graph.changed(file=file)).graph
-    binaries = {(place / name).as_posix() for node in nodes if (name := node.attributes.get_string("ep_cache_context"))}
+    context_names = [node.attributes.get_string("ep_cache_context") for node in nodes]
+    binaries = {(place / name).as_posix() for name in context_names if name}
     return graph.changed(compiled=graph.compiled | {chip: (file, *sorted(binaries))})

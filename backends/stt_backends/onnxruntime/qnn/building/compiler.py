@@ -29,9 +29,11 @@ def compile_contexts(
         with child_environment() as env:
             request = json.dumps(job).encode()
             done = subprocess.run(command, input=request, cwd=start, env=env, capture_output=True, timeout=limit_s)
-        output, ending = done.stdout, f"the compiler ended with status {done.returncode}"
+        output = done.stdout
+        ending = f"the compiler ended with status {done.returncode}"
     except subprocess.TimeoutExpired as error:
-        output, ending = error.stdout or b"", f"the compiler took more than {limit_s:g} s"
+        output = error.stdout or b""
+        ending = f"the compiler took more than {limit_s:g} s"
     lines = output.decode("utf-8", "replace").splitlines()
     answers = [json.loads(line.partition(ANSWER)[2]) for line in lines if ANSWER in line]
     answers += [f"{ending} before it had finished this graph."] * (len(files) - len(answers))

@@ -4,7 +4,8 @@ import functools
 import re
 from collections.abc import Callable
 
-_HOUR, _MINUTES = r"([01]?\d|2[0-4])", r"([0-5]\d)"
+_HOUR = r"([01]?\d|2[0-4])"
+_MINUTES = r"([0-5]\d)"
 _HALF_OF_DAY = r"\s*[ap]\.? ?m\b"
 _BEFORE_A_TIME = r"\b(at|by|from|until|till|before|after|around|it's) "
 _AN_AMOUNT = r"\s*(%|percent|per cent|dollars|euros|pounds|million|billion)"

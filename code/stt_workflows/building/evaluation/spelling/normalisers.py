@@ -13,7 +13,8 @@ from stt_workflows.transcript.languages import UNSPACED_LANGUAGES
 
 UNKNOWN_LANGUAGE = "und"
 _UNSPACED_SCRIPT = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
-_HAN, _KANA = regex.compile(r"\p{Han}"), regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_HAN = regex.compile(r"\p{Han}")
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}]", regex.VERSION1)
 _ENGLISH_WORDS = frozenset("the and of to that it you with for this have are not but they he she what be".split())
 
@@ -27,8 +28,10 @@ class Normaliser:
     @property
     def name(self) -> str:
         if self.scoring == "standard":
-            return "standard" + ", by character" * (self.unit == "character")
-        return "Whisper English" if self.language == "en" else "basic" + ", by character" * (self.unit == "character")
+            return "standard, by character" if self.unit == "character" else "standard"
+        if self.language == "en":
+            return "Whisper English"
+        return "basic, by character" if self.unit == "character" else "basic"
 
     @property
     def space(self) -> str:
@@ -39,7 +42,8 @@ class Normaliser:
         return list(_remembered(self, text))
 
     def split_once(self, text: str) -> list[str]:
-        language, is_standard = self.language, self.scoring == "standard"
+        language = self.language
+        is_standard = self.scoring == "standard"
         if language == "en":
             return english.standard_words(text) if is_standard else english.leaderboard_words(text)
         text = letters.without_tags(text)
@@ -56,7 +60,9 @@ def normaliser_for(language: str | None, reference: str, scoring: Scoring = "sta
     if language in UNSPACED_LANGUAGES:
         return Normaliser(scoring, language, "character")
     if 2 * len(_UNSPACED_SCRIPT.findall(reference)) > letter_count:
-        by_script = "ja" if _KANA.search(reference) else "zh" if _HAN.search(reference) else None
+        by_script = "zh" if _HAN.search(reference) else None
+        if _KANA.search(reference):
+            by_script = "ja"
         return Normaliser(scoring, by_script, "character")
     if language in ("en", None):
         is_english = 2 * len(_NOT_LATIN.findall(reference)) <= letter_count
@@ -68,7 +74,8 @@ def language_of_unlabelled(texts: Iterable[str]) -> str | None:
     """For a model that detects none. None is scored as English, so it is ruled out where the words speak against it."""
     words = [word for text in texts for word in letters.words_in(letters.without_tags(text).lower())]
     has_accents = sum(not word.isascii() for word in words) > 0.02 * len(words)
-    lacks_english = len(words) >= 50 and sum(word in _ENGLISH_WORDS for word in words) < 0.03 * len(words)
+    english_words = [word for word in words if word in _ENGLISH_WORDS]
+    lacks_english = len(words) >= 50 and len(english_words) < 0.03 * len(words)
     return UNKNOWN_LANGUAGE if has_accents or lacks_english else None
 
 

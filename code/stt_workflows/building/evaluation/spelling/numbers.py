@@ -28,7 +28,8 @@ def in_one_form(text: str, language: str | None) -> str:
     if language in UNSPACED_LANGUAGES:
         text = _TELEPHONE_NUMBER.sub(lambda number: " ".join(number[0]), text)
     text = _without_thousands_separators(text, language)
-    if language is None or (engine := _engine(language)) is None:
+    engine = None if language is None else _engine(language)
+    if language is None or engine is None:
         return re.sub(r"(?<=\d)[.,](?=\d)", _DECIMAL_MARK, _MINUS.sub(" minus ", text))
     minus = _spelt(engine, -5).replace(_spelt(engine, 5), "")
     text = _MINUS.sub(f" {minus} ", text)
@@ -62,7 +63,8 @@ def _as_digits(text: str, language: str, engine: RbnfEngine) -> str:
 
 
 def _as_words(engine: RbnfEngine, language: str, whole: str, fraction: str | None) -> str:
-    if len(whole) > _LONGEST_SPELT or (len(whole) > 1 and int(whole[0]) == 0):
+    has_leading_zero = len(whole) > 1 and int(whole[0]) == 0
+    if has_leading_zero or len(whole) > _LONGEST_SPELT:
         words = _one_by_one(engine, whole)
     else:
         words = _spelt(engine, int(whole))

@@ -24,8 +24,10 @@ log = logging.getLogger(__name__)
 
 
 def base_of(adapter: Checkpoint) -> Checkpoint:
-    config = read_config(file := adapter.folder / ADAPTER_CONFIG)
-    if not (name := config.get("base_model_name_or_path")):
+    file = adapter.folder / ADAPTER_CONFIG
+    config = read_config(file)
+    name = config.get("base_model_name_or_path")
+    if not name:
         raise InputError(f"{file}: it names no base model. Give that as model_path, and this folder as adapter_path.")
     beside = adapter.folder.parent / name  # a training script's relative path
     try:
@@ -55,7 +57,8 @@ def adapted(base: Checkpoint, lora: Checkpoint | None, language: str | None, cac
                 partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-    return Checkpoint((lora or base).name + f" ({language})" * bool(language), folder)
+    name = (lora or base).name
+    return Checkpoint(f"{name} ({language})" if language else name, folder)
 
 
 def _language_files(base: Checkpoint, language: str) -> list[Path]:
@@ -65,7 +68,8 @@ def _language_files(base: Checkpoint, language: str) -> list[Path]:
         raise InputError(f"{base.name}: it has no adapters for languages, as MMS has. Remove target_lang.")
     if language not in languages:
         raise InputError(f'{base.name}: it has no target_lang "{language}". {suggest(language, languages)}')
-    if not (files := base.files_of([[f"adapter.{language}.safetensors"], [f"adapter.{language}.bin"]])):
+    files = base.files_of([[f"adapter.{language}.safetensors"], [f"adapter.{language}.bin"]])
+    if not files:
         raise InputError(f"{base.name}: it has no adapter.{language}.safetensors. Add that file.")
     return files
 
@@ -98,22 +102,24 @@ def _merged(model: Any, folder: Path, missing: list[str]) -> Any:
 
     weights = peft.load_peft_weights(str(folder), device="cpu")
     saved = {name.removeprefix("base_model.model.") for name in weights}
-    if lacking := [name for name in missing if name not in saved and "masked_spec_embed" not in name]:
+    lacking = [name for name in missing if name not in saved and "masked_spec_embed" not in name]
+    if lacking:
         raise InputError(
             f"{folder}: neither it nor its base has {lacking[0]}. Give a base that was trained to transcribe."
         )
     touched = {name: each for name, each in weights.items() if _EMBEDDINGS.search(name)}
-    if rows := max(
+    rows = max(
         (len(each) for name, each in touched.items() if "lora_" not in name and name.endswith("weight")), default=0
-    ):
+    )
+    if rows:
         model.resize_token_embeddings(rows, mean_resizing=False)  # for added tokens
     if any("trainable_tokens" not in name for name in touched):  # merging into one of a tied pair would change both
         output = model.get_output_embeddings()
-        output.weight, model.config.tie_word_embeddings = torch.nn.Parameter(output.weight.detach().clone()), False
+        output.weight = torch.nn.Parameter(output.weight.detach().clone())
+        model.config.tie_word_embeddings = False
     wrapped = peft.PeftModel.from_pretrained(model, str(folder))
-    if unused := sorted(
-        set(weights) - set(peft.get_peft_model_state_dict(wrapped, save_embedding_layers=bool(touched)))
-    ):
+    unused = sorted(set(weights) - set(peft.get_peft_model_state_dict(wrapped, save_embedding_layers=bool(touched))))
+    if unused:
         raise InputError(
             f"{folder}: its {unused[0]} has no place in the base model. Check which one it was trained on."
         )

@@ -55,7 +55,8 @@ class Entry:
 class Cache:
     def __init__(self, folder: str | Path | None = None) -> None:
         self.folder = Path(folder) if folder else user_cache_folder()
-        self._passes, self._locks = self.folder / "passes", self.folder / "locks"
+        self._passes = self.folder / "passes"
+        self._locks = self.folder / "locks"
         self.adapted_checkpoints = self.folder / "adapted"
 
     @functools.cached_property

@@ -20,7 +20,8 @@ from stt_workflows.records import Record, first_problem
 def open_input_model(spec: InputModel, cache: Cache | None = None) -> Model:
     if spec.type == "HfModel":
         return _open_checkpoint(spec, cache or Cache())
-    if key := next((key for key in ("subfolder", "adapter_path", "target_lang") if getattr(spec, key)), None):
+    key = next((key for key in ("subfolder", "adapter_path", "target_lang") if getattr(spec, key)), None)
+    if key:
         raise InputError(f"$.input_model.{key}: only a checkpoint can have this, and the model is a graph. Remove it.")
     family, file, vocabulary = _family_of_graph_file(spec)
     graph, weights = describe_graph_file(file)
@@ -40,12 +41,14 @@ def open_checkpoint(name: str, revision: str | None = None) -> Model:
 
 
 def _open_checkpoint(spec: InputModel, cache: Cache) -> Model:
-    named = checkpoint = Checkpoint.find(spec.model_path, spec.revision, spec.subfolder or "")
+    named = Checkpoint.find(spec.model_path, spec.revision, spec.subfolder or "")
+    checkpoint = named
     lora = Checkpoint.find(spec.adapter_path) if spec.adapter_path else None
     if lora and (named.is_adapter or not lora.is_adapter):
         raise InputError(f"{lora.name}: adapter_path should hold an {ADAPTER_CONFIG}, and model_path its base model.")
     if named.is_adapter:
-        lora, checkpoint = named, base_of(named)
+        lora = named
+        checkpoint = base_of(named)
     family = family_of_checkpoint(checkpoint.folder, spec.model_path)
     licence = (lora and lora.licence()) or checkpoint.licence()
     if lora or spec.target_lang:

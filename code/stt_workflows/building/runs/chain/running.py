@@ -51,7 +51,8 @@ class Chain:
     threads: int | None
 
     def run(self, model: Model, steps: Sequence[Step]) -> Iterator[Stage]:
-        manifest, actions = model.manifest, {step.name: step.action for step in steps}
+        manifest = model.manifest
+        actions = {step.name: step.action for step in steps}
         for problem in family_problems(actions, manifest.family, manifest.source.name, manifest.graphs):
             raise InputError(str(problem))
         content = hash_json(manifest.model_dump(mode="json"))
@@ -59,7 +60,8 @@ class Chain:
             log.info("[%d/%d] %s (%s)", number, len(steps), step.name, step.type)
             started = time.perf_counter()
             entry, cached = self.cache.obtain(self._key(content, step), functools.partial(self._build, model, step))
-            model, content = entry.model, entry.sha256
+            model = entry.model
+            content = entry.sha256
             row = PassRow(
                 name=step.name,
                 type=step.type,
@@ -89,7 +91,8 @@ class Chain:
         return hash_json(key | {"libraries": library_versions(("stt-workflows", "numpy", *action.libraries))})
 
     def _build(self, model: Model, step: Step, output: Path) -> PassRecord:
-        action, manifest = step.action, model.manifest
+        action = step.action
+        manifest = model.manifest
         data = self.calibrations.get(action.data_name() or "")
         context = PassContext(output, self.threads, data.dataset if data else None)
         started = time.perf_counter()
@@ -132,7 +135,8 @@ class Chain:
 def run_passes(source: Model | str, passes: Sequence[Pass], folder: Path) -> Model:
     """For another tool's engine: takes a model or a checkpoint through passes that need no data, into `folder`."""
     steps = [Step(type(each).__name__, type(each).__name__, each) for each in passes]
-    *_, last = Chain(Cache(), {}, None).run(open_checkpoint(source) if isinstance(source, str) else source, steps)
+    model = open_checkpoint(source) if isinstance(source, str) else source
+    *_, last = Chain(Cache(), {}, None).run(model, steps)
     copy = last.model.copy_to(folder)
     copy.save_manifest()
     return copy
@@ -146,6 +150,8 @@ def _checked_settings(model: Model) -> object:
 
 
 def _checked_difference(before: Model, after: Model, context: PassContext) -> float | None:
-    if (difference := context.difference(before, after)) and difference > (allowed := after.tolerance):
+    difference = context.difference(before, after)
+    allowed = after.tolerance
+    if difference and difference > allowed:
         raise WorkError(f"its logits differ from its input's by {difference:.2%}, where {allowed:.1%} is allowed")
     return difference

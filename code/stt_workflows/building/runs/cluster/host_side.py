@@ -22,7 +22,8 @@ from stt_workflows.model.folder import ASSETS, Model
 from stt_workflows.progress import track
 
 _BLOCK = 16 * MIB
-_SHARDS_PER_WORKER, _LARGEST_SHARD = 2, 200
+_SHARDS_PER_WORKER = 2
+_LARGEST_SHARD = 200
 _ATTEMPTS = 3
 _WAIT_FOR_WORKER_S = 60
 
@@ -101,7 +102,8 @@ def _measure_on(
 
     send_models()
     ahead = _SHARDS_PER_WORKER * max(workers, 1)  # only so much audio is in flight
-    futures, done = [submit(shard) for shard in shards[:ahead]], []
+    futures = [submit(shard) for shard in shards[:ahead]]
+    done = []
     for index, shard in enumerate(track(shards, f"Measuring on {workers} workers", "shard")):
         for attempt in range(1, _ATTEMPTS + 1):
             try:

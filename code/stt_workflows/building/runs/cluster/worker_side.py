@@ -67,7 +67,8 @@ def receive(remote: RemoteModel, name: str, transfer: str, block: bytes) -> None
 
 def measure_shard(sent: list[RemoteModel], recordings: list[Recording]) -> tuple[str, list[Measurement]]:
     """The worker's processor, and a measurement for each model."""
-    if any(not (remote.folder() / name).is_file() for remote in sent for name in remote.files):
+    needed = [remote.folder() / name for remote in sent for name in remote.files]
+    if not all(path.is_file() for path in needed):
         raise ModelMissingError
     models = [remote.received() for remote in sent]
     # One lock for the whole machine, so that neither another thread nor another worker disturbs the timing.

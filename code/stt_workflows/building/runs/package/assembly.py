@@ -31,7 +31,8 @@ def _without_data_name(applied: AppliedPass) -> AppliedPass:
 
 def record_files(package: Model) -> Model:
     """Every file's size, and its hash, by which damage is noticed."""
-    folder, known = package.folder, package.manifest.hashes
+    folder = package.folder
+    known = package.manifest.hashes
     paths = {
         path.relative_to(folder).as_posix(): path for path in files_under(folder) if path != folder / MANIFEST_FILE
     }

@@ -14,7 +14,8 @@ from stt_workflows.building.workflow.spec import InputModel
 from stt_workflows.files import read_text, write_text
 from stt_workflows.model.folder import Model
 
-FOLDER, NOTICE = "licences", "NOTICE.md"
+FOLDER = "licences"
+NOTICE = "NOTICE.md"
 _STANDARD_TEXTS = Path(__file__).with_name("licence_texts")  # named as on the Hugging Face Hub
 _RUNTIME = f"""\
 ## The runtime
@@ -63,27 +64,33 @@ class Terms:
 
 
 def write_licences(package: Model, terms: Terms) -> None:
-    (folder := package.folder / FOLDER).mkdir()
+    folder = package.folder / FOLDER
+    folder.mkdir()
     for name, text in (terms.texts | {"stt-workflows.txt": own_licence()}).items():
         write_text(folder / name, text)
     shutil.copyfile(str(files("stt_workflows.cutting.silero") / "LICENSE.txt"), folder / "silero-vad.txt")
     libraries = libraries_of(package.folder)
     listed = "\n".join(f"- {name}: {escape(_licence_of(each))}" for name, each in libraries.items())
     parts = ["# Licences and credits", _model_section(package, terms), _RUNTIME, _LIBRARIES, listed]
-    write_text(package.folder / NOTICE, "\n\n".join(parts + [_CODECS] * ("av" in libraries)) + "\n")
+    if "av" in libraries:
+        parts.append(_CODECS)
+    write_text(package.folder / NOTICE, "\n\n".join(parts) + "\n")
 
 
 def _model_section(package: Model, terms: Terms) -> str:
     source = package.manifest.source
-    link = f" (https://huggingface.co/{source.name}/tree/{source.revision})" * bool(source.revision)
+    link = f" (https://huggingface.co/{source.name}/tree/{source.revision})" if source.revision else ""
     changes = ", ".join(each.type for each in package.manifest.passes)
     lines = [
         f"The weights come from {escape(source.name)}{link}. They were changed by these passes: {escape(changes)}.",
         escape(terms.credit or ""),
         f"Their licence is {escape(terms.licence or 'not stated')}.",
-        f"The model card states {escape(str(terms.of_the_card))}." * (terms.of_the_card not in (None, terms.licence)),
-        f"See {', '.join(f'`{FOLDER}/{name}`' for name in terms.texts)}." * bool(terms.texts),
     ]
+    if terms.of_the_card not in (None, terms.licence):
+        lines.append(f"The model card states {escape(str(terms.of_the_card))}.")
+    if terms.texts:
+        paths = ", ".join(f"`{FOLDER}/{name}`" for name in terms.texts)
+        lines.append(f"See {paths}.")
     return "## The model\n\n" + "\n".join(filter(None, lines))
 
 

@@ -16,7 +16,8 @@ from stt_workflows.loading.packages import backend_for, backend_name_for
 from stt_workflows.model.folder import Model
 from stt_workflows.registry import installed, is_built_in
 
-_WITH_FILES, _SAMPLES_ONLY = "requirements.txt", "requirements-samples.txt"
+_WITH_FILES = "requirements.txt"
+_SAMPLES_ONLY = "requirements-samples.txt"
 # The oldest release of each that works.
 _ALWAYS = {
     "budoux": "0.6",
@@ -59,13 +60,15 @@ def write_requirements(model: Model, folder: Path, runtime: str, markers: dict[s
 def _of_the_model(model: Model, markers: dict[str, str]) -> set[str]:
     """A package outlives its libraries' interfaces. Those that run the model stay at the release that was measured."""
     manifest = model.manifest
-    plug_ins, names = [installed("families")[manifest.family]], [*Family.of(model).requirements(model)]
-    if backend := backend_for(model, manifest.target):
+    plug_ins = [installed("families")[manifest.family]]
+    names = [*Family.of(model).requirements(model)]
+    backend = backend_for(model, manifest.target)
+    if backend:
         plug_ins.append(installed("backends")[backend_name_for(model, manifest.target)])
         names += backend.requirements(model)
-    return {_pinned(name) + f"; {markers.get(name)}" * (name in markers) for name in names} | {
-        f"{each.dist.name}=={each.dist.version}" for each in plug_ins if each.dist and not is_built_in(each)
-    }
+    libraries = {f"{_pinned(name)}; {markers[name]}" if name in markers else _pinned(name) for name in names}
+    others_plug_ins = [each.dist for each in plug_ins if each.dist and not is_built_in(each)]
+    return libraries | {f"{each.name}=={each.version}" for each in others_plug_ins}
 
 
 def _pinned(name: str) -> str:
@@ -89,7 +92,8 @@ def _add(found: dict[str, Distribution | None], lines: Iterable[str], extras: Se
         name = canonicalize_name(each.name)
         if name not in found and (not each.marker or any(each.marker.evaluate({"extra": one}) for one in extras)):
             try:
-                found[name] = library = distribution(name)
+                library = distribution(name)
+                found[name] = library
             except PackageNotFoundError:
                 found[name] = None
             else:

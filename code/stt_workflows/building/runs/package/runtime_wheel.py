@@ -30,7 +30,8 @@ def write_runtime_wheel(folder: Path) -> str:
     """The core with our own families and backends. Returns the requirement that installs it."""
     groups = {group: list(filter(is_built_in, installed(group).values())) for group in ("families", "backends")}
     members: dict[str, bytes] = {}
-    for package in sorted({"stt_workflows", *(each.module.split(".")[0] for own in groups.values() for each in own)}):
+    plug_ins = {entry.module.split(".")[0] for entries in groups.values() for entry in entries}
+    for package in sorted({"stt_workflows", *plug_ins}):
         root = Path(importlib.import_module(package).__path__[0])
         sources = [path for path in files_under(root) if not _LEFT_OUT & set(path.relative_to(root).parts)]
         members |= {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in sources}

@@ -108,7 +108,8 @@ class CandidateEvaluator:
             return Candidate(
                 [row(device_requested=each.device, status="failed", note=str(error)) for each in accelerators]
             )
-        rows, baseline = [], self.baseline(workflow.spec.input_model)
+        rows = []
+        baseline = self.baseline(workflow.spec.input_model)
         for accelerator in accelerators:
             measured = self.job.for_data(self.job.on_device(name, stages[-1].model, accelerator), self.dataset)
             result = self._measure(measured, stages[-1].row.sha256, baseline)
@@ -129,7 +130,8 @@ class CandidateEvaluator:
         return checked_workflow(workflow.name, workflow.document | {"passes": passes})
 
     def _measure(self, measured: ModelOnDevice, content: str, baseline: list[Result]) -> Result:
-        machine, metrics = self.job.machine, self.job.workflow.spec.metrics
+        machine = self.job.machine
+        metrics = self.job.workflow.spec.metrics
         about = [content, measured.model.manifest.model_dump(mode="json"), measured.accelerator.model_dump()]
         data = [self.dataset.audio_sha256(), self.dataset.references_sha256(), [each.model_dump() for each in metrics]]
         where = [self.job.workflow.spec.system.model_dump(), machine.processor, machine.libraries, machine.drivers]

@@ -19,19 +19,24 @@ log = logging.getLogger(__name__)
 
 def final_rows(evaluator: CandidateEvaluator, candidates: Sequence[Candidate], device: int) -> list[CandidateRow]:
     """`device` is the accelerator's index. The winner, if there is one, has rank 1."""
-    spec, rows = evaluator.job.workflow.spec, _timed_in_turns(evaluator, candidates, device)
-    texts = {row.name: each for row in rows if row.result and (each := scored_alike(evaluator, row.result))}
+    spec = evaluator.job.workflow.spec
+    rows = _timed_in_turns(evaluator, candidates, device)
+    scored = {row.name: scored_alike(evaluator, row.result) for row in rows if row.result}
+    texts = {name: result for name, result in scored.items() if result}
     for index, row in enumerate(rows):
-        if own := texts.get(row.name):
+        own = texts.get(row.name)
+        if own:
             judged = [each for each in own if each.vs_yardstick]
             edits = errors_of(judged)
             rows[index] = row.changed(error_rate=pooled(edits).wer, error_rate_ci95=error_rate_interval(judged, edits))
     ranks = {row.name: rank for rank, row in enumerate(ranking(rows, spec.metrics, spec.strict), 1)}
     referees = [row.result.referee for row in rows if row.result and row.result.referee]
     referee: Referee | None = max(referees, key=lambda each: each.is_related, default=None)
-    front, winner = pareto_front(rows), next(iter(ranks), None)
+    front = pareto_front(rows)
+    winner = next(iter(ranks), None)
     for index, row in enumerate(rows):
-        own, best = texts.get(row.name), texts.get(winner or "")
+        own = texts.get(row.name)
+        best = texts.get(winner or "")
         change = change_between(best[: len(own)], own, referee) if own and best and row.name != winner else None
         summary = row.result and row.result.summary()
         rows[index] = row.changed(
@@ -68,13 +73,11 @@ def errors_of(utterances: Sequence[Utterance]) -> list[CountedEdits]:
 
 def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidate], device: int) -> list[CandidateRow]:
     """They were first timed minutes apart, and a machine's speed drifts by more than they differ."""
-    job, spec = evaluator.job, evaluator.job.workflow.spec
+    job = evaluator.job
+    spec = evaluator.job.workflow.spec
     rows = {each.rows[device].name: each.rows[device] for each in candidates}
-    running = [
-        (each, result)
-        for each in candidates
-        if each.rows[device].status == "ok" and (result := each.rows[device].result)
-    ]
+    results = [(each, each.rows[device].result) for each in candidates if each.rows[device].status == "ok"]
+    running = [(each, result) for each, result in results if result]
     timed_figures = [figure for each in spec.metrics if each.is_timed for figure in each.sub_types]
     needs_inputs = any(figure.goal and figure.goal.type != "threshold" for figure in timed_figures)
     inputs = {source: result for source, result in evaluator.baselines.items() if needs_inputs and result.utterances}
@@ -88,14 +91,17 @@ def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidat
     sample = timing_sample([each.duration_s for each in running[0][1].utterances])
     log.info("Timing %d models in turns, on %d recordings", len(models), len(sample))
     recordings = [evaluator.dataset.recordings[index] for index in sample]
-    if len(groups := list(groups_that_fit(models))) > 1:
+    groups = list(groups_that_fit(models))
+    if len(groups) > 1:
         job.warn(f"The candidates did not fit in memory together, so they took turns in {len(groups)} groups.")
     measurements = [each for group in groups for each in job.bench.measure(group, recordings, None)]
     for source, measurement in zip(inputs, measurements[len(running) :], strict=True):
         inputs[source] = _retimed(inputs[source], sample, measurement)
     for (candidate, result), measurement in zip(running, measurements, strict=False):
-        result, baseline = _retimed(result, sample, measurement), evaluator.baseline(candidate.source)
-        if retimed_input := inputs.get(evaluator.baseline_of(candidate.source)):
+        result = _retimed(result, sample, measurement)
+        baseline = evaluator.baseline(candidate.source)
+        retimed_input = inputs.get(evaluator.baseline_of(candidate.source))
+        if retimed_input:
             baseline = [retimed_input]
             in_turns = ([each.utterances[index] for index in sample] for each in (retimed_input, result))
             result = result.changed(speed_vs_input=speedup_between(*in_turns))
@@ -109,7 +115,8 @@ def _retimed(result: Result, sample: Sequence[int], measurement: Measurement) ->
     if measurement.stats is None or measurement.stats.is_timing_disturbed:
         return result
     new_ms = {index: each.latency_ms or 0 for index, each in zip(sample, measurement.transcripts, strict=True)}
-    old_ms = {index: ms for index in sample if (ms := result.utterances[index].latency_ms)}
+    latencies_ms = {index: result.utterances[index].latency_ms for index in sample}
+    old_ms = {index: ms for index, ms in latencies_ms.items() if ms}
     scale = sum(new_ms[index] for index in old_ms) / sum(old_ms.values()) if old_ms else 0
     utterances = [
         each.changed(latency_ms=new_ms.get(index) or scale * (each.latency_ms or 0) or None)

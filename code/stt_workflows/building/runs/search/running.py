@@ -1,7 +1,6 @@
 """The search's main loop, and the confirmation and delivery of its winner."""
 
 import contextlib
-import itertools
 import json
 import logging
 import time
@@ -56,7 +55,8 @@ def run_search(job: Job, staging: Path) -> Report:
         if lack_timings(own):
             job.warn("Other programs kept the processor busy, so speed played no part in the choice. Run it again.")
         rows += own
-        if winner_name := next((row.name for row in own if row.rank == 1), None):
+        winner_name = next((row.name for row in own if row.rank == 1), None)
+        if winner_name:
             winners[accelerator] = candidates[winner_name]
     stand_in = stand_in_for_references(evaluator)
     summary = SearchSummary(
@@ -91,7 +91,8 @@ def _try_candidates(evaluator: CandidateEvaluator, strategy: SearchStrategy) -> 
         except StopIteration:
             break
         document = choose(workflow.document, picks)
-        if (key := hash_json(document)) not in tried:
+        key = hash_json(document)
+        if key not in tried:
             chosen = {
                 choice.label: choice.candidates[pick]
                 for choice, pick in zip(choices, picks, strict=True)
@@ -113,8 +114,11 @@ def _try_candidates(evaluator: CandidateEvaluator, strategy: SearchStrategy) -> 
 
 def _model_name(path: str, among: Sequence[str]) -> str:
     """A folder goes by as much of its path as tells it from the others."""
-    parts, others = Path(path).parts, [Path(each).parts for each in among if each != path]
-    count = next(n for n in itertools.count(1) if all(other[-n:] != parts[-n:] for other in others) or n >= len(parts))
+    parts = Path(path).parts
+    others = [Path(each).parts for each in among if each != path]
+    count = 1
+    while count < len(parts) and any(other[-count:] == parts[-count:] for other in others):
+        count += 1
     return "/".join(parts[-count:]) if Path(path).is_absolute() else path
 
 
@@ -136,7 +140,8 @@ def _most_accurate(evaluator: CandidateEvaluator, candidates: dict[str, Candidat
 def _confirm(
     evaluator: CandidateEvaluator, winners: Winners, held_out: Dataset, summary: SearchSummary, staging: Path
 ) -> Report:
-    job, spec = evaluator.job, evaluator.job.workflow.spec
+    job = evaluator.job
+    spec = evaluator.job.workflow.spec
     models = [winner.on_device(job, accelerator) for accelerator, winner in winners.items()]
     shipped = job.as_shipped(models[0].model, models[0].accelerator)
     package = make_package(job, job.open_model(next(iter(winners.values())).source), shipped, staging)
@@ -148,7 +153,8 @@ def _confirm(
     goals = []
     for source, own in by_baseline.items():
         inputs = [evaluator.input_on_device(source)] if spec.evaluate_input_model else []
-        results += (found := job.evaluate([*inputs, *own], [held_out, *job.datasets[1:]]))
+        found = job.evaluate([*inputs, *own], [held_out, *job.datasets[1:]])
+        results += found
         goals += [
             goal
             for each in found

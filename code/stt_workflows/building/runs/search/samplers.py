@@ -28,9 +28,11 @@ def _sequential(counts: Sequence[int]) -> Sampler:
 
 
 def _random(counts: Sequence[int], seed: int) -> Sampler:
-    generator, seen = random.Random(seed), set[Picks]()
+    generator = random.Random(seed)
+    seen = set[Picks]()
     while len(seen) < math.prod(counts):
-        if (picks := tuple(generator.randrange(count) for count in counts)) not in seen:
+        picks = tuple(generator.randrange(count) for count in counts)
+        if picks not in seen:
             seen.add(picks)
             yield picks
 
@@ -43,7 +45,8 @@ def _tpe(counts: Sequence[int], seed: int) -> Sampler:
     choices = {
         str(index): optuna.distributions.CategoricalDistribution(range(count)) for index, count in enumerate(counts)
     }
-    seen, spare = set[Picks](), _random(counts, seed)
+    seen = set[Picks]()
+    spare = _random(counts, seed)
     while len(seen) < math.prod(counts):
         proposal = study.ask(dict(choices))
         picks = tuple(proposal.params[name] for name in choices)

@@ -89,7 +89,8 @@ def ranking(rows: Sequence[CandidateRow], metrics: Sequence[Metric], strict: boo
         running = [row for row in running if all(goal.verdict == "met" for goal in row.goals)]
     if objective(metrics)[0].needs_timings and lack_timings(running):
         return sorted(running, key=lambda row: row.error_rate or 0)
-    costs = {row.name: found for row in running if (found := cost(row, metrics)) is not None}
+    all_costs = {row.name: cost(row, metrics) for row in running}
+    costs = {name: found for name, found in all_costs.items() if found is not None}
     running = [row for row in running if row.name in costs]
     running.sort(key=lambda row: (costs[row.name], -(row.result.rtfx or 0) if row.result else 0))
     if running and objective(metrics)[0].is_timed:
@@ -106,7 +107,8 @@ def pareto_front(rows: Sequence[CandidateRow]) -> set[str]:
         for row in rows
         if row.status == "ok" and row.result and row.result.latency_ms
     )
-    front, lowest = set(), float("inf")
+    front = set()
+    lowest = float("inf")
     for _, wer, name in points:
         if wer < lowest:
             front.add(name)

@@ -10,27 +10,32 @@ _MODELS_RATE = 16_000
 
 
 def upgrade_data_configs(document: Document, changes: Changes) -> None:
-    if isinstance(by_name := document.get("data_configs"), dict):
+    by_name = document.get("data_configs")
+    if isinstance(by_name, dict):
         document["data_configs"] = [{"name": name} | config for name, config in objects_in(by_name)]
     for index, config in objects_in(document.get("data_configs")):
         _data_config(config, ("data_configs", index), changes)
 
 
 def _data_config(config: Document, path: JsonPath, changes: Changes) -> None:
-    kind, source = config.pop("type", None), config.get("load_dataset_config")
+    kind = config.pop("type", None)
+    source = config.get("load_dataset_config")
     if isinstance(source, dict) and source.get("type") == "whisper_dataset":  # the examples' one clip
         changes.replace(config, path, "user_script", "script_dir", *_STEPS, "post_process_data_config")
-    if isinstance(old := config.get("params_config"), dict) and "load_dataset_config" not in config:
+    old = config.get("params_config")
+    if isinstance(old, dict) and "load_dataset_config" not in config:
         config["load_dataset_config"] = {key: old.pop(key) for key in DataSource.model_fields if key in old}
         if not old:
             del config["params_config"]
     changes.drop(config, path, "data")
     for key in _STEPS:
-        if isinstance(step := config.get(key), dict):
+        step = config.get(key)
+        if isinstance(step, dict):
             lift(step, "params")
             if step.pop("type", None) not in (None, *_AS_OUR_LOADER_DOES):
                 changes.ignored.append(json_path((*path, key, "type")))
-    source, before = config.get("load_dataset_config"), config.get("pre_process_data_config")
+    source = config.get("load_dataset_config")
+    before = config.get("pre_process_data_config")
     if isinstance(before, dict) and before.get("sample_rate") == _MODELS_RATE:
         del before["sample_rate"]
     if isinstance(source, dict) and isinstance(before, dict):
@@ -50,8 +55,10 @@ def upgrade_metrics(document: Document, changes: Changes) -> None:
         if metric.get("type") != "custom" and metric.pop("user_config", None):
             changes.replaced.append(json_path((*path, "user_config")))
         listed = document["evaluators"][path[1]]["metrics"]
-        if metric.get("type") == "accuracy" and isinstance(listed, list) and (speed := _split_off_speed(metric)):
-            listed.append(speed)
+        if metric.get("type") == "accuracy" and isinstance(listed, list):
+            speed = _split_off_speed(metric)
+            if speed:
+                listed.append(speed)
 
 
 def _inline_named_metrics(document: Document, changes: Changes) -> None:
@@ -61,8 +68,10 @@ def _inline_named_metrics(document: Document, changes: Changes) -> None:
     defined = {str(metric.get("name")): (index, metric) for index, metric in objects_in(document.pop("metrics"))}
     used = set()
     for _, evaluator in objects_in(document.get("evaluators")):
-        if isinstance(listed := evaluator.get("metrics"), list):
-            used |= (names := {each for each in listed if isinstance(each, str) and each in defined})
+        listed = evaluator.get("metrics")
+        if isinstance(listed, list):
+            names = {each for each in listed if isinstance(each, str) and each in defined}
+            used |= names
             evaluator["metrics"] = [dict(defined[each][1]) if str(each) in names else each for each in listed]
     changes.ignored += [json_path(("metrics", index)) for name, (index, _) in defined.items() if name not in used]
 

@@ -63,7 +63,9 @@ class Changes:
             f"({', '.join(self.replaced)}). Without --data, the synthetic sample is measured."
         )
         ignored = f"These keys of Olive's have no effect here: {', '.join(self.ignored)}."
-        return [*[script] * bool(self.replaced), *self.stand_ins, *[ignored] * bool(self.ignored)]
+        lines = [script] if self.replaced else []
+        lines += self.stand_ins
+        return [*lines, ignored] if self.ignored else lines
 
 
 def lift(holder: dict[str, Any], key: str) -> None:

@@ -19,7 +19,8 @@ def upgrade_passes(document: Document, changes: Changes) -> None:
     is_one_flow = isinstance(flows, list) and len(flows) == 1 and isinstance(flows[0], list)
     if is_one_flow and all(isinstance(name, str) and name in passes for name in flows[0]):
         changes.ignored += [json_path(("passes", name)) for name in passes if name not in flows[0]]
-        document["passes"] = passes = {name: passes[name] for name in document.pop("pass_flows")[0]}
+        passes = {name: passes[name] for name in document.pop("pass_flows")[0]}
+        document["passes"] = passes
     for name, entry in passes.items():
         if isinstance(entry, list) and len(entry) == 1:
             passes[name] = entry[0]
@@ -38,7 +39,8 @@ def _entry(name: str, entry: Document, changes: Changes) -> None:
         entry["type"] = canonical_name(entry["type"])
         changes.drop(entry, ("passes", name), entry["type"])
     for nested in ("tool_command_args", "ov_quant_config"):
-        if isinstance(arguments := entry.get(nested), dict):
+        arguments = entry.get(nested)
+        if isinstance(arguments, dict):
             changes.drop(arguments, ("passes", name, nested), nested)
     for key, value in entry.items():
         if isinstance(value, dict) and value.get("olive_parameter_type") == "SearchParameter":
@@ -49,7 +51,8 @@ def _stand_in(passes: Document, changes: Changes) -> None:
     entries = list(objects_in(passes))
     search = next((entry for _, entry in entries if entry.get("type") == "InsertBeamSearch"), None)
     for (_, before), (name, entry) in itertools.pairwise(entries):
-        kinds, options = (before.get("type"), entry.get("type")), set(entry) - {"type"}
+        kinds = (before.get("type"), entry.get("type"))
+        options = set(entry) - {"type"}
         if search and kinds == ("OrtTransformersOptimization", "OrtMixedPrecision") and options <= {"atol"}:
             # Olive's pass makes the graphs' inputs fp16 too, which the search cannot feed.
             before["float16"] = True

@@ -17,7 +17,8 @@ _PROVIDERS_VENDORS = {"QNN": "qualcomm", "OpenVINO": "intel", "CUDA": "nvidia", 
 
 
 def refuse_vendor_scripts(document: Document, name: str) -> None:
-    if tie := next(_ties(document), None):
+    tie = next(_ties(document), None)
+    if tie:
         path, reason = tie
         raise InputError(f"{name}, at {json_path(path)}: {reason}, which cannot run here. {_alternative(document)}")
 
@@ -29,7 +30,8 @@ def _ties(document: Document) -> Iterator[tuple[JsonPath, str]]:
     if any(part.get("model_loader") for _, part in objects_in(model.get("model_components"))):
         yield ("input_model", "model_components"), "the model is whatever a script builds"
     for key, entry in objects_in(document.get("passes")):
-        if (kind := str(entry.get("type"))) in _VENDORS_PASSES and kind not in installed("passes"):
+        kind = str(entry.get("type"))
+        if kind in _VENDORS_PASSES and kind not in installed("passes"):
             yield ("passes", key), _VENDORS_PASSES[kind]
 
 
@@ -38,22 +40,27 @@ def _alternative(document: Document) -> str:
     parts = [given, *(part for _, part in objects_in(given.get("model_components")))]
     model = next((str(part["model_path"]) for part in parts if part.get("model_path")), "")
     device, vendor = _target(document)
-    if family := family_named(model):
+    family = family_named(model)
+    if family:
         is_checkpoint = given.get("type", "HfModel") == "HfModel" and model.count("/") == 1
         option = f"--model {model if is_checkpoint else 'MODEL'}"
-        if fitting := shipped_for(family, device, vendor):
+        fitting = shipped_for(family, device, vendor)
+        for_openvino = in_openvino(family, device, vendor)
+        if fitting:
             command = f"run {fitting} {option}"
-        elif fitting := in_openvino(family, device, vendor):
-            command = f"init {option} --device {device}" + " --vendor intel" * (device != "cpu")
+        elif for_openvino:
+            fitting = for_openvino
+            command = f"init {option} --device {device}"
+            if device != "cpu":
+                command += " --vendor intel"
         else:
             return f"No shipped workflow has its target. These take its model: {', '.join(family.workflows.values())}."
         others = ", ".join(name for name in family.workflows.values() if name != fitting)
-        return (
+        advice = (
             f"A shipped workflow does its job:\n  stt-workflows {command}\n"
             "--model takes a checkpoint in transformers' format, and the precision is the workflow's own."
-            + f" For other devices: {others}."
-            * bool(others)
         )
+        return f"{advice} For other devices: {others}." if others else advice
     shipped = filter(None, (shipped_for(each, device, vendor) for each in families().values()))
     return (
         f"No family here is known to take {model or 'its model'}. For other models on a {device.upper()}, run one of "
@@ -62,7 +69,8 @@ def _alternative(document: Document) -> str:
 
 
 def _input_model(document: Document) -> Document:
-    return model if isinstance(model := document.get("input_model"), dict) else {}
+    model = document.get("input_model")
+    return model if isinstance(model, dict) else {}
 
 
 def _target(document: Document) -> tuple[str, str | None]:

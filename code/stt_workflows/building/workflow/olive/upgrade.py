@@ -61,7 +61,8 @@ def _model(model: Document, changes: Changes) -> None:
         model.pop("model_loader", None)
     changes.replace(model, ("input_model",), "model_script", "script_dir", "components")
     for holder in ("load_kwargs", "from_pretrained_args"):
-        if isinstance(arguments := model.get(holder), dict):
+        arguments = model.get(holder)
+        if isinstance(arguments, dict):
             lift(arguments, "extra_args")
             model |= {key: arguments.pop(key) for key in _LOADING_KEYS if key in arguments}
             if not arguments:
@@ -83,7 +84,8 @@ def _system(system: Document, path: JsonPath, changes: Changes) -> None:
     changes.drop(system, path, "system")
     if str(system.get("type")).lower() == "localsystem":
         system["type"] = "LocalSystem"
-    if isinstance(listed := system.get("accelerators"), list):
+    listed = system.get("accelerators")
+    if isinstance(listed, list):
         system["accelerators"] = [{"device": each} if isinstance(each, str) else each for each in listed]
     for index, accelerator in objects_in(system.get("accelerators")):
         changes.drop(accelerator, (*path, "accelerators", index), "accelerator")
@@ -104,7 +106,8 @@ def _search(document: Document, changes: Changes) -> None:
     lift(strategy, "search_algorithm_config")
     lift(strategy, "sampler_config")
     for old, new in (("search_algorithm", "sampler"), ("num_samples", "max_iter"), ("max_samples", "max_iter")):
-        if value := strategy.pop(old, None):
+        value = strategy.pop(old, None)
+        if value:
             strategy.setdefault(new, "sequential" if value == "exhaustive" else value)
     if strategy.get("execution_order") == "pass-by-pass":
         del strategy["execution_order"]

@@ -25,7 +25,8 @@ def decoded_audio(g: GraphBuilder) -> tuple[ir.Value, ir.Value]:
     samples = _decoded(g, stream, RATE)
     length = g.op("Shape", samples, start=1)
     # AudioDecoder silently stops at 480,000 samples. At half the rate that is a minute, which shows any excess.
-    full, short = GraphBuilder("decoder_is_full", 17), GraphBuilder("decoder_has_room", 17)
+    full = GraphBuilder("decoder_is_full", 17)
+    short = GraphBuilder("decoder_has_room", 17)
     halved = full.op("Shape", _decoded(full, stream, RATE // 2), start=1)
     full.output("length_if_full", full.op("Mul", full.op("Sub", halved, 1), 2), 1, dtype=INT64)  # it may round up
     short.output("length_otherwise", length, 1, dtype=INT64)
@@ -35,7 +36,8 @@ def decoded_audio(g: GraphBuilder) -> tuple[ir.Value, ir.Value]:
 
 def _decoded(g: GraphBuilder, stream: ir.Value, rate: int) -> ir.Value:
     (samples,) = g.node("AudioDecoder", [stream], {"downsampling_rate": rate, "stereo_to_mono": 1}, EXTENSIONS).outputs
-    samples.dtype, samples.shape = FLOAT, ir.Shape([1, f"samples_at_{rate}"])
+    samples.dtype = FLOAT
+    samples.shape = ir.Shape([1, f"samples_at_{rate}"])
     return samples
 
 
@@ -45,7 +47,8 @@ def log_mel(
     """From [1, samples] to [1, mel bins, frames], padded only as far as the model needs."""
     length = _within_window(g, g.op("Shape", samples, start=1), whole_length, settings)
     positions: ir.Value | list[int] = [settings.encoder_positions]
-    if folding := settings.folding:
+    folding = settings.folding
+    if folding:
         filled = g.op("Div", g.op("Add", length, settings.samples_per_position - 1), settings.samples_per_position)
         positions = g.op("Min", g.op("Add", filled, folding.margin + folding.stand_ins), positions)
     missing = g.op("Sub", g.op("Mul", positions, settings.samples_per_position), length)
@@ -77,7 +80,8 @@ def _within_window(g: GraphBuilder, length: ir.Value, whole_length: ir.Value, se
 
 def detokenised(g: GraphBuilder, sequences: ir.Value, settings: WhisperSettings, tokenizer_file: Path) -> ir.Value:
     """The best sequence's text, without special tokens."""
-    tokenizer, end = json.loads(tokenizer_file.read_text("utf-8")), settings.tokens.end
+    tokenizer = json.loads(tokenizer_file.read_text("utf-8"))
+    end = settings.tokens.end
     vocabulary = tokenizer["model"]["vocab"]
     pieces = [piece for piece, index in sorted(vocabulary.items(), key=lambda pair: pair[1]) if index < end]
     best = g.op("Cast", g.op("Gather", sequences, 0, axis=1), to=INT64)

@@ -79,8 +79,10 @@ class InsertBeamSearch(Pass):
 
         from stt_families.whisper.runners.in_graph import vocabulary_mask
 
-        special, search = settings.tokens, settings.search
-        prompt, allowed = [special.start], vocabulary_mask(settings, settings.suppressed)
+        special = settings.tokens
+        search = settings.search
+        prompt = [special.start]
+        allowed = vocabulary_mask(settings, settings.suppressed)
         if special.languages and settings.language is None:
             # The model writes the rest of its own prompt, and is left no choice but the language.
             allowed[[special.tasks[task] for task in special.tasks]] = [task == search.task for task in special.tasks]
@@ -116,7 +118,8 @@ class InsertBeamSearch(Pass):
         parts = {graph.role: read_onnx(model, graph).graph for graph in model.manifest.graphs}
         opset = max(part.opset_imports[""] for part in parts.values())
         subgraphs = Subgraphs(parts, settings, opset)
-        first, later = subgraphs.first_step(), subgraphs.later_step()
+        first = subgraphs.first_step()
+        later = subgraphs.later_step()
 
         g = GraphBuilder("search", opset)
         inputs: list[ir.Value | None] = [g.input("input_features", FLOAT, 1, settings.mel_bins, "frames")]

@@ -5,7 +5,8 @@ from pydantic import Field
 
 from stt_workflows.plugin import Model, Pass, PassContext
 
-_GRAPH_FILE, _CONFIG_FILE = "graph.pbtxt", "ovms_config.json"  # config.json is the model's own
+_GRAPH_FILE = "graph.pbtxt"
+_CONFIG_FILE = "ovms_config.json"  # config.json is the model's own
 _GRAPH = """\
 input_stream: "HTTP_REQUEST_PAYLOAD:input"
 output_stream: "HTTP_RESPONSE_PAYLOAD:output"
@@ -51,7 +52,10 @@ class OpenVINOModelServerPackaging(Pass):
     def run(self, model: Model, context: PassContext) -> Model:
         model.copy_graphs(context.output)
         config = {"model_config_list": [], "mediapipe_config_list": [{"name": self.model_name, "base_path": "./"}]}
-        extras = {"options": "\n      enable_word_timestamps: true" * self.word_times, "loop": _LOOP * self.streaming}
+        extras = {
+            "options": "\n      enable_word_timestamps: true" if self.word_times else "",
+            "loop": _LOOP if self.streaming else "",
+        }
         graph = _GRAPH.format(name=self.model_name, device=self.target_device, **extras)
         (context.output / _GRAPH_FILE).write_bytes(graph.encode())
         (context.output / _CONFIG_FILE).write_bytes(json.dumps(config, indent=2).encode())

@@ -74,7 +74,9 @@ class OpenVINOOptimumConversion(Pass):
         with tempfile.TemporaryDirectory(dir=context.output) as scratch:
             with _as_release_4_saves_it(model.folder, context.output) as checkpoint:
                 self._export(checkpoint, Path(scratch))
-            names = sorted(path.rename(context.output / path.name).name for path in list(Path(scratch).iterdir()))
+            names = sorted(path.name for path in Path(scratch).iterdir())
+            for name in names:
+                Path(scratch, name).rename(context.output / name)
         context.asset(TOKENIZER_FILE).write_bytes(load_tokenizer(model.folder).to_str().encode())
         stems = [name.removesuffix(".xml") for name in names if name.endswith(".xml")]
         roles = {stem: stem.removeprefix("openvino_").removesuffix("_model") for stem in stems}
@@ -89,7 +91,8 @@ class OpenVINOOptimumConversion(Pass):
         command = [sys.executable, "-P", "-m", "optimum.commands.optimum_cli", "export", "openvino"]
         command += ["--model", str(checkpoint)]
         command += ["--task", "automatic-speech-recognition-with-past", "--weight-format", config.weight_format]
-        command += ["--sym"] * (config.sym and config.weight_format.startswith("int"))
+        if config.sym and config.weight_format.startswith("int"):
+            command.append("--sym")
         command.append(str(output))
         with child_environment() as environment:
             done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")

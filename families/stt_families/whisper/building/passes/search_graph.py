@@ -24,7 +24,8 @@ class Subgraphs:
 
     def first_step(self) -> ir.Graph:
         """Encodes the audio and takes the whole prompt."""
-        g, settings = GraphBuilder("first_step", self.opset), self.settings
+        g = GraphBuilder("first_step", self.opset)
+        settings = self.settings
         features = g.input("encoder_input_ids", FLOAT, "rows", settings.mel_bins, "frames")
         tokens = g.input("decoder_input_ids", INT32, "rows", "tokens")
         positions, key_bias = self._folding(g, g.op("Div", g.op("Shape", features, start=2), FRAMES_PER_POSITION))
@@ -43,7 +44,8 @@ class Subgraphs:
         return g.graph
 
     def later_step(self) -> ir.Graph:
-        g, settings = GraphBuilder("later_step", self.opset), self.settings
+        g = GraphBuilder("later_step", self.opset)
+        settings = self.settings
         tokens = g.input("input_ids", INT32, "rows", 1)
         caches = {
             name: g.input(_operator_name("past", name, kind), FLOAT, "rows", settings.heads, length, settings.head_size)
@@ -87,7 +89,8 @@ class Subgraphs:
 
     def _folding(self, g: GraphBuilder, length: ir.Value) -> tuple[ir.Value, ir.Value]:
         """`features.folded_positions` as operators, for a `length` [1] that is known only at run time."""
-        full, folding = self.settings.encoder_positions, self.settings.folding
+        full = self.settings.encoder_positions
+        folding = self.settings.folding
         if folding is None:
             return g.constant(np.arange(full, dtype=np.int32)), g.constant(np.zeros((1, 1, 1, full), np.float32))
         spread = folding.stand_ins - 1
@@ -117,7 +120,8 @@ def share_weights(model: ir.Model, first: ir.Graph, later: ir.Graph) -> None:
     _remove_unused(model)
     by_content: dict[object, list[ir.Value]] = {}
     for value in [*first.initializers.values(), *later.initializers.values()]:
-        if (tensor := value.const_value) is not None and tensor.nbytes >= _SMALLEST_SHARED:
+        tensor = value.const_value
+        if tensor is not None and tensor.nbytes >= _SMALLEST_SHARED:
             by_content.setdefault(
                 (tensor.dtype, tuple(tensor.shape), hashlib.sha256(tensor.tobytes()).digest()), []
             ).append(value)
@@ -148,9 +152,11 @@ def _look_up_in_projection(graph: ir.Graph) -> None:
         twins = (
             each for each in tables if each.const_value is not None and tuple(each.const_value.shape) == rows.T.shape
         )
-        if projection := next((each for each in twins if np.array_equal(each.const_value.numpy(), rows.T)), None):  # type: ignore[union-attr]
+        projection = next((each for each in twins if np.array_equal(each.const_value.numpy(), rows.T)), None)  # type: ignore[union-attr]
+        if projection:
             columns = ir.node("Gather", [projection, tokens], {"axis": 1}, name=f"{node.name}/columns")
             turned = ir.node("Transpose", columns.outputs, {"perm": [1, 2, 0]}, name=f"{node.name}/rows")
-            columns.outputs[0].name, turned.outputs[0].name = f"{columns.name}:0", f"{turned.name}:0"
+            columns.outputs[0].name = f"{columns.name}:0"
+            turned.outputs[0].name = f"{turned.name}:0"
             graph.insert_before(node, [columns, turned])
             node.outputs[0].replace_all_uses_with(turned.outputs[0])
