@@ -13,14 +13,16 @@ from material import WORKS, parser_for, recordings_of
 from stt_backends.native.decoder import NativeSequences
 from stt_backends.native.operations import Memory
 from stt_backends.native.transformer import NativeTransformer
-from stt_families.whisper import words
+from stt_families.whisper import word_times
 from stt_families.whisper.features import Features
 from stt_workflows.audio.reading import read_audio
 from stt_workflows.audio.samples import RATE
 from stt_workflows.cutting.speech_detector import SpeechDetector
 from stt_workflows.plugin import openvino_core, read_openvino
 
-LAYERS, STEP, SCREEN = "Encoder's layers", "Decoder step", "Screening the vocabulary"
+LAYERS = "Encoder's layers"
+STEP = "Decoder step"
+SCREEN = "Screening the vocabulary"
 PARTS = [
     (LAYERS, NativeTransformer, "encode"),
     ("Encoder's attention", Memory, "attend"),
@@ -30,7 +32,7 @@ PARTS = [
     ("Rescoring the likely tokens", NativeTransformer, "rescore"),
     ("Speech detector", SpeechDetector, "feed"),
     ("Log-mel", Features, "log_mel"),
-    ("Aligning words", words, "align"),
+    ("Aligning words", word_times, "align"),
 ]
 
 

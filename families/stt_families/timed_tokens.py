@@ -46,7 +46,7 @@ def _words(tokens: Sequence[TimedToken]) -> list[list[TimedToken]]:
         if not letters:
             continue
         if has_space_before:
-            words.append([replace(token, text=f" {letters}")])
+            words.append([replace(token, text=f" {token.text.lstrip()}")])
         elif is_unspaced(letters[0]):
             words.append([token])
         else:

@@ -142,10 +142,12 @@ def _depthwise(
 ) -> Depthwise:
     """With no `channels`, it is a plain convolution of one input channel."""
     integers = found.weights.integers.read()
-    groups = channels is not None
     count = len(integers)
-    sizes = (*integers.shape[2 + groups :], 1)[:2]
-    fits = count == (channels or count) and integers.size == count * sizes[0] * sizes[1]
+    # The weights are [outputs, inputs, *kernel], and with channels [groups, outputs, inputs, *kernel].
+    kernel = integers.shape[2:] if channels is None else integers.shape[3:]
+    sizes = (*kernel, 1)[:2]  # a kernel of one dimension gets a second
+    has_a_filter_for_each = channels is None or count == channels
+    fits = has_a_filter_for_each and integers.size == count * sizes[0] * sizes[1]
     require(fits, f'"{found.weights.integers.name}" is not depthwise')
     taps = integers.reshape(count, *sizes).transpose(1, 2, 0) * floats_of(found.weights.scales, count)
     return Depthwise(workers, np.ascontiguousarray(taps), floats_of(found.bias, count), stride, activation)

@@ -109,8 +109,9 @@ def _tiles(workers: Workers, weights: NDArray[np.int8], bits: int, offset: int) 
     outputs, inputs = weights.shape
     layout = workers.library.layout
     columns = layout.columns
-    steps = -(-inputs // layout.group) * layout.group // 4
-    shape = (-(-outputs // columns), steps * bits // 8, columns)
+    padded_inputs = math.ceil(inputs / layout.group) * layout.group
+    steps = padded_inputs // 4  # an instruction takes four inputs at a time
+    shape = (math.ceil(outputs / columns), steps * bits // 8, columns)
     tiles = workers.for_weights(4 * math.prod(shape)).view(np.uint32).reshape(shape)
     for first in range(0, len(tiles), _TILES_AT_ONCE):
         part = weights[first * columns : (first + _TILES_AT_ONCE) * columns]

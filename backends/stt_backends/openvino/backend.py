@@ -89,7 +89,9 @@ class OpenVINOBackend(Backend):
     def obstacle(self, device: Device) -> str | None:
         if device == "npu" and "static" not in self.model.manifest.traits:
             return _dynamic_shapes_explanation(self.model)
-        return None if device == "npu" and os.environ.get(NPU_ON_CPU) == "1" else super().obstacle(device)
+        if device == "npu" and os.environ.get(NPU_ON_CPU) == "1":
+            return None
+        return super().obstacle(device)
 
     def compile(self, graph: Graph, device: Device) -> Session:
         if device != "cpu":

@@ -88,7 +88,8 @@ def _acts_by_channel(node: Any) -> bool:
     if node.get_type_name() not in ("Add", "Multiply", "Gelu", "FakeQuantize"):
         return False
     for other in others:
-        has_one_value_a_channel = other.get_type_name() == "Constant" and set(other.get_data().shape[:-1]) <= {1}
+        is_constant = other.get_type_name() == "Constant"
+        has_one_value_a_channel = is_constant and all(size == 1 for size in other.get_data().shape[:-1])
         if not has_one_value_a_channel:
             return False
     readers = [port.get_node() for port in node.output(0).get_target_inputs()]

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from av import AudioFrame
 
 # Beyond jitter, a jump in the timestamps is a gap that subtitles must follow. Beyond an hour it is itself damage.
-_GAP_S = (0.2, 3600)
+_SHORTEST_GAP_S = 0.2
+_LONGEST_GAP_S = 3600.0
 _MOST_GAP_FOR_A_SECOND = 100  # of sound, after the first hour of gaps: a few bytes must not make days of silence
 _PACKETS_IN_A_STEP = 5000
 _MOST_IN_HEADERS = 16_384  # bytes, of a file that holds no sound
@@ -64,18 +65,18 @@ class Decoding:
             self._media.container.seek(round((origin_s + from_s) * 1e6))
         start_s = None if from_s else 0.0
         has_sound = False
-        fillable_s = float(_GAP_S[1])
+        fillable_s = _LONGEST_GAP_S
         for frame, lost_s in self._frames(after_seek=bool(from_s)):
             if frame is None:
                 yield 0, STILL_READING
                 continue
             check_form(self._media.name, frame.sample_rate, frame.layout.nb_channels)
             jump_s = 0.0 if frame.time is None else frame.time - origin_s - self._position_s
+            gap_s = max(jump_s, lost_s)
             if start_s is None:
                 start_s = jump_s
                 self._position_s = jump_s
-            elif _GAP_S[0] < max(jump_s, lost_s) < min(_GAP_S[1], fillable_s):
-                gap_s = max(jump_s, lost_s)
+            elif _SHORTEST_GAP_S < gap_s < min(_LONGEST_GAP_S, fillable_s):
                 if has_sound or self._opens_with_failures:  # a video's sound may start after its picture
                     self._note_damage(gap_s)
                 self._position_s += gap_s

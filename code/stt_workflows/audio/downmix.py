@@ -32,7 +32,8 @@ def _of_stereo(channels: Samples) -> Samples:
     """The mean or, while one channel is in opposite phase and would cancel the other, the left one."""
     left, right = channels.T
     starts = np.arange(0, len(left), _PHASE_STEP)
-    together, apart = (np.add.reduceat(each, starts) for each in (2 * left * right, left * left + right * right))
+    together = np.add.reduceat(2 * left * right, starts)
+    apart = np.add.reduceat(left * left + right * right, starts)
     shares = np.where(together < _OPPOSITE * apart, 0, 0.5)
     share_of_right = np.interp(np.arange(len(left)), starts + _PHASE_STEP / 2, shares).astype(np.float32)
     return np.asarray(left + share_of_right * (right - left))

@@ -57,7 +57,8 @@ def _chosen_microphone(sounddevice: Any, name: str | None) -> Mapping[str, Any]:
         found = [each for each in microphones if each["name"].casefold() == name.casefold()]
         found = found or [each for each in microphones if name.casefold() in each["name"].casefold()]
     systems = [sounddevice.default.hostapi, *(each["hostapi"] for each in found)]
-    best_system = next((system for system in systems if any(each["hostapi"] == system for each in found)), None)
+    systems_found = {each["hostapi"] for each in found}
+    best_system = next((system for system in systems if system in systems_found), None)
     found = [each for each in found if each["hostapi"] == best_system]
     if len(found) == 1:
         chosen: Mapping[str, Any] = found[0]

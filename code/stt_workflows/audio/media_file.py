@@ -123,7 +123,8 @@ class MediaFile:
         usable = [each for each in wanted if each.codec_context is not None]
         if not usable:
             raise InputError(f"{self.name}: there is no audio track that can be decoded. {REMEDY}")
-        return max(usable, key=lambda each: bool(each.disposition & type(each.disposition).default))
+        marked_as_default = [each for each in usable if each.disposition & each.disposition.default]
+        return (marked_as_default or usable)[0]
 
     @property
     def track_number(self) -> int:

@@ -21,7 +21,10 @@ def lost_its_start(file: BinaryIO, form: str, first_packet: int) -> bool:
         tag_size = sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))  # 7 bits a byte
         position = file.seek(tag_size, os.SEEK_CUR)
     file.seek(position)
-    return len(file.read(min(max(0, first_packet - position), 1 << 20)).replace(b"\0", b"")) > _LONGEST_FRAME
+    skipped_size = max(0, first_packet - position)
+    skipped = file.read(min(skipped_size, 1 << 20))
+    without_padding = skipped.replace(b"\0", b"")
+    return len(without_padding) > _LONGEST_FRAME
 
 
 def lost_its_end(file: BinaryIO, form: str, last_packet: int) -> bool:

@@ -55,7 +55,9 @@ def find_inputs(names: Sequence[str]) -> list[Input]:
     taken: Counter[str] = Counter()
     inputs = []
     for name, path in found.items():  # a.wav and a.mp3 must not share one transcript
-        stem = path if stems[str(path.with_suffix("")).lower()] > 1 else path.with_suffix("")
+        without_suffix = path.with_suffix("")
+        shares_its_stem = stems[str(without_suffix).lower()] > 1
+        stem = path if shares_its_stem else without_suffix
         taken[str(stem).lower()] += 1
         count = taken[str(stem).lower()]
         inputs.append(Input(name, stem if count == 1 else stem.with_name(f"{stem.name}-{count}")))

@@ -31,7 +31,8 @@ def check_files_in_use(package: Model) -> None:
         return
     times = [(each.st_ino, each.st_mtime_ns, each.st_ctime_ns) for each in found]
     passed = PassedCheck(names, times, manifest.hashes)
-    is_settled = all(abs(time.time() - max(each.st_mtime, each.st_ctime)) > _COARSEST_FILE_TIME_S for each in found)
+    changed_at = [max(each.st_mtime, each.st_ctime) for each in found]
+    is_settled = all(abs(time.time() - moment) > _COARSEST_FILE_TIME_S for moment in changed_at)
     if passed.is_recorded():
         return
     _check(package, names)

@@ -38,7 +38,9 @@ def read_openvino(model: Model, graph: Graph, weights: Any = None) -> Any:
     """An `openvino.Model`. If `weights` are given, as a tensor, they must outlive whatever is made from it."""
     paths = [model.path(name) for name in (graph.file, graph.weights) if name]
     try:
-        return openvino_core().read_model(*(paths if weights is None else (paths[0].read_bytes(), weights)))
+        if weights is None:
+            return openvino_core().read_model(*paths)
+        return openvino_core().read_model(paths[0].read_bytes(), weights)
     except RuntimeError as error:
         raise InputError(f"{paths[0]}: OpenVINO cannot read it: {one_line(error)}") from None
 

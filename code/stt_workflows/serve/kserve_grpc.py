@@ -117,7 +117,11 @@ class _Calls:
             for name, value in request.parameters.items()
         }
         raw = request.raw_input_contents
-        audio = kserve.unpack(raw[0]) if raw else b"".join(request.inputs[0].contents.bytes_contents[:1])
+        if raw:
+            audio = kserve.unpack(raw[0])
+        else:
+            contents = request.inputs[0].contents.bytes_contents
+            audio = contents[0] if contents else b""
         transcript = await service.transcribe(io.BytesIO(audio), kserve.options_from(parameters))
         return messages.ModelInferResponse(
             model_name=service.name,

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import contextlib
-import itertools
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
@@ -168,7 +167,8 @@ class _Session:
             audio = settings.raw_audio()
         await self._live.use(settings.options)
         self._settings = settings
-        self._audio = self._audio if audio.form == self._audio.form else audio
+        if audio.form != self._audio.form:
+            self._audio = audio
         self._endpointer.shorten_pause(settings.pause_s)
         await self._send_settings("session.updated")
 
@@ -257,7 +257,9 @@ class _Session:
         await self._send(f"{_TRANSCRIPTION}.failed", item_id=item.id, content_index=0, error=error)
 
     async def _send_deltas(self, item: _Item) -> None:
-        for before, caption in itertools.islice(zip([None, *item.finals], item.finals, strict=False), item.sent, None):
+        for index in range(item.sent, len(item.finals)):
+            caption = item.finals[index]
+            before = item.finals[index - 1] if index > 0 else None
             delta = space_between(before, caption, self._request) + caption.text
             more = self._logprobs([caption])
             await self._send(f"{_TRANSCRIPTION}.delta", item_id=item.id, content_index=0, delta=delta, **more)

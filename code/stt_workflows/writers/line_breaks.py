@@ -31,7 +31,8 @@ def display_width(text: str) -> int:
 
 def break_points(text: str) -> list[int]:
     """The indices at which a line may begin: those of words or, in a script without spaces, of short phrases."""
-    unit_starts = [0, *itertools.accumulate(len(unit) for unit in text_units(text))][:-1]
+    unit_ends = list(itertools.accumulate(len(unit) for unit in text_units(text)))
+    unit_starts = [0, *unit_ends][:-1]
     phrase_starts = _phrase_starts(text)
     points: list[int] = []
     for start in unit_starts:

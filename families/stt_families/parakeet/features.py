@@ -24,7 +24,8 @@ class Features:
         """[frames, mel bins]."""
         size = self._settings.fft_size
         hop = self._settings.hop
-        emphasised = np.concatenate([samples[:1], samples[1:] - np.float32(self._settings.preemphasis) * samples[:-1]])
+        preemphasis = np.float32(self._settings.preemphasis)
+        emphasised = np.concatenate([samples[:1], samples[1:] - preemphasis * samples[:-1]])
         frames = sliding_window_view(np.pad(emphasised, size // 2), size)[::hop][: len(samples) // hop]
         parts = (frames[first : first + _FRAMES_AT_ONCE] for first in range(0, len(frames), _FRAMES_AT_ONCE))
         with one_blas_thread():

@@ -1,5 +1,6 @@
 """Runs Parakeet's graphs on a backend, with each chunk padded to a bucket in a way that does not change it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -42,7 +43,7 @@ class GraphParakeet(ParakeetRecogniser):
         features = self._features(long_enough(samples))
         real = settings.positions(len(features))
         graph = next(each for each in self._buckets if each.sizes.get("frames", len(features)) >= len(features))
-        rounded = min(real + -real % _POSITIONS_STEP, settings.most_positions)
+        rounded = min(math.ceil(real / _POSITIONS_STEP) * _POSITIONS_STEP, settings.most_positions)
         frames = graph.sizes.get("frames", rounded * settings.subsampling)
         positions = settings.positions(frames)
         middle = settings.most_positions

@@ -57,8 +57,11 @@ class BytePairs:
     def _merged(self, word: str) -> list[str]:
         """Each round joins every pair of the kind that was learnt first."""
         pieces = [_SPELLING[byte] for byte in word.encode("utf-8", "replace")]
-        ranks = self._ranks
-        while first := min(filter(ranks.__contains__, itertools.pairwise(pieces)), key=ranks.__getitem__, default=None):
+        while True:
+            known_pairs = [pair for pair in itertools.pairwise(pieces) if pair in self._ranks]
+            if not known_pairs:
+                return pieces
+            first = min(known_pairs, key=lambda pair: self._ranks[pair])
             joined: list[str] = []
             for piece in pieces:
                 if joined and (joined[-1], piece) == first:
@@ -66,4 +69,3 @@ class BytePairs:
                 else:
                     joined.append(piece)
             pieces = joined
-        return pieces

@@ -91,7 +91,10 @@ def main() -> None:
     request = json.loads(exchange.read_text("utf-8"))
     pass_class = OlivePackageConfig.load_default_config().import_pass_module(request["pass"])
     is_run = request["action"] == "run"
-    reply = [run(pass_class, request, job) for job in request["jobs"]] if is_run else describe(pass_class)
+    if is_run:
+        reply: Any = [run(pass_class, request, job) for job in request["jobs"]]
+    else:
+        reply = describe(pass_class)
     exchange.write_text(json.dumps(reply), "utf-8")
 
 

@@ -35,7 +35,9 @@ def pass_class(name: str) -> type[Pass]:
     description = _describe(name)
     fields: dict[str, Any] = {}
     for option, about in description["options"].items():
-        kind = Literal[tuple(about["choices"])] if about["choices"] else _TYPES.get(about["type"], Any)
+        kind = _TYPES.get(about["type"], Any)
+        if about["choices"]:
+            kind = Literal[tuple(about["choices"])]
         default = ... if about["required"] else None
         fields[option] = (kind if about["required"] else kind | None, Field(default, description=about["description"]))
     made = create_model(name, __base__=OlivePass, __doc__=description["doc"], **fields)

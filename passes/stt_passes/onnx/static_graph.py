@@ -25,7 +25,7 @@ class OnnxPinner(Pinner):
         for value in (each for each in static.graph.inputs if each.name in shapes):
             shape = shapes[str(value.name)]
             sizes = zip(value.shape or (), shape, strict=False)
-            if any(isinstance(old, int) and old not in (0, -1, new) for old, new in sizes):
+            if any(isinstance(old, int) and old > 0 and old != new for old, new in sizes):
                 raise InputError(f"the export fixed {value.name} at {value.shape}, so it cannot be {shape}. {_REPAIRS}")
             value.shape = ir.Shape(shape)
         for node in static.graph:

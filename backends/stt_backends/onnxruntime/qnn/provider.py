@@ -63,7 +63,9 @@ def add_provider(options: Any, chip: str | None, allows_cpu: bool = False) -> No
 
 def _entries() -> list[Any]:
     """Without an NPU, the plug-in lists the CPU in its place."""
-    return [each for each in ort.get_ep_devices() if each.ep_name == QNN] if plug_in() else []
+    if not plug_in():
+        return []
+    return [each for each in ort.get_ep_devices() if each.ep_name == QNN]
 
 
 def version() -> str | None:

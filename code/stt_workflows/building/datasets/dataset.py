@@ -136,8 +136,8 @@ def _check_options(source: DataSource, recordings: list[Recording]) -> Iterator[
         yield "seed has no effect without a limit, so every recording is taken."
     if source.function != "load" and not source.user_script:
         yield "function has no effect without a user_script."
-    splits = splits_among(recordings)
-    if not source.split and "train" in splits and len(splits) > 1:
+    splits = set() if source.split else splits_among(recordings)
+    if "train" in splits and len(splits) > 1:
         yield f"{' and '.join(sorted(splits))} are pooled. Set split, as with --split, to take one."
     if source.language:
         language = language_code(source.language)
@@ -179,7 +179,9 @@ def _files_read(recordings: list[Recording], source: DataSource) -> tuple[str, .
 
 def _short_name(name: str) -> str:
     path = PurePath(name)
-    return "the built-in sample" if name == SAMPLE else "/".join(path.parts[-2 if path.suffix else -1 :])
+    if name == SAMPLE:
+        return "the built-in sample"
+    return "/".join(path.parts[-2:]) if path.suffix else "/".join(path.parts[-1:])
 
 
 def _columns_to_group_by(recordings: list[Recording], source: DataSource) -> tuple[str, ...]:

@@ -151,7 +151,9 @@ def _read_unindexed(folder: Path, source: DataSource, lists: list[Path]) -> Iter
     recordings = list(folders.read_audio_folder(folder, audio, [".txt"]))
     if any(recording.reference is not None for recording in recordings):
         return folders.read_audio_folder(folder, audio)
-    nested = [path for name in _INDEX_FILES + _COMMON_VOICE_FILES[:1] for path in sorted(folder.glob(f"*/{name}"))]
+    nested: list[Path] = []
+    for index_name in (*_INDEX_FILES, _COMMON_VOICE_FILES[0]):
+        nested += sorted(folder.glob(f"*/{index_name}"))
     candidates = lists or nested
     if len(candidates) > 1:
         listed = ", ".join(path.relative_to(folder).as_posix() for path in candidates)

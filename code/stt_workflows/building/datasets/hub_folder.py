@@ -83,9 +83,12 @@ def _split_and_subset(path: Path) -> tuple[str, str]:
             return name, "/".join(folders[:index])
     shard = _SHARD.match(path.stem)
     name = re.sub(r"[-_.]?\d+$", "", path.stem)
+    subset = "/".join(folders)
     if shard:
-        return shard[1], "/".join(folders)
-    return name if usual_split(name) else "", "/".join(folders)
+        return shard[1], subset
+    if usual_split(name):
+        return name, subset
+    return "", subset
 
 
 def _patterns_by_split(listed: Any) -> dict[str, list[str]]:

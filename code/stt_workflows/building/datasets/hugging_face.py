@@ -102,7 +102,11 @@ def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, Sequence[str]]:
 
 def _named(row: dict[str, Any], classes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     numbers = {column: row[column] for column in classes if isinstance(row.get(column), int)}
-    return row | {column: dict(enumerate(classes[column])).get(number) for column, number in numbers.items()}
+    named = dict(row)
+    for column, number in numbers.items():
+        names_by_number = dict(enumerate(classes[column]))
+        named[column] = names_by_number.get(number)
+    return named
 
 
 def _is_label(kind: Any) -> bool:

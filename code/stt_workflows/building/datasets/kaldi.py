@@ -34,7 +34,8 @@ def read_kaldi(folder: Path) -> Iterator[Recording]:
         file_key, start_s, duration_s, channel = _segment(place, rest) if segments else (key, 0.0, None, None)
         if file_key not in files:
             raise InputError(f'{place}: "{file_key}" is not in wav.scp. Add it there.')
-        reference, speaker = (table[key][1] if key in table else None for table in (texts, speakers))
+        reference = texts[key][1] if key in texts else None
+        speaker = speakers[key][1] if key in speakers else None
         name, piped = _file_and_channel(*files[file_key])
         yield Recording(
             key,

@@ -85,7 +85,8 @@ def _key(name: str) -> _Key:
 
 def _closest(key: _Key, by_ending: Mapping[_Key, Sequence[_Entry]], path: Path) -> _Entry | None:
     """Of those with the same file name, the one that shares most folders with it."""
-    entries = next((by_ending[key[start:]] for start in range(len(key)) if key[start:] in by_ending), ())
+    endings_of_key = [key[start:] for start in range(len(key))]  # the longest first
+    entries = next((by_ending[ending] for ending in endings_of_key if ending in by_ending), ())
     entries = [each for each in entries if each[0] == key] or entries
     if len({text for _, text in entries}) > 1:
         raise InputError(

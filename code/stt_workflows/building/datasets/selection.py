@@ -24,7 +24,8 @@ def selected(recordings: Iterable[Recording], source: DataSource, path: Path) ->
 def is_that_part(path: Path, kind: str, value: str) -> bool:
     path = path.resolve()
     if kind == "subset":  # as in de/test/manifest.jsonl
-        return bool(matching(value, [path.stem, *path.parts[-3 if path.is_file() else -2 :]]))
+        last_parts = path.parts[-3:] if path.is_file() else path.parts[-2:]
+        return bool(matching(value, [path.stem, *last_parts]))
     own = path.name
     if path.is_file():
         own = path.stem if usual_split(path.stem) else path.parent.name

@@ -23,7 +23,9 @@ class SplitPart:
     def sliced(self, items: Iterable[Item]) -> Iterable[Item]:
         bounds = (self.start, self.stop)
         if all(bound is None or bound.isdecimal() for bound in bounds):  # so the rest need not be read
-            return islice(items, *(bound and int(bound) for bound in bounds))  # type: ignore[arg-type]
+            start = int(self.start) if self.start else None
+            stop = int(self.stop) if self.stop else None
+            return islice(items, start, stop)
         listed = list(items)
         return listed[slice(*(_index(bound, len(listed)) for bound in bounds))]
 
@@ -49,13 +51,15 @@ def matching(split: str, names: Iterable[str]) -> str | None:
     by_spelling = {_spelling(name): name for name in names}
     alike = next((each for each in _ALIKE if split.lower() in each), ())
     synonyms = [by_spelling[name] for name in alike if name in by_spelling]
-    return by_spelling.get(_spelling(split)) or (synonyms[0] if len(synonyms) == 1 else None)
+    only_synonym = synonyms[0] if len(synonyms) == 1 else None
+    return by_spelling.get(_spelling(split)) or only_synonym
 
 
 def named_after(split: str, names: Collection[str]) -> str | None:
     """Or else the only one that holds the split's name, as "test_manifest" does."""
     holding = [name for name in names if matching(split, [usual_split(name) or ""])]
-    return matching(split, names) or (holding[0] if len(holding) == 1 else None)
+    only_holder = holding[0] if len(holding) == 1 else None
+    return matching(split, names) or only_holder
 
 
 def are_same(one: str, other: str) -> bool:

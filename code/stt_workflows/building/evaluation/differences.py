@@ -54,7 +54,12 @@ class Alignment:
 
     def counterpart(self, span: range) -> range:
         """With the words that the other list adds at either end."""
-        start = self._position(span.start - 1) + self._is_kept(span.start - 1) if span.start else 0
+        start = 0
+        if span.start:
+            word_before = span.start - 1
+            start = self._position(word_before)
+            if self._is_kept(word_before):
+                start += 1
         return range(start, max(start, self._position(span.stop)))
 
     def _position(self, position: int) -> int:
@@ -79,7 +84,8 @@ class WrittenText:
         # For each gap between normalised words that is a gap between written words too: the first and last such gap.
         self._gaps = {0: (0, 0)}
         for gap, written_gap in _shared_gaps(self.words, [_split_alone(normaliser, each[0]) for each in written]):
-            self._gaps[gap] = (self._gaps.get(gap, (written_gap,))[0], written_gap)
+            first_gap = self._gaps[gap][0] if gap in self._gaps else written_gap
+            self._gaps[gap] = (first_gap, written_gap)
 
     def has_gap_at(self, position: int) -> bool:
         return position in self._gaps

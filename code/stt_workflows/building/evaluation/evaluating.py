@@ -45,7 +45,8 @@ class Bench:
         if not any(each.delivered and each.status == "ok" for each in results):
             return results
         external = [external_result(name, texts, dataset, results) for name, texts in others.items()]
-        return [*(with_changes_from_others(each, external) if each.delivered else each for each in results), *external]
+        own_results = [with_changes_from_others(each, external) if each.delivered else each for each in results]
+        return [*own_results, *external]
 
     def _measured(
         self, models: Sequence[ModelOnDevice], dataset: Dataset
@@ -53,7 +54,8 @@ class Bench:
         """Each with whether it took turns with the first."""
         cache = InputCache(models[0], dataset, self.transcripts) if models[0].source_libraries else None
         count = len(dataset.recordings)
-        for number, group in enumerate(groups_that_fit([cache.with_known(), *models[1:]] if cache else models)):
+        to_measure = [cache.with_known(), *models[1:]] if cache else models
+        for number, group in enumerate(groups_that_fit(to_measure)):
             names = ", ".join(f"{each.name} ({each.accelerator.device})" for each in group)
             log.info(
                 "Measuring %s on %s: %d %s", names, dataset.name, count, "recording" if count == 1 else "recordings"

@@ -169,7 +169,8 @@ def _what_would_decide(result: Result, reading: Reading, decide: _Decide, is_on_
             "decide whether you can allow more than this limit, since more speech may never settle so close a figure",
             None,
         )
-    minutes = math.ceil((needed / count - 1) * sum(each.duration_s for each in result.utterances) / 60)
+    measured_s = sum(each.duration_s for each in result.utterances)
+    minutes = math.ceil((needed / count - 1) * measured_s / 60)
     more = needed - count
     outcome = "met" if is_on_track else "missed"
     noun = "recording" if more == 1 else "recordings"

@@ -43,7 +43,9 @@ def live_interval(utterances: Sequence[Utterance], name: str) -> Interval | None
         return percentile_interval(*_delays(replayed, name))
     counts, sizes = _terms(replayed, name)
     found = ratio_interval(clusters(replayed, sizes)[0], counts, sizes, are_errors=name != "core_share")
-    return found if not found or name == "live_wer_increase" else (max(0.0, found[0]), found[1])
+    if not found or name == "live_wer_increase":
+        return found
+    return max(0.0, found[0]), found[1]
 
 
 def _replays(utterances: Sequence[Utterance]) -> list[Replay]:
@@ -52,7 +54,8 @@ def _replays(utterances: Sequence[Utterance]) -> list[Replay]:
 
 def _delays(replayed: Sequence[Utterance], name: str) -> tuple[list[float], int]:
     lists = (each.final_delays_s if name.startswith("final") else each.first_delays_s for each in _replays(replayed))
-    return [value for own in lists for value in own], int(name[-4:-2])
+    percentile = int(name[-4:-2])  # the 95 of final_delay_p95_s
+    return [value for own in lists for value in own], percentile
 
 
 def _terms(replayed: Sequence[Utterance], name: str) -> tuple[list[float], list[float]]:

@@ -155,7 +155,8 @@ def timing_sample(durations_s: Sequence[float]) -> list[int]:
     """The indices of a few recordings, evenly spread, for when timing all would take too long."""
     fitting = math.ceil(_SAMPLE_S * len(durations_s) / max(sum(durations_s), 1))
     count = min(len(durations_s), max(_SAMPLE_RECORDINGS[0], min(_SAMPLE_RECORDINGS[1], fitting)))
-    return [(2 * index + 1) * len(durations_s) // (2 * count) for index in range(count)]
+    middles = [2 * index + 1 for index in range(count)]  # of equal parts, in halves of a part
+    return [middle * len(durations_s) // (2 * count) for middle in middles]
 
 
 def groups_that_fit(models: Sequence[ModelOnDevice]) -> Iterator[list[ModelOnDevice]]:

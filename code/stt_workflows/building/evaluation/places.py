@@ -68,7 +68,8 @@ def places_between(
 def _may_be_lost(original: Sequence[str], package: Sequence[str], effect: int, unit: Unit) -> bool:
     """The referee runs in the package's runtime, so it is no witness that words which both lack were not said."""
     shortest = length_in(unit, SHORTEST)
-    return len(original) - len(package) >= shortest and effect <= -shortest and not is_a_loop(original)
+    words_fewer = len(original) - len(package)
+    return words_fewer >= shortest and effect <= -shortest and not is_a_loop(original)
 
 
 def _words(words: Sequence[str], span: range) -> list[str]:

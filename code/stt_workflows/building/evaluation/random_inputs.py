@@ -45,7 +45,8 @@ def evaluate_on_random_inputs(models: Sequence[ModelOnDevice]) -> list[Result]:
         measurements = [under_load(each.measurement(), percent, was_loading_disturbed, watched) for each in processes]
 
     results = []
-    baseline = runs[0] if models[0].name == INPUT_MODEL and runs[0] and measurements[0].stats else None
+    has_measured_input = models[0].name == INPUT_MODEL and runs[0] and measurements[0].stats
+    baseline = runs[0] if has_measured_input else None
     for measured, measurement, rounds in zip(models, measurements, runs, strict=True):
         fields: dict[str, Any] = identity_of(measured, measurement, RANDOM_DATA) | {"synthetic": True}
         is_compared = measurement.stats and measured.name != INPUT_MODEL

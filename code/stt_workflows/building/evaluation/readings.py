@@ -88,7 +88,10 @@ def _accuracy_interval(result: Result, baseline: Result | None, figure: str) -> 
 
 def _characters(utterances: Sequence[Utterance], before: Sequence[Utterance]) -> Tally:
     indices = [index for index, each in enumerate(utterances) if each.reference is not None]
-    errors = [utterances[i].character_errors - (before[i].character_errors if before else 0) for i in indices]
+    if before:
+        errors = [utterances[index].character_errors - before[index].character_errors for index in indices]
+    else:
+        errors = [utterances[index].character_errors for index in indices]
     sizes = np.array([utterances[index].characters for index in indices], float)
     return Tally(np.array(errors, float), sizes, *clusters([utterances[index] for index in indices], sizes))
 

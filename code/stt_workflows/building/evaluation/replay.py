@@ -1,6 +1,7 @@
 """Feeds a recording to `listen` against a clock, and notes when each caption comes."""
 
 import itertools
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -94,13 +95,19 @@ def replay(recogniser: Recogniser, blocks: Iterable[Samples], request: Request) 
 def delays(timed: Sequence[tuple[float, Caption]]) -> tuple[list[float], list[float]]:
     """For each stretch of speech between pauses: of its first words, and of its last final caption."""
     stretches: list[list[tuple[float, Caption]]] = []
-    for at_s, caption in (pair for pair in timed if pair[1].text):
-        if not stretches or caption.start - stretches[-1][-1][1].end >= PAUSE_S - 1e-6:
+    last_end_s = -math.inf
+    for at_s, caption in timed:
+        if not caption.text:
+            continue
+        if caption.start - last_end_s >= PAUSE_S - 1e-6:
             stretches.append([])
+        last_end_s = caption.end
         stretches[-1].append((at_s, caption))
-    first = [round(own[0][0] - own[0][1].start, 3) for own in stretches]
+    first_captions = [stretch[0] for stretch in stretches]
     last_captions = [stretch[-1] for stretch in stretches]
-    return first, [round(at_s - caption.end, 3) for at_s, caption in last_captions if caption.final]
+    first_delays = [round(at_s - caption.start, 3) for at_s, caption in first_captions]
+    final_delays = [round(at_s - caption.end, 3) for at_s, caption in last_captions if caption.final]
+    return first_delays, final_delays
 
 
 def words_taken_back(captions: Sequence[Caption]) -> int:

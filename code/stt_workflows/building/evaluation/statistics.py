@@ -40,7 +40,10 @@ def ratio_interval(
     variance = np.square(residuals).sum() * len(sizes) / (len(sizes) - 1)
     third_moment = (residuals**3).sum() / max(variance, 1e-9)
     skew = _SKEW_WEIGHT * (2 * quantile**2 + 1) / 6 * third_moment
-    unseen = 3 * np.clip(_UNSEEN_SHARE * np.mean(np.asarray(words)), *_UNSEEN_WORDS) if are_errors else 0
+    unseen = 0.0
+    if are_errors:
+        mean_words = np.mean(np.asarray(words))
+        unseen = 3 * np.clip(_UNSEEN_SHARE * mean_words, *_UNSEEN_WORDS)
     unseen /= 1 + times * np.count_nonzero(counted) / _SEEN_TO_HALVE
     reach = np.sqrt(quantile**2 * times * variance + unseen**2)
     total = times * sizes.sum()

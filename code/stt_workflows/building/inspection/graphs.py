@@ -63,7 +63,8 @@ def inspect_model(path: Path, device: str) -> Iterator[str]:
         }
         yield from _ports("output", outputs)
         yield f"  weights: {_precisions(read)}"
-        origins = list(_dynamic_origins(read, graph)) if read.is_dynamic() or read.get_variables() else []
+        may_be_dynamic = read.is_dynamic() or read.get_variables()
+        origins = list(_dynamic_origins(read, graph)) if may_be_dynamic else []
         yield from (f"  dynamic: {origin}" for origin in origins)
         dynamic |= dict.fromkeys(size for port in ports.values() for size in port.shape if isinstance(size, str))
         needs_fix |= bool(origins)

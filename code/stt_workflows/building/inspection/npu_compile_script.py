@@ -24,7 +24,9 @@ def main() -> None:
     if platform != local:  # the driver's compiler serves only its own chip
         options |= {"NPU_PLATFORM": platform, "NPU_COMPILER_TYPE": "PLUGIN"}
     if graph:
-        model = _as_it_runs(core.read_model(*graph[1:]), tuple(filter(None, graph[0].split(","))))
+        joined_prefixes, *graph_files = graph
+        prefixes = tuple(prefix for prefix in joined_prefixes.split(",") if prefix)
+        model = _as_it_runs(core.read_model(*graph_files), prefixes)
     else:
         source = ops.parameter([1, 16], ov.Type.f32)
         model = ov.Model([ops.relu(source)], [source])

@@ -55,9 +55,11 @@ class Checkpoint:
             try:
                 files = self._cached(name) or self._downloaded(name, self.revision)
             except WorkError:  # offline, the cache may hold a later kind
-                files = next(filter(None, (self._cached(later[0]) for later in kinds[index + 1 :])), [])
-                if not files:
-                    raise
+                for later_name, *_ in kinds[index + 1 :]:
+                    files = self._cached(later_name)
+                    if files:
+                        return files
+                raise
             if files:
                 return files
         return []

@@ -91,4 +91,5 @@ def _port(name: str, dtype: str, sizes: Sequence[int | str | None]) -> Port:
     names = {axis: LENGTH if len(after_the_first) == 1 else f"{name}_{axis}" for axis in after_the_first}
     if 0 in unnamed:
         names[0] = BATCH
-    return Port(dtype=dtype, shape=tuple(names.get(axis) or size or 0 for axis, size in enumerate(sizes)))
+    shape = [names.get(axis, size or 0) for axis, size in enumerate(sizes)]
+    return Port(dtype=dtype, shape=tuple(shape))

@@ -137,7 +137,10 @@ def _latency_by_length(axes: Axes, results: Sequence[Result]) -> None:
     for index, result in enumerate(results):
         timed = [each for each in result.utterances if each.latency_ms and each.duration_s > 0]
         shown = timed[:: len(timed) // _MAX_POINTS + 1]
-        colour = _COLOURS[0 if result.model == INPUT_MODEL else 1 + max(0, index - 1) % 6]
+        input_colour, *other_colours = _COLOURS
+        colour = other_colours[max(0, index - 1) % len(other_colours)]
+        if result.model == INPUT_MODEL:
+            colour = input_colour
         lengths = [each.duration_s for each in shown]
         latencies = [each.latency_ms or 0 for each in shown]
         axes.plot(

@@ -41,7 +41,8 @@ def pair_results(first: Result, second: Result, has_texts: bool = True) -> Pairi
         edited = sum(_what_was_counted(old) != _what_was_counted(new) for old, new in pairs)
         return Pairing(first, second, [old for old, _ in pairs], [new for _, new in pairs], edited, has_texts, referee)
     is_firsts = bool(refereed) and refereed[0] is first
-    heard = [(old if is_firsts else new).referee_text if referee else None for old, new in pairs]
+    with_referee_text = [old if is_firsts else new for old, new in pairs]
+    heard = [each.referee_text if referee else None for each in with_referee_text]
     before = [scored(_with_the_best_of_both(*pair, text)) for pair, text in zip(pairs, heard, strict=True)]
     after = [scored_like(new, old) for old, (_, new) in zip(before, pairs, strict=True)]
     edited = sum(old.reference != new.reference for old, new in pairs)

@@ -72,7 +72,9 @@ def worst_verdict(verdicts: Sequence[str]) -> str | None:
 def rate_text(rate: float | None, interval: Interval | None = None) -> str:
     if rate is None:
         return NOTHING
-    return f"{100 * rate:.2f}" + (f" ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})" if interval else "")
+    if not interval:
+        return f"{100 * rate:.2f}"
+    return f"{100 * rate:.2f} ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
 
 
 def change_text(change: Change | None) -> str:

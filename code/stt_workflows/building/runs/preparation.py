@@ -93,7 +93,8 @@ class Job:
     def calibrated_on(self) -> set[str]:
         """The names of the data sets that are evaluated on, and share recordings with one that a pass learns from."""
         learnt_from = [self.chain.calibrations.get(step.action.data_name() or "") for step in self.workflow.steps]
-        return {each.name for each in self.datasets if any(used and each.overlap(used.dataset) for used in learnt_from)}
+        used_sets = [used.dataset for used in learnt_from if used]
+        return {each.name for each in self.datasets if any(each.overlap(used) for used in used_sets)}
 
     def open_model(self, spec: InputModel) -> Model:
         model = open_input_model(spec, self.chain.cache)

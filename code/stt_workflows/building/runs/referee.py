@@ -135,7 +135,8 @@ def _knows(strong: StrongModel, dataset: Dataset, heard: Sequence[TimedTranscrip
     seconds: Counter[bool] = Counter()
     trained = Family.of(rivals[-1]).trained_languages(rivals[-1])
     guessed = language_of_unlabelled(each.hypothesis for each in heard if not each.language) or "en"
-    unlabelled = trained[0] if trained and set(trained) <= set(strong.languages) else guessed
+    referee_knows_them_all = bool(trained) and set(trained) <= set(strong.languages)
+    unlabelled = trained[0] if referee_knows_them_all else guessed
     for recording, transcript in zip(dataset.recordings, heard, strict=True):
         if recording.reference is None and recording.language and recording.language not in strong.languages:
             return False

@@ -188,7 +188,9 @@ def _supply_data_config(document: Document) -> None:
 
 
 def _listed(paths: StrPath | Sequence[StrPath]) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if isinstance(paths, str | os.PathLike):
+        return [os.fspath(paths)]
+    return [os.fspath(path) for path in paths]
 
 
 def _named(paths: StrPath | Sequence[StrPath] | None) -> Document:

@@ -63,14 +63,20 @@ def _check_tokens(path: Path, text: str) -> None:
     depth = 0
     key = ""
     for token in _TOKENS.finditer(text):
-        depth += (token[0] in "[{") - (token[0] in "]}")
+        if token[0] in ("[", "{"):
+            depth += 1
+        elif token[0] in ("]", "}"):
+            depth -= 1
         problem = None
         if depth > MAX_DEPTH:
             problem = f"nested deeper than the limit of {MAX_DEPTH} levels. Check the brackets."
         # JSON5 would quietly read "data\clips" as "dataclips", and "C:\temp" with a tab in it.
         elif token["string"] and _has_stray_backslash(token["string"], is_path=bool(_PATH_KEY.search(key))):
             problem = f"a single backslash in {token['string']}. Write / or \\\\ in paths."
-        key = token["key"] or (token["string"][1:-1] if token["colon"] else key)
+        if token["key"]:
+            key = token["key"]
+        elif token["colon"]:
+            key = token["string"][1:-1]
         if problem:
             raise InputError(f"{path}, line {text.count(chr(10), 0, token.start()) + 1}: {problem}")
 

@@ -15,7 +15,7 @@ def starter_text(family: Family[Any], model: str, device: str, vendor: str | Non
     name = fitting or in_openvino(family, device, vendor)
     if not name:
         target = f"{vendor.title()}'s {device.upper()}" if vendor else f"a {device.upper()}"
-        also = [key for key in ("cpu", "gpu.intel") if "npu.intel" in family.workflows]
+        also = ["cpu", "gpu.intel"] if "npu.intel" in family.workflows else []  # OpenVINO serves them too
         targets = dict.fromkeys([*family.workflows, *also])
         others = ", ".join(target.replace(".", " from ") for target in targets) or "none"
         raise InputError(f"{model}: its family has no workflow for {target}. It has these: {others}.")

@@ -70,8 +70,10 @@ def read_labels(vocabulary_file: Path, count: int | None) -> tuple[str, ...]:
     if not ids or not all(isinstance(index, int) and 0 <= index < 1_000_000 for index in ids.values()):
         raise InputError(f'{vocabulary_file}: it should give each token its id, as in {{"<pad>": 0, "|": 1, "A": 2}}.')
     for index, token in (tokenizer.get("added_tokens_decoder") or {}).items():
+        if token.get("special"):
+            continue
         is_new_class = int(index) not in ids.values() and int(index) < (count or 0)
-        if is_new_class and not token.get("special"):
+        if is_new_class:
             ids[token["content"]] = int(index)
 
     def named(key: str, usual: str) -> str:

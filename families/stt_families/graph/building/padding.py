@@ -32,7 +32,8 @@ def hide_padding(model: Any, rules: dict[str, LengthRule]) -> bool:
             )
             node.input(lengths_input(node)).replace_source_output(lengths.output(0))
         else:
-            places = np.arange(shape[rule.axis], dtype=np.int32).reshape([-1] + [1] * (len(shape) - rule.axis - 1))
+            later_axes = len(shape) - rule.axis - 1
+            places = np.arange(shape[rule.axis], dtype=np.int32).reshape([-1] + [1] * later_axes)
             mask = ops.convert(ops.less(ops.constant(places), size), node.get_input_element_type(0))
             node.input(0).replace_source_output(ops.multiply(node.input_value(0), mask).output(0))
     model.add_parameters([valid])

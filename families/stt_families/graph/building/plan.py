@@ -82,7 +82,10 @@ class Plan:
 
     def _complete(self, sizes: Sizes) -> dict[str, list[int]]:
         known = list(self.graph.dimensions)
-        named = {(name == BATCH and self.batch) or name: sorted(set(values)) for name, values in sizes.items()}
+        named = {}
+        for given_name, values in sizes.items():
+            dimension = self.batch if given_name == BATCH and self.batch else given_name
+            named[dimension] = sorted(set(values))
         for name in named:
             if name not in known:
                 raise InputError(f'the graph has no dimension "{name}". {suggest(name, known)}')

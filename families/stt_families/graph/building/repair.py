@@ -105,7 +105,9 @@ def _fixes(node: Any, old_input: list[int] | None) -> list[dict[int, Any]]:
         apart = ops.reshape(node.input_value(0), np.insert(old_input, place, rows), False)
         source = ops.transpose(apart, _moved(len(old_input) + 1, place, 0))
         moving += [_row_by_row(source, rows, old, axis) for axis, size in enumerate(old) if size == 1]
-    return moving + fixes if has_own_axis else fixes[:1] + moving + fixes[1:]
+    if has_own_axis:
+        return moving + fixes
+    return fixes[:1] + moving + fixes[1:]
 
 
 def _row_by_row(source: Any, rows: int, target: list[int], axis: int) -> dict[int, Any]:

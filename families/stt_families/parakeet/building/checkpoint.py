@@ -77,9 +77,10 @@ def _features(folder: Path, mel_bins: int) -> FeatureSettings:
         file = folder / "preprocessor_config.json"
         found = read_config(file, optional=True)
     _require(file, found, {"sampling_rate": RATE, "feature_size": mel_bins})
-    sizes = [found.get(*each) for each in (("hop_length", 160), ("win_length", 400), ("n_fft", 512))]
-    hop, window, fft = sizes
-    if not all(isinstance(size, int) for size in sizes) or not 0 < hop < window <= fft:
+    hop = found.get("hop_length", 160)
+    window = found.get("win_length", 400)
+    fft = found.get("n_fft", 512)
+    if not all(isinstance(size, int) for size in (hop, window, fft)) or not 0 < hop < window <= fft:
         raise InputError(f"{file}: hop_length, win_length and n_fft should be whole numbers that rise. {_REMEDY}")
     preemphasis = found.get("preemphasis", 0.97) or 0
     return FeatureSettings(mel_bins=mel_bins, fft_size=fft, window_size=window, hop=hop, preemphasis=preemphasis)
@@ -113,7 +114,9 @@ def _labels(folder: Path, count: int, blank: int) -> tuple[str, ...]:
         is_metaspace = False
     if not is_metaspace:
         raise InputError(f"{file}: only a BPE tokenizer with a Metaspace decoder, as Parakeet's own, is supported.")
-    tokens |= {each["id"]: "" if each["special"] else each["content"] for each in added} | {blank: ""}
+    for each in added:
+        tokens[each["id"]] = "" if each["special"] else each["content"]
+    tokens[blank] = ""
     missing = [index for index in range(count) if index not in tokens]
     if missing:
         raise InputError(

@@ -144,5 +144,7 @@ class ConformerGraph(Layers):
 
 def _sinusoids(reach: int, width: int) -> NDArray[np.float32]:
     """[2 * reach, width], for a key from `reach` positions before its query to one less after it."""
-    angles = np.arange(reach, -reach, -1)[:, None] * 10_000 ** -(np.arange(0, width, 2) / width)
+    distances = np.arange(reach, -reach, -1)
+    frequencies = 10_000 ** -(np.arange(0, width, 2) / width)
+    angles = distances[:, None] * frequencies
     return np.stack([np.sin(angles), np.cos(angles)], axis=2).reshape(2 * reach, width).astype(np.float32)

@@ -76,7 +76,8 @@ class DecoderState(Sequences):
         end = self.length + count
         mask = np.full((1, 1, count, self._slots + count), MASKED, np.float32)
         mask[..., : self.length] = 0
-        mask[..., self._slots :] = np.triu(mask[0, 0, :, self._slots :], 1) if count > 1 else 0
+        of_new_tokens = mask[0, 0, :, self._slots :]
+        mask[..., self._slots :] = np.triu(of_new_tokens, 1) if count > 1 else 0  # each sees itself and those before
         positions = np.arange(self.length, end, dtype=np.int32)
         step = {"tokens": np.ascontiguousarray(tokens), "token_positions": positions, "mask": mask}
         results = self._backend.session(graph).run(self._encoded | self._cache | step, [*outputs, *self._new_names])

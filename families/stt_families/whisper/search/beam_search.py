@@ -108,7 +108,7 @@ def _likeliest(logits: NDArray[np.float32], count: int) -> list[int]:
     found = list[int]()
     while len(found) < min(count, len(left)):
         best = int(left.argmax())
-        if left[best] == -np.inf:
+        if not np.isfinite(left[best]):
             break
         found.append(best)
         left[best] = -np.inf

@@ -34,7 +34,9 @@ class LogitFilter:
             return
         zero = self._stamps.start
         stop = self._stamps.stop
-        if np.logaddexp.reduce(logits[zero:stop]) > logits[stop:].max(initial=logits[:zero].max()):
+        all_timestamps = np.logaddexp.reduce(logits[zero:stop])
+        best_other = logits[stop:].max(initial=logits[:zero].max())
+        if all_timestamps > best_other:
             logits[:zero] = -np.inf
             logits[stop:] = -np.inf
 
@@ -56,4 +58,5 @@ class LogitFilter:
         if after_timestamp:
             logits[: self._settings.tokens.end] = -np.inf
             logits[stop:] = -np.inf
-        logits[zero : latest if after_timestamp else latest + 1] = -np.inf
+        earliest_allowed = latest if after_timestamp else latest + 1  # time never runs backwards
+        logits[zero:earliest_allowed] = -np.inf

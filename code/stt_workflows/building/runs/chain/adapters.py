@@ -132,7 +132,8 @@ def _copy_description(base: Checkpoint, lora: Checkpoint | None, language: str |
     # Saving moves the settings of the search out of config.json, where an older checkpoint has its only copy.
     config = read_config(base.folder / "config.json")
     saved = read_config(folder / "config.json")
-    write_text(folder / "config.json", json.dumps(config | {key: saved[key] for key in _CHANGED_KEYS if key in saved}))
+    changed = {key: saved[key] for key in _CHANGED_KEYS if key in saved}
+    write_text(folder / "config.json", json.dumps(config | changed))
     own = lora.description_files() if lora else []
     has_tokenizer = any(path.name in ("tokenizer.json", "vocab.json") for path in own)
     inherited = [path for path in base.description_files() if not (has_tokenizer and path.name in _TOKENIZER_FILES)]

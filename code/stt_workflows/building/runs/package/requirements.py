@@ -72,25 +72,34 @@ def _of_the_model(model: Model, markers: dict[str, str]) -> set[str]:
 
 
 def _pinned(name: str) -> str:
-    return name if re.search("[<=>]", name) else f"{name}=={'.'.join(version(name).split('.')[:2])}.*"
+    if re.search("[<=>]", name):
+        return name
+    major_and_minor = ".".join(version(name).split(".")[:2])
+    return f"{name}=={major_and_minor}.*"
 
 
 def _bounded(oldest: dict[str, str]) -> set[str]:
-    return {f"{name}>={first},<{int(version(name).split('.')[0]) + 1}" for name, first in oldest.items()}
+    ranges = set()
+    for name, first in oldest.items():
+        installed_major = int(version(name).split(".")[0])
+        ranges.add(f"{name}>={first},<{installed_major + 1}")
+    return ranges
 
 
 def libraries_of(package: Path, file: str = _WITH_FILES) -> dict[str, Distribution | None]:
     """Those that its requirements bring on this system, each as it is installed here, or None."""
     lines = (package / file).read_text("utf-8").splitlines()
     found: dict[str, Distribution | None] = {}
-    _add(found, (line for line in lines if line[0].isalpha() and not line.startswith("stt-workflows-runtime")), [""])
+    libraries = [line for line in lines if line[0].isalpha() and not line.startswith("stt-workflows-runtime")]
+    _add(found, libraries, [""])
     return dict(sorted(found.items()))
 
 
 def _add(found: dict[str, Distribution | None], lines: Iterable[str], extras: Sequence[str]) -> None:
     for each in map(Requirement, lines):
         name = canonicalize_name(each.name)
-        if name not in found and (not each.marker or any(each.marker.evaluate({"extra": one}) for one in extras)):
+        applies_here = not each.marker or any(each.marker.evaluate({"extra": extra}) for extra in extras)
+        if name not in found and applies_here:
             try:
                 library = distribution(name)
                 found[name] = library

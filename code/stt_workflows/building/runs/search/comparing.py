@@ -37,7 +37,9 @@ def final_rows(evaluator: CandidateEvaluator, candidates: Sequence[Candidate], d
     for index, row in enumerate(rows):
         own = texts.get(row.name)
         best = texts.get(winner or "")
-        change = change_between(best[: len(own)], own, referee) if own and best and row.name != winner else None
+        change = None
+        if own and best and row.name != winner:
+            change = change_between(best[: len(own)], own, referee)
         summary = row.result and row.result.summary()
         rows[index] = row.changed(
             rank=ranks.get(row.name), on_front=row.name in front, error_vs_winner=change, result=summary

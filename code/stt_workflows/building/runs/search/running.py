@@ -100,7 +100,9 @@ def _try_candidates(evaluator: CandidateEvaluator, strategy: SearchStrategy) -> 
             }
             if "model" in chosen:
                 chosen["model"] = _model_name(chosen["model"], choices[0].candidates)
-            name = chosen["model"] if evaluator.own_baselines and len(choices) == 1 else f"candidate {len(tried) + 1}"
+            name = f"candidate {len(tried) + 1}"
+            if evaluator.own_baselines and len(choices) == 1:
+                name = chosen["model"]
             log.info("%s: %s", name, json.dumps(chosen))
             tried[key] = evaluator.try_candidate(name, chosen, document)
         rows = tried[key].rows

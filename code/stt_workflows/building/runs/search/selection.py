@@ -92,7 +92,9 @@ def ranking(rows: Sequence[CandidateRow], metrics: Sequence[Metric], strict: boo
     all_costs = {row.name: cost(row, metrics) for row in running}
     costs = {name: found for name, found in all_costs.items() if found is not None}
     running = [row for row in running if row.name in costs]
-    running.sort(key=lambda row: (costs[row.name], -(row.result.rtfx or 0) if row.result else 0))
+    speeds = {row.name: row.result.rtfx or 0 for row in running if row.result}
+    running.sort(key=lambda row: speeds.get(row.name, 0), reverse=True)  # of equal costs, the faster comes first
+    running.sort(key=lambda row: costs[row.name])
     if running and objective(metrics)[0].is_timed:
         best = costs[running[0].name]
         tied = [row for row in running if costs[row.name] - best <= _SAME_SPEED * abs(best)]

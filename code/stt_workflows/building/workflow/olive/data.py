@@ -70,9 +70,13 @@ def _inline_named_metrics(document: Document, changes: Changes) -> None:
     for _, evaluator in objects_in(document.get("evaluators")):
         listed = evaluator.get("metrics")
         if isinstance(listed, list):
-            names = {each for each in listed if isinstance(each, str) and each in defined}
-            used |= names
-            evaluator["metrics"] = [dict(defined[each][1]) if str(each) in names else each for each in listed]
+            evaluator["metrics"] = []
+            for metric in listed:
+                if isinstance(metric, str) and metric in defined:
+                    used.add(metric)
+                    _, definition = defined[metric]
+                    metric = dict(definition)
+                evaluator["metrics"].append(metric)
     changes.ignored += [json_path(("metrics", index)) for name, (index, _) in defined.items() if name not in used]
 
 

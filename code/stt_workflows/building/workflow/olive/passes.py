@@ -27,7 +27,8 @@ def upgrade_passes(document: Document, changes: Changes) -> None:
     for name, entry in objects_in(passes):
         _entry(name, entry, changes)
     _stand_in(passes, changes)
-    ours = [entry["type"] for _, entry in objects_in(passes) if str(entry.get("type")) in installed("passes")]
+    types = [entry.get("type") for _, entry in objects_in(passes)]
+    ours = [str(each) for each in types if str(each) in installed("passes")]
     if changes.replaced and ours:
         changes.stand_ins.append(f"Our own passes stand in for Olive's of the same names: {', '.join(ours)}.")
 

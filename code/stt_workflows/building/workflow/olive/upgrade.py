@@ -73,7 +73,8 @@ def _model(model: Document, changes: Changes) -> None:
 def _join_components(model: Document, changes: Changes) -> None:
     """The Whisper example of Olive 0.7 and 0.8 cuts one checkpoint in two with a script, as our export does."""
     paths = [part.get("model_path") for _, part in objects_in(model.get("model_components"))]
-    if model.get("model_component_names") == _EXAMPLES_PARTS and len(paths) == 2 and paths[0] == paths[1]:
+    has_one_path_twice = len(paths) == 2 and paths[0] == paths[1]
+    if model.get("model_component_names") == _EXAMPLES_PARTS and has_one_path_twice:
         del model["model_component_names"]
         changes.replace(model, ("input_model",), "model_components")
         model |= {"type": "HfModel", "model_path": paths[0]}

@@ -83,7 +83,8 @@ def detokenised(g: GraphBuilder, sequences: ir.Value, settings: WhisperSettings,
     tokenizer = json.loads(tokenizer_file.read_text("utf-8"))
     end = settings.tokens.end
     vocabulary = tokenizer["model"]["vocab"]
-    pieces = [piece for piece, index in sorted(vocabulary.items(), key=lambda pair: pair[1]) if index < end]
+    by_index = sorted(vocabulary.items(), key=lambda pair: pair[1])
+    pieces = [piece for piece, index in by_index if index < end]
     best = g.op("Cast", g.op("Gather", sequences, 0, axis=1), to=INT64)
     places = g.op("Min", best, end)
     added = {each["id"]: each["content"] for each in tokenizer["added_tokens"] if each["id"] in settings.tokens.added}

@@ -1,11 +1,12 @@
 """Composes Whisper's three graphs into the two subgraphs of ONNX Runtime's WhisperBeamSearch."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
+from numpy.typing import NDArray
 from onnx_ir.passes import common
 
 from stt_families.building.onnx_builder import FLOAT, INT32, GraphBuilder
@@ -148,11 +149,7 @@ def _look_up_in_projection(graph: ir.Graph) -> None:
     for node in [node for node in graph if node.op_type == "Gather" and node.inputs[0] in tables]:
         table, tokens = node.inputs
         assert table is not None and table.const_value is not None
-        rows = table.const_value.numpy()
-        twins = (
-            each for each in tables if each.const_value is not None and tuple(each.const_value.shape) == rows.T.shape
-        )
-        projection = next((each for each in twins if np.array_equal(each.const_value.numpy(), rows.T)), None)  # type: ignore[union-attr]
+        projection = _with_values(table.const_value.numpy().T, tables)
         if projection:
             columns = ir.node("Gather", [projection, tokens], {"axis": 1}, name=f"{node.name}/columns")
             turned = ir.node("Transpose", columns.outputs, {"perm": [1, 2, 0]}, name=f"{node.name}/rows")
@@ -160,3 +157,11 @@ def _look_up_in_projection(graph: ir.Graph) -> None:
             turned.outputs[0].name = f"{turned.name}:0"
             graph.insert_before(node, [columns, turned])
             node.outputs[0].replace_all_uses_with(turned.outputs[0])
+
+
+def _with_values(values: NDArray[np.generic], tables: Iterable[ir.Value]) -> ir.Value | None:
+    for table in tables:
+        constant = table.const_value
+        if constant is not None and tuple(constant.shape) == values.shape and np.array_equal(constant.numpy(), values):
+            return table
+    return None
