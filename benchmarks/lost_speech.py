@@ -2,8 +2,9 @@
 
     python benchmarks/lost_speech.py PACKAGE
 
-Each recording joins six LibriSpeech sentences with pauses of 0.5 to 3 s, over faint hiss. A sentence counts as lost if
-the package gets 60% of its words when it hears it alone, and under 40% in the recording.
+Each recording joins six LibriSpeech sentences with pauses of 0.5 to 3 s, over faint hiss. It counts the sentences of
+which the package gets 60% of the words when it hears them alone, and under 40% in the recording. Such a sentence is
+"misheard" if other words stand in its place, and otherwise "lost".
 """
 
 import logging
@@ -36,10 +37,11 @@ def hiss(length, seed):
     return (np.random.default_rng(seed).standard_normal(length) * 3e-4).astype(np.float32)
 
 
-def matches(expected, found):
+def matches(expected, found, shortest_run=1):
     """The indices of each pair of words that agree."""
     for block in Levenshtein.editops(expected, found).as_matching_blocks():
-        yield from zip(range(block.a, block.a + block.size), range(block.b, block.b + block.size), strict=True)
+        if block.size >= shortest_run:
+            yield from zip(range(block.a, block.a + block.size), range(block.b, block.b + block.size), strict=True)
 
 
 def sentence_of(model, recording):
@@ -70,19 +72,25 @@ def faults_in_recording(model, sentences, seed):
         start_s, end_s = spans_s[number]
         return word.start < start_s - MOST_OUTSIDE_S or word.end > end_s + MOST_OUTSIDE_S
 
-    right = Counter()
+    texts = ([text for text, _ in expected], [text for text, _ in found])
     misplaced = {word for word in timed if all(is_outside(word, number) for number in range(6))}
-    for expected_index, found_index in matches([text for text, _ in expected], [text for text, _ in found]):
-        number = expected[expected_index][1]
-        right[number] += 1
-        if is_outside(found[found_index][1], number):
-            misplaced.add(found[found_index][1])
-    lost = [each for number, each in enumerate(chosen) if each.is_heard_alone and right[number] < 0.4 * len(each.words)]
-    for sentence in lost:
-        print(f'Recording {seed} lacks "{" ".join(sentence.words)}": {transcript.text}')
+    for expected_index, found_index in matches(*texts, shortest_run=2):  # a lone "you" may be another sentence's
+        word = found[found_index][1]
+        if is_outside(word, expected[expected_index][1]):
+            misplaced.add(word)
     for word in misplaced:
         print(f"Recording {seed} has {word}, and its sentences lie at {np.round(spans_s, 1).tolist()}")
-    return Counter(lost=len(lost), misplaced=len(misplaced))
+
+    faults = Counter(misplaced=len(misplaced))
+    right = Counter(expected[expected_index][1] for expected_index, _ in matches(*texts))
+    for number, sentence in enumerate(chosen):
+        least_words = 0.4 * len(sentence.words)
+        if sentence.is_heard_alone and right[number] < least_words:
+            start_s, end_s = spans_s[number]
+            in_its_place = [word.text for word in timed if start_s <= word.start < end_s]
+            faults["lost" if len(in_its_place) < least_words else "misheard"] += 1
+            print(f"Recording {seed} has {in_its_place} for {sentence.words}; notices: {transcript.notices}")
+    return faults
 
 
 def empty_short_clips(model, sentences):
@@ -111,5 +119,6 @@ if __name__ == "__main__":
     faults = Counter()
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.recordings):
         faults.update(faults_in_recording(model, sentences, seed))
-    print(f"{arguments.recordings} recordings: {faults['lost']} sentences lost, {faults['misplaced']} words misplaced")
+    print(f"{arguments.recordings} recordings: {faults['lost']} sentences lost, {faults['misheard']} misheard")
+    print(f"{faults['misplaced']} words lie over {MOST_OUTSIDE_S} s outside their sentence")
     print(f"120 short clips: {empty_short_clips(model, sentences[:120])} empty")

@@ -3,14 +3,12 @@
 import logging
 import os
 import shutil
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx2
 import psutil
 import pytest
-import requests
 from filelock import FileLock
 from huggingface_hub import constants, errors
 from hypothesis import settings
@@ -26,7 +24,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_FIXTURES = {"npu_run", "cpu_package", "refereed_run", "shared", "chromium", "transformers_5"}
+SLOW_FIXTURES = {"npu_run", "cpu_package", "refereed_run", "shared", "chromium"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -53,9 +51,8 @@ def hub_answers(monkeypatch):
         def refuse(*_, **__):
             if status is None:
                 raise errors.LocalEntryNotFoundError("offline")
-            response = requests.Response()
-            response.status_code = status
-            raise errors.LocalEntryNotFoundError("not cached") from errors.HfHubHTTPError("refused", response)
+            response = httpx2.Response(status, request=httpx2.Request("GET", "https://hub.invalid"))
+            raise errors.LocalEntryNotFoundError("not cached") from errors.HfHubHTTPError("refused", response=response)
 
         monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
 
@@ -160,13 +157,6 @@ def refereed_run(once, cpu_package, clips):
 @pytest.fixture(scope="session")
 def static_model(npu_run):
     return load_graphs(npu_run / "model")
-
-
-@pytest.fixture(scope="session")
-def transformers_5(once):
-    """In a folder of its own, since the project's other libraries need release 4."""
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "transformers~=5.27", "--target"]
-    return once("transformers-5", lambda folder: subprocess.run([*command, folder], check=True))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import wave
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from unittest import mock
 
 import av
 import numpy as np
+import pytest
 
 import stt_workflows
 from stt_workflows.building.evaluation.records import Utterance
@@ -141,3 +143,8 @@ def onnx_pinned(**sizes):
 
 def pinned(**sizes):
     return {"type": "OpenVINOPinShapes", "sizes": sizes}
+
+
+needs_extensions = pytest.mark.skipif(
+    sys.version_info >= (3, 14), reason="onnxruntime-extensions has no wheel for this Python"
+)

@@ -1,4 +1,4 @@
-"""A tiny Parakeet with random weights, saved as transformers 5 saves one. Release 4 has only its encoder."""
+"""A tiny Parakeet with random weights, saved as transformers saves one."""
 
 import string
 
@@ -39,10 +39,8 @@ def save_parakeet(folder, kind="tdt", **changes):
         by_channel -= by_channel.mean(dim=2, keepdim=True)
         by_channel *= 10
     tensors = {f"{name}.{key}": each for name, module in modules.items() for key, each in module.state_dict().items()}
-    for name, tensor in list(tensors.items()):
-        if name.endswith(("conv1.bias", "conv2.bias", "conv.bias")) and ".conv." in name and not is_ctc:
-            del tensors[name]
-        elif tensor.ndim == 1:  # norms and biases start at values that would hide a mistake
+    for tensor in tensors.values():
+        if tensor.ndim == 1:  # norms and biases start at values that would hide a mistake
             tensor += 0.2 * torch.rand_like(tensor) - 0.1
 
     folder.mkdir(parents=True)

@@ -29,7 +29,7 @@ __all__ = [
 if TYPE_CHECKING:
     from stt_workflows.building.runs.run import run
     from stt_workflows.loading.loaded_model import LoadedModel
-    from stt_workflows.loading.packages import load
+    from stt_workflows.opening import load
     from stt_workflows.transcript.notices import Notice
     from stt_workflows.transcript.records import Caption, Segment, Transcript, Word
 else:
@@ -37,7 +37,7 @@ else:
         {
             "building.runs.run": "run",
             "loading.loaded_model": "LoadedModel",
-            "loading.packages": "load",
+            "opening": "load",
             "transcript.notices": "Notice",
             "transcript.records": "Caption Segment Transcript Word",
         }

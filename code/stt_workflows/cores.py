@@ -42,7 +42,7 @@ def _physical_cores() -> int:
 
 def _quotas() -> Iterator[int]:
     """In whole cores, of each Linux control group that this process is in. More threads would be stopped in turns."""
-    for group in _control_groups():
+    for group in control_groups("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # as versions 2 and 1 have them
             with contextlib.suppress(OSError, ValueError):  # without a quota, version 2 says "max"
                 quota, period = map(int, b" ".join((group / name).read_bytes() for name in names).split())
@@ -50,10 +50,11 @@ def _quotas() -> Iterator[int]:
                     yield max(1, math.floor(quota / period))
 
 
-def _control_groups() -> Iterator[Path]:
+def control_groups(controller: str) -> Iterator[Path]:
+    """The folders of the Linux control groups that may limit this process's "cpu" or "memory"."""
     with contextlib.suppress(OSError):
         for line in _OWN_GROUPS.read_text("utf-8", "replace").splitlines():
             _, controllers, name = line.split(":", 2)
-            if not controllers or "cpu" in controllers.split(","):
+            if not controllers or controller in controllers.split(","):
                 own = Path(name.lstrip("/"))
                 yield from (_CONTROL_GROUPS / controllers / each for each in (own, *own.parents))

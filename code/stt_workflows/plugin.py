@@ -9,6 +9,7 @@ __all__ = [
     "Backend",
     "Chunk",
     "Decoder",
+    "DefaultModel",
     "Device",
     "Encoded",
     "EncoderDecoder",
@@ -54,6 +55,7 @@ __all__ = [
     "read_onnx",
     "read_openvino",
     "relative_difference",
+    "require_extra",
     "return_freed_memory",
     "run_passes",
     "save_onnx",
@@ -87,10 +89,11 @@ if TYPE_CHECKING:
     from stt_workflows.devices.installed import find_backend
     from stt_workflows.devices.placement import Placement
     from stt_workflows.errors import InputError, WorkError, one_line, suggest
+    from stt_workflows.extras import require_extra
     from stt_workflows.files import user_cache_folder
     from stt_workflows.hearing.request import Request
     from stt_workflows.hearing.speech_model import Decoder
-    from stt_workflows.loading.family import Family, PinGraphs, Sizes, SourceModel, StrongModel
+    from stt_workflows.loading.family import DefaultModel, Family, PinGraphs, Sizes, SourceModel, StrongModel
     from stt_workflows.loading.loaded_model import LoadedModel, Recogniser
     from stt_workflows.memory import return_freed_memory
     from stt_workflows.model.folder import Model
@@ -124,10 +127,11 @@ else:
             "devices.installed": "find_backend",
             "devices.placement": "Placement",
             "errors": "InputError WorkError one_line suggest",
+            "extras": "require_extra",
             "files": "user_cache_folder",
             "hearing.request": "Request",
             "hearing.speech_model": "Decoder",
-            "loading.family": "Family PinGraphs Sizes SourceModel StrongModel",
+            "loading.family": "DefaultModel Family PinGraphs Sizes SourceModel StrongModel",
             "loading.loaded_model": "LoadedModel Recogniser",
             "memory": "return_freed_memory",
             "model.folder": "Model",

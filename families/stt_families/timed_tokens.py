@@ -1,5 +1,6 @@
 """From timed tokens to a segment, for models that give each token its frames."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -24,7 +25,9 @@ def segment_of(tokens: Sequence[TimedToken]) -> Segment | None:
     text = ""
     for word in _words(tokens):
         word_text = "".join(token.text for token in word)
-        words.append(Word(word[0].start / RATE, word[-1].end / RATE, word_text.strip()))
+        # Punctuation may be written well into the pause after the word.
+        sounded = [token for token in word if not _is_punctuation(token.text)] or word
+        words.append(Word(word[0].start / RATE, sounded[-1].end / RATE, word_text.strip()))
         scored += [ScoredToken(token.id, tuple(token.text.encode()), token.logprob) for token in word]
         text += word_text
     if not words:
@@ -53,3 +56,7 @@ def _words(tokens: Sequence[TimedToken]) -> list[list[TimedToken]]:
             words[-1].append(token)
         has_space_before = False
     return words
+
+
+def _is_punctuation(text: str) -> bool:
+    return all(unicodedata.category(character).startswith("P") for character in text.strip())

@@ -2,11 +2,8 @@
 
 import itertools
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import peft
@@ -239,22 +236,20 @@ def test_phonemes_stand_apart_and_a_language_model_is_named_as_unused(tmp_path):
     assert "language_model is not used" in report.warnings[0]
 
 
-def test_what_transformers_5_saves_is_read(tmp_path, transformers_5):
-    whisper, ctc = fine_tune(tmp_path / "whisper", language="de"), save_ctc(tmp_path / "ctc", "wav2vec2", large=True)
-    script = """
-import sys, transformers as t
-w, c = (f"{sys.argv[1]}/{name}" for name in ("whisper", "ctc"))
-t.WhisperForConditionalGeneration.from_pretrained(w).save_pretrained(w + "5")
-tokenizer = t.WhisperTokenizer.from_pretrained(w)
-tokenizer.add_special_tokens({"extra_special_tokens": ["<|en|>", "<|de|>"]})
-t.WhisperProcessor(t.WhisperFeatureExtractor(), tokenizer).save_pretrained(w + "5")
-t.Wav2Vec2ForCTC.from_pretrained(c).save_pretrained(c + "5")
-extractor = t.Wav2Vec2FeatureExtractor(do_normalize=False)
-t.Wav2Vec2Processor(extractor, t.Wav2Vec2CTCTokenizer(c + "/vocab.json")).save_pretrained(c + "5")
-"""
-    subprocess.run(
-        [sys.executable, "-c", script, tmp_path], env=os.environ | {"PYTHONPATH": str(transformers_5)}, check=True
-    )
+def test_a_whole_processor_is_read_as_transformers_saves_it(tmp_path):
+    whisper = fine_tune(tmp_path / "whisper", language="de")
+    transformers.WhisperForConditionalGeneration.from_pretrained(whisper).save_pretrained(tmp_path / "whisper5")
+    tokenizer = transformers.WhisperTokenizer.from_pretrained(whisper)
+    tokenizer.add_special_tokens({"extra_special_tokens": ["<|en|>", "<|de|>"]})
+    processor = transformers.WhisperProcessor(transformers.WhisperFeatureExtractor(), tokenizer)
+    processor.save_pretrained(tmp_path / "whisper5")
+
+    ctc = save_ctc(tmp_path / "ctc", "wav2vec2", large=True)
+    ctc.save_pretrained(tmp_path / "ctc5")
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(tmp_path / "ctc/vocab.json")
+    transformers.Wav2Vec2Processor(extractor, tokenizer).save_pretrained(tmp_path / "ctc5")
+
     assert not (tmp_path / "ctc5/preprocessor_config.json").exists()
     package = build(tmp_path, tmp_path / "whisper5", "OnnxConversion")[1]
     assert first_reading(package) == source_text(tmp_path / "whisper5") == library_text(whisper)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Final
 
 DEVICES: Final = ("cpu", "gpu", "npu")
+ABOUT_MODEL = "a package that `run` wrote, or a model's name on the Hugging Face Hub, or a checkpoint's folder"
 
 
 def positive(text: str) -> int:
@@ -14,7 +15,7 @@ def positive(text: str) -> int:
 
 
 def add_package(parser: ArgumentParser) -> None:
-    parser.add_argument("package", type=Path, metavar="PACKAGE", help="the model/ folder that `run` wrote")
+    parser.add_argument("package", metavar="MODEL", help=ABOUT_MODEL)
 
 
 def add_device(parser: ArgumentParser, several: bool = False) -> None:

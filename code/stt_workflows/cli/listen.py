@@ -31,7 +31,7 @@ def execute(arguments: Namespace) -> None:
     from stt_workflows.hearing.keywords import read_keywords
     from stt_workflows.hearing.request import Request
     from stt_workflows.live.listener import Listener
-    from stt_workflows.loading.packages import load
+    from stt_workflows.opening import load
     from stt_workflows.writers.caption_display import CaptionDisplay
 
     if arguments.file or (arguments.is_piped and arguments.microphone):

@@ -68,6 +68,7 @@ def execute(arguments: Namespace) -> None:
     from stt_workflows.loading.packages import accelerator_for, load_model
     from stt_workflows.model.folder import Model
     from stt_workflows.model.integrity import check_files_present
+    from stt_workflows.opening import find_package
 
     try:
         from stt_workflows.serve.health import transcribe_once
@@ -82,7 +83,7 @@ def execute(arguments: Namespace) -> None:
         ) from None
 
     origins = Origins(arguments.allow_origin, arguments.allow_host, arguments.host)
-    package = Model.open(arguments.package)
+    package = Model.open(find_package(arguments.package, arguments.device, arguments.threads).folder)
     check_files_present(package)
     wyoming_languages = []
     if arguments.wyoming_port is not None:

@@ -64,6 +64,15 @@ def find_inputs(names: Sequence[str]) -> list[Input]:
     return inputs
 
 
+def check_destination(input_count: int, form: str, output_dir: Path | None, skip_existing: bool) -> None:
+    if input_count > 1 and form in ("srt", "vtt") and not output_dir:
+        raise InputError(f"One .{form} file cannot hold {input_count} recordings. Add --output-dir.")
+    if output_dir and output_dir.is_file():
+        raise InputError(f"{output_dir}: this is a file. Give a folder to --output-dir.")
+    if skip_existing and not output_dir:
+        raise InputError("--skip-existing looks for transcripts in a folder. Add --output-dir.")
+
+
 @dataclass(frozen=True)
 class FileTranscriber:
     recogniser: Recogniser
@@ -76,12 +85,6 @@ class FileTranscriber:
     def transcribe_all(self, inputs: Sequence[Input], skip_existing: bool = False) -> int:
         """Returns how many could not be transcribed."""
         self.recogniser.checked(Request.of(self.options))  # so that a wrong option is refused once, not for each file
-        if len(inputs) > 1 and self.format in ("srt", "vtt") and not self.output_dir:
-            raise InputError(f"One .{self.format} file cannot hold {len(inputs)} recordings. Add --output-dir.")
-        if self.output_dir and self.output_dir.is_file():
-            raise InputError(f"{self.output_dir}: this is a file. Give a folder to --output-dir.")
-        if skip_existing and not self.output_dir:
-            raise InputError("--skip-existing looks for transcripts in a folder. Add --output-dir.")
         finished = FinishedWork(self.output_dir, self._settings_hash()) if self.output_dir else None
         targets = [_in_utf8(f"{each.output_stem.as_posix()}.{self.format}") for each in inputs]
         if finished and skip_existing:
@@ -123,8 +126,7 @@ class FileTranscriber:
             finished.record(Path(name), audio, target)
 
     def _render(self, name: str, renderer: Renderer, write: Callable[[str], None]) -> Transcript:
-        if Path(name).is_dir():
-            raise InputError(f"{name}: this folder holds no audio or video files. Name the files themselves.")
+        refuse_folder(name)
         with _opened(name) as audio:
             if self.split_channels:
                 transcript = self.recogniser.transcribe(audio, track=self.track, split_channels=True, **self.options)
@@ -139,6 +141,16 @@ class FileTranscriber:
         transcript = transcription.finish()
         write(renderer.ending(transcript))
         return transcript
+
+
+def refuse_folder(name: str) -> None:
+    """`find_inputs` leaves a folder among the inputs only if it has found nothing in it."""
+    if Path(name).is_dir():
+        raise InputError(f"{name}: this folder holds no audio or video files. Name the files themselves.")
+
+
+def is_pipe(name: str) -> bool:
+    return name == STANDARD_INPUT or Path(name).is_fifo()
 
 
 def _save(target: Path, text: str, warnings: Sequence[Notice]) -> None:
@@ -171,7 +183,7 @@ def _show(text: str) -> None:
 @contextmanager
 def _opened(name: str) -> Iterator[Audio]:
     """A pipe can be read only once, and the audio is opened several times."""
-    if name != STANDARD_INPUT and not Path(name).is_fifo():
+    if not is_pipe(name):
         yield name
         return
     with (

@@ -22,11 +22,13 @@ def execute(arguments: Namespace) -> int:
     from stt_workflows.files import write_text
     from stt_workflows.loading.verify import verify
     from stt_workflows.model.folder import Model
+    from stt_workflows.opening import find_package
 
     report = arguments.report
     if report and (report.is_dir() or not report.absolute().parent.is_dir()):
         raise InputError(f"{report}: --report needs a file's name in a folder that exists, such as verify.json.")
-    result = verify(Model.open(arguments.package), arguments.device, arguments.threads)
+    package = find_package(arguments.package, arguments.device, arguments.threads)
+    result = verify(Model.open(package.folder), arguments.device, arguments.threads)
     print(*_lines(result), sep="\n")
     if report:
         write_text(report, result.model_dump_json(indent=1) + "\n")

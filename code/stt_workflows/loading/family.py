@@ -42,6 +42,21 @@ class StrongModel:
     build_memory_gib: float
 
 
+@dataclass(frozen=True)
+class DefaultModel:
+    """A model that `transcribe` may choose when the user names none."""
+
+    name: str
+    """On the Hugging Face Hub."""
+    rank: int
+    """Of the models that suit the speech and the machine, that of the lowest rank is taken."""
+    build_memory_gib: float
+    languages: tuple[str, ...] = ()
+    """Empty for one that knows many, and tells them apart. The smallest of those detects the language."""
+    refuses: tuple[str, ...] = ()
+    """What it is not chosen for: "translate", "prompt", "beams", "max_new_tokens", or a list of "languages"."""
+
+
 class Family(FamilyTraits[Settings], ABC):
     """Its module is imported just to recognise a model, so it imports heavy libraries inside its methods."""
 
@@ -57,6 +72,7 @@ class Family(FamilyTraits[Settings], ABC):
     """What `init` starts from, by "DEVICE" or "DEVICE.VENDOR": a shipped workflow's name, or an absolute path."""
     strong_model: StrongModel | None = None
     """What it offers as a referee. That is built by its workflow for the CPU."""
+    default_models: tuple[DefaultModel, ...] = ()
     usage: str | None = None
     """The "Use" section of a package's README, where that for a recogniser does not fit."""
 

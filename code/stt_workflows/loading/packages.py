@@ -1,6 +1,5 @@
 """From a model folder to something that runs."""
 
-import os
 from pathlib import Path
 from typing import get_args
 
@@ -16,12 +15,6 @@ from stt_workflows.model.folder import MANIFEST_FILE, REMEDY, Model
 from stt_workflows.model.integrity import check_files_in_use
 from stt_workflows.model.manifest import Accelerator, Device
 from stt_workflows.registry import installed
-
-
-def load(package: str | os.PathLike[str], device: str | None = None, threads: int | None = None) -> LoadedModel:
-    """Open a run's model/ folder. With no `device`, take the workflow's target, then its fallback."""
-    model = open_package(Path(package))
-    return load_model(model, accelerator_for(model, device), threads)
 
 
 def open_package(folder: Path) -> Model:
@@ -97,6 +90,10 @@ def accelerator_for(model: Model, device: str | None) -> Accelerator:
     target = model.manifest.target
     if device is None or device.lower() == target.device:
         return target
-    if device.lower() not in get_args(Device):
-        raise InputError(f'There is no device "{device}". {suggest(device, get_args(Device))}')
-    return target.changed(device=device.lower(), fallback=None, execution_providers=())
+    return target.changed(device=device_named(device), fallback=None, execution_providers=())
+
+
+def device_named(name: str) -> str:
+    if name.lower() not in get_args(Device):
+        raise InputError(f'There is no device "{name}". {suggest(name, get_args(Device))}')
+    return name.lower()

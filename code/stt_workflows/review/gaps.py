@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stt_workflows.cutting.chunk import Chunk
 from stt_workflows.cutting.span import Span
+from stt_workflows.cutting.speech_detector import FRAME_S
 from stt_workflows.hearing.hearing import Hearing
 from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.hearing.words import HeardWord
@@ -36,8 +37,7 @@ def find_gaps(words: Sequence[HeardWord], chunk: Chunk, thresholds: Thresholds) 
             continue
         speech_s = chunk.speech_s(wordless)
         if speech_s >= thresholds.gap_speech_s:
-            speech = chunk.stretches(wordless)
-            yield Gap(index, Span(speech[0].start, speech[-1].end), speech_s, is_worth_hearing=True)
+            yield Gap(index, _without_ends_of_words(wordless, chunk, thresholds), speech_s, is_worth_hearing=True)
             continue
         # Less speech than that may be the ends of the two words. Only a whole stretch without a word counts.
         neighbours = word_spans[max(0, index - 1) : index + 1]
@@ -79,6 +79,18 @@ def _time_accounted_for(word: HeardWord, chunk: Chunk, thresholds: Thresholds) -
     stretches = chunk.stretches(reach, shortest_pause_s=thresholds.number_pause_s)
     spans = [word.span, *(stretch for stretch in stretches if stretch.distance_to(word.span) <= 0)]
     return Span(min(span.start for span in spans), max(span.end for span in spans))
+
+
+def _without_ends_of_words(wordless: Span, chunk: Chunk, thresholds: Thresholds) -> Span:
+    """From the first speech to the last. A model would make a word of a neighbour's last or first sound."""
+    stretches = chunk.stretches(wordless, shortest_pause_s=thresholds.stretch_pause_s)
+    word_before_runs_on = wordless.start > chunk.span.start and stretches[0].start <= wordless.start + FRAME_S
+    if word_before_runs_on and len(stretches) > 1 and stretches[0].duration_s < thresholds.lone_gap_speech_s:
+        stretches = stretches[1:]
+    word_after_has_begun = wordless.end < chunk.span.end and stretches[-1].end >= wordless.end - FRAME_S
+    if word_after_has_begun and len(stretches) > 1 and stretches[-1].duration_s < thresholds.lone_gap_speech_s:
+        stretches = stretches[:-1]
+    return Span(stretches[0].start, stretches[-1].end)
 
 
 def _may_be_a_lone_word(stretch: Span, neighbours: Sequence[Span], chunk: Chunk, thresholds: Thresholds) -> bool:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 
 from stt_workflows.plugin import InputError, Placement, one_line
 
@@ -16,6 +17,8 @@ def run_on_cpu(placement: Placement) -> None:
 
 def load_checkpoint(model_class: Any, folder: Path) -> Any:
     """Through transformers, which knows shards, half precision and older key names."""
+    transformers.logging.set_verbosity_error()  # it warns of weights that only training uses
+    transformers.logging.set_tqdm_hook(_without_a_bar)
     try:
         model, info = model_class.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     except Exception as error:  # safetensors, pickle and transformers each raise their own
@@ -31,3 +34,8 @@ def load_checkpoint(model_class: Any, folder: Path) -> Any:
 
 def weights_of(model: Any) -> dict[str, Any]:
     return {name: tensor.numpy() for name, tensor in model.state_dict().items()}
+
+
+def _without_a_bar(make_bar: Any, arguments: Any, options: Any) -> Any:
+    """Loading takes a moment. `disable_progress_bar` would also take away the bars of the Hub's downloads."""
+    return make_bar(*arguments, **options | {"disable": True})

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING
 
 from stt_families.parakeet.graphs import GraphParakeet
 from stt_families.parakeet.settings import CONFORMER, CTC, TDT, ParakeetSettings
-from stt_workflows.plugin import Backend, Family, Graph, Model, Placement, Recogniser, Sizes, SourceModel, StrongModel
+from stt_workflows.plugin import (
+    Backend,
+    DefaultModel,
+    Family,
+    Graph,
+    Model,
+    Placement,
+    Recogniser,
+    Sizes,
+    SourceModel,
+    StrongModel,
+)
 
 if TYPE_CHECKING:  # a package's runtime lacks it
     from stt_workflows.plugin import PassContext
@@ -19,11 +30,20 @@ class Parakeet(Family[ParakeetSettings]):
     model_types = (TDT, CTC)
     audio_role = CONFORMER
     bucket_axis = "frames"
-    source_libraries = ("transformers", "torch", "tokenizers")
+    source_libraries = ("transformers", "torch")
     dimensions = ("seconds",)
     workflows = {"cpu": "parakeet_cpu.json", "npu.intel": "parakeet_npu.json"}
     strong_model = StrongModel(
         "nvidia/parakeet-tdt-0.6b-v3", tuple(_V3_LANGUAGES.split()), download_gb=2.5, build_memory_gib=6
+    )
+    default_models = (
+        DefaultModel(
+            strong_model.name,
+            rank=1,
+            build_memory_gib=strong_model.build_memory_gib,
+            languages=strong_model.languages,
+            refuses=("translate", "prompt", "beams", "max_new_tokens", "languages"),
+        ),
     )
 
     def read_checkpoint(self, folder: Path) -> ParakeetSettings:

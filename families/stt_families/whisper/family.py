@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import (
     Backend,
+    DefaultModel,
     Family,
     Graph,
     Model,
@@ -41,6 +42,11 @@ class Whisper(Family[WhisperSettings]):
         "gpu.nvidia": "whisper_cuda.json",
     }
     strong_model = StrongModel("openai/whisper-large-v3-turbo", (), download_gb=1.6, build_memory_gib=9)
+    default_models = (
+        DefaultModel(strong_model.name, rank=2, build_memory_gib=9, refuses=("translate",)),  # it was not trained to
+        DefaultModel("openai/whisper-small", rank=3, build_memory_gib=4),
+        DefaultModel("openai/whisper-base", rank=4, build_memory_gib=2),
+    )
 
     def read_checkpoint(self, folder: Path) -> WhisperSettings:
         from stt_families.whisper.building.checkpoint import read_settings

@@ -56,6 +56,13 @@ def word_spans(words: Sequence[DecodedWord], attention: Attention, chunk: Chunk,
         if _is_stray(word, spans[index], later, weights, position_times):
             spans[index] = later
             spans[index + 1] = Span(later.end, next_span.end)
+
+    # A sentence's last words may get no time at all, and be put at the far end of the pause after it.
+    for index in range(1, len(words)):
+        pause = Span(spans[index - 1].end, spans[index].start)
+        is_beyond_a_pause = chunk.in_recording(pause).duration_s > _STRAY_PAUSE_S
+        if is_beyond_a_pause and not spans[index].duration_s and not _closes_sentence(words[index - 1]):
+            spans[index] = Span(pause.start, pause.start)
     return _with_time_for_each(spans)
 
 

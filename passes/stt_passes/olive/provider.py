@@ -30,6 +30,12 @@ def names() -> list[str]:
     return list(olive_config()["passes"])
 
 
+def advice() -> str:
+    if names():
+        return ""
+    return 'If it is one of Olive\'s, install the extra "onnx", as in: pip install ".[onnx]"'
+
+
 @functools.cache
 def pass_class(name: str) -> type[Pass]:
     description = _describe(name)

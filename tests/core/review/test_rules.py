@@ -97,6 +97,17 @@ def test_the_rest_of_a_long_number_is_no_gap(toy):
     assert (toy.transcribe(SPEECH).notices, len(heard)) == ((), 1)
 
 
+def test_a_gap_is_heard_without_the_last_sound_of_the_word_before_it(toy):
+    def timed_short_and_skipping(chunk, words, request):
+        if len(chunk.samples) < len(SPEECH):
+            return words
+        return [words[0], dataclasses.replace(words[1], end=words[1].start + 0.04), *words[7:]]
+
+    heard = mishear(toy, timed_short_and_skipping)
+    assert toy.transcribe(SPEECH).text == TEXT
+    assert heard[1].span.start > len(tones(SENTENCES[0], 0.04)) / RATE
+
+
 def test_a_number_hides_no_sentence_that_is_skipped_after_it(toy):
     samples = np.concatenate([tones("red green", 0), silence(0.2), tones("blue black white red green", 0), silence(1)])
 

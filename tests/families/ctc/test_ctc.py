@@ -69,11 +69,9 @@ def test_the_shipped_workflow_runs_on_a_hubert_folder(tmp_path, clips):
 @pytest.mark.parametrize("suffix", [".onnx", ".xml"])
 def test_another_tools_dynamic_export_becomes_a_static_recogniser(tmp_path, clips, suffix):
     model = save_ctc(tmp_path / "checkpoint", "hubert", large=True)
-    model.config.return_dict = False
     path = export(
         model, torch.zeros(1, RATE), tmp_path / "hubert.onnx", "input_values", {0: "batch_size", 1: "sequence_length"}
     )
-    model.config.return_dict = True
     if suffix == ".xml":
         ov.save_model(ov.convert_model(path), path := tmp_path / "hubert.xml", compress_to_fp16=False)
     source = {"model_path": path, "vocabulary": tmp_path / "checkpoint"}

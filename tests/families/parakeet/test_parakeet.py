@@ -1,21 +1,20 @@
 """Parakeet from a checkpoint to a package, with a tiny random model."""
 
 import json
-import os
+import math
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
 
 import stt_workflows
 from helpers import QUANTISE, RATE, build, pinned, whole, write_json, write_wav
 from random_parakeet import save_parakeet
 from stt_backends.native import library
+from stt_families.timed_tokens import TimedToken, segment_of
 from stt_workflows import InputError
 from stt_workflows.audio.reading import read_audio
 from stt_workflows.building.report.records import Report
@@ -68,22 +67,21 @@ def text_of(model, samples):
     return " ".join(segment.text for segment in model.decoder(Request()).feed([chunk]))
 
 
-@pytest.mark.slow
-def test_the_input_row_and_the_export_give_what_transformers_5_gives(
-    checkpoint, package_of, transformers_5, speech, tmp_path
-):
-    np.save(tmp_path / "samples.npy", speech)
-    script = Path(__file__).with_name("in_transformers_5.py")
-    command = [sys.executable, script, checkpoint, tmp_path / "samples.npy", tmp_path / "expected.npz"]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(transformers_5)}, check=True)
-    expected = np.load(tmp_path / "expected.npz")
-    text, model = (
-        " ".join(str(expected["text"]).split()),
-        stt_workflows.load(package_of(checkpoint, "onnx", CONVERT[0])),
-    )
+def test_the_input_row_and_the_export_give_what_transformers_gives(checkpoint, package_of, speech):
+    processor = transformers.AutoProcessor.from_pretrained(checkpoint)
+    inputs = processor(speech, sampling_rate=RATE)
+    is_ctc = transformers.AutoConfig.from_pretrained(checkpoint).model_type == "parakeet_ctc"
+    original = (transformers.ParakeetForCTC if is_ctc else transformers.ParakeetForTDT).from_pretrained(checkpoint)
+    with torch.no_grad():
+        generated = original.generate(**inputs)
+        encoded = original(**inputs).logits if is_ctc else original.get_audio_features(**inputs).pooler_output
+    (text,) = processor.batch_decode(generated if is_ctc else generated.sequences, skip_special_tokens=True)
+
+    model = stt_workflows.load(package_of(checkpoint, "onnx", CONVERT[0]))
     assert len(set(text)) > 8
-    assert source_text(checkpoint, speech) == text_of(model, speech) == text
-    assert relative_difference(expected["encoded"], model.encode(speech)) < 1e-4
+    assert source_text(checkpoint, speech) == text_of(model, speech) == " ".join(text.split())
+    positions = math.ceil(int(inputs.attention_mask.sum()) / 8)
+    assert relative_difference(encoded[0, :positions].numpy(), model.encode(speech)) < 1e-4
 
 
 def test_padding_to_a_bucket_changes_nothing(checkpoint, package_of, speech):
@@ -194,8 +192,10 @@ def test_shards_in_bfloat16_and_other_sizes_are_read(tmp_path, speech):
     save_file({name: each.float() for name, each in tensors.items()}, folder / "model.safetensors")
     expected = in_pytorch(folder).logits(whole(speech))
     (folder / "model.safetensors").unlink()
-    for index in range(2):
-        save_file(dict(list(tensors.items())[index::2]), folder / f"model-{index + 1:05}-of-00002.safetensors")
+    shard_of = {name: f"model-{index % 2 + 1:05}-of-00002.safetensors" for index, name in enumerate(tensors)}
+    for shard in set(shard_of.values()):
+        save_file({name: each for name, each in tensors.items() if shard_of[name] == shard}, folder / shard)
+    write_json(folder / "model.safetensors.index.json", {"metadata": {}, "weight_map": shard_of})
     model = stt_workflows.load(build(tmp_path, folder, *CONVERT, WEIGHTS_ONLY)[1])
     assert relative_difference(expected, model.logits(whole(speech))) < 0.06
     assert model.placement.runtime.startswith("native kernels")
@@ -222,7 +222,7 @@ def test_the_npu_workflow_compiles_credits_and_names_its_input_row(random_parake
     settings = {"passes.pin.sizes": {"seconds": [4]}}
     report = stt_workflows.run("parakeet_npu.json", model=random_parakeet, limit=2, output_dir="out", settings=settings)
     assert [(row.platform, row.ok) for row in report.npu_compilation] == [("4000", True)] * 3
-    assert report.results[0].implementation.startswith("the encoder of transformers 4")
+    assert report.results[0].implementation.startswith("transformers 5")
     assert report.results[1].runtime.startswith("native kernels")
     assert "creativecommons.org/licenses/by/4.0" in (tmp_path / "out/model/README.md").read_text("utf-8")
 
@@ -255,3 +255,12 @@ def test_one_report_chooses_between_it_and_whisper(cli, random_parakeet, cpu_pac
     assert report.search.winners == {"cpu": "openai/whisper-tiny"}
     assert any("without the passes for others: fold, decode" in warning for warning in report.warnings)
     assert "FoldPadding" in [row.type for row in report.passes]
+
+
+def test_a_full_stop_that_comes_late_does_not_lengthen_its_word():
+    tokens = [
+        TimedToken(" don", 0, 4000, 0, 1),
+        TimedToken("'t", 4000, 8000, 0, 2),
+        TimedToken(".", 16_000, 20_000, 0, 3),
+    ]
+    assert segment_of(tokens).words == (stt_workflows.Word(0, 0.5, "don't."),)

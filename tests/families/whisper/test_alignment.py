@@ -59,3 +59,10 @@ def test_phrases_are_timed_by_another_reading_whose_words_differ():
 def test_the_median_filter_is_scipys(length):
     rows = np.random.default_rng(0).standard_normal((20, length), np.float32)
     assert np.array_equal(median_filtered(rows), median_filter(rows, (1, 7), mode="nearest"))
+
+
+def test_a_last_word_that_gets_no_time_stays_with_its_sentence():
+    spans = spans_of(
+        {" I": [slice(10, 30)], " will": [slice(30, 60)], " too.": [slice(231, 232)], " Oh": [slice(230, 260)]}
+    )
+    assert spans[" too."].end < 1.8

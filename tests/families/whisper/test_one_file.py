@@ -8,11 +8,11 @@ import onnx_ir as ir
 import pytest
 
 import stt_workflows
-from helpers import TINY, encode, silence, wer, write_json, write_wav
+from helpers import TINY, encode, needs_extensions, silence, wer, write_json, write_wav
 from references import whisper_text
 from stt_workflows.audio.reading import read_audio
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, needs_extensions]
 OLD_FORM = {
     "input_model": {
         "type": "PyTorchModel",

@@ -14,6 +14,7 @@ from stt_workflows.building.datasets.hub_folder import chosen_part
 from stt_workflows.building.datasets.recording import Recording
 from stt_workflows.building.datasets.source import HUB_PREFIX, DataSource
 from stt_workflows.errors import InputError, one_line
+from stt_workflows.extras import require_extra
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class _Columnar:
     """Either kind of file, as groups of rows."""
 
     def __init__(self, path: Path) -> None:
+        require_extra("parquet", "pyarrow", f"{path}: reading this file")
         import pyarrow
         import pyarrow.parquet
 
@@ -134,10 +136,9 @@ def _audio_of(cell: Mapping[str, Any] | str) -> bytes | str:
 
 
 def read_hub(name: str, source: DataSource) -> Iterator[Recording]:
-    try:
-        import datasets
-    except ImportError:
-        raise InputError(f'The data set {name} is on the Hub. Install the extra: pip install ".[hub]".') from None
+    require_extra("hub", "datasets", f"The data set {name} is on the Hub, so it")
+    import datasets
+
     try:
         splits = datasets.load_dataset(name, source.subset, streaming=True)
         split = chosen_part(name, "split", source.split, list(splits), "test")

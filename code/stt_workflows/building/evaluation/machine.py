@@ -13,7 +13,7 @@ from stt_workflows.records import Record
 
 _LIBRARIES = (
     "stt-workflows av nncf numpy olive-ai onnx onnxruntime onnxruntime-extensions onnxruntime-gpu "
-    "onnxruntime-qnn openvino openvino-genai optimum-intel tokenizers torch transformers whisper-normalizer"
+    "onnxruntime-qnn openvino openvino-genai tokenizers torch transformers whisper-normalizer"
 ).split()
 
 

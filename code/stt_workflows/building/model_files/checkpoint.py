@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stt_workflows.building.model_files.hub import download_file, download_matching
+from stt_workflows.building.model_files.hub import download_file, download_matching, size_on_hub
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.files import hash_files, read_text
 from stt_workflows.loading.installed import families
@@ -91,6 +91,17 @@ class Checkpoint:
         if files:
             return files
         raise self._without_weights()
+
+    def bytes_to_download(self) -> int:
+        """Of its weights. It is 0 where they are here already, or the Hub does not tell."""
+        if not self.revision or any(self._cached(name) for name, _ in _WEIGHTS):
+            return 0
+        for name, _ in _WEIGHTS:
+            files = [path.name for path in self._shards(name)] or [name]
+            size = sum(size_on_hub(self.name, self.revision, file, self.subfolder) for file in files)
+            if size:
+                return size
+        return 0
 
     def check_for_weights(self) -> None:
         """Without downloading them. Offline, those of a model on the Hub may be missing from the cache alone."""

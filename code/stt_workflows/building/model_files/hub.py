@@ -34,7 +34,7 @@ def download_matching(name: str, revision: str | None, patterns: list[str], subf
 
 
 def download_file(name: str, commit: str, file: str, subfolder: str) -> bool:
-    """Whether there is one. A snapshot would hide a failure to list the commit, and some mirrors list only branches."""
+    """Whether there is one. A snapshot would hide a failure to list the commit, and give what is cached."""
     from huggingface_hub import hf_hub_download
 
     try:
@@ -47,6 +47,16 @@ def download_file(name: str, commit: str, file: str, subfolder: str) -> bool:
             ) from None
         return False
     return True
+
+
+def size_on_hub(name: str, commit: str, file: str, subfolder: str) -> int:
+    """In bytes. It is 0 for a file that the Hub does not serve; the download then says why."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        return get_hf_file_metadata(hf_hub_url(name, file, subfolder=subfolder, revision=commit)).size or 0
+    except Exception:  # the Hub's client passes on its HTTP library's errors, which have no base of ours
+        return 0
 
 
 def _status_of(error: Exception) -> int:

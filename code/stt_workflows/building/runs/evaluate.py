@@ -56,6 +56,8 @@ class Evaluation:
     redact: bool = False
     referee: str | None = None
     against: Mapping[str, str] = field(default_factory=dict)
+    workflow: str | None = None
+    """For a package in the cache, the shipped workflow that built it."""
 
     def run(self, output_dir: Path | None) -> Report:
         package = open_package(self.package)
@@ -94,9 +96,7 @@ class Evaluation:
             warnings.add(busy)
         metrics = list(map(Metric.model_validate, goal_metrics(goals, _DATA)))
         return Report(
-            workflow_name="/".join(self.package.resolve().parts[-2:])
-            if self.package.is_absolute()
-            else str(self.package),
+            workflow_name=self._title(),
             source=package.manifest.source,
             machine=machine,
             threads=self.threads,
@@ -107,6 +107,13 @@ class Evaluation:
             goals=[goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)],
             warnings=warnings,
         )
+
+    def _title(self) -> str:
+        if self.workflow:
+            return self.workflow
+        if self.package.is_absolute():  # a report does not tell where its user's files lie
+            return "/".join(self.package.resolve().parts[-2:])
+        return str(self.package)
 
     def _others(self, dataset: Dataset) -> dict[str, dict[str, str]]:
         problem = next(filter(None, map(row_name_problem, self.against)), None)

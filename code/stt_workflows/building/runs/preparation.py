@@ -17,6 +17,7 @@ from stt_workflows.building.report.records import DataRow
 from stt_workflows.building.runs.chain.cache import Cache
 from stt_workflows.building.runs.chain.input_model import open_input_model, takes_audio
 from stt_workflows.building.runs.chain.running import Calibration, Chain
+from stt_workflows.building.runs.package.assembly import as_shipped
 from stt_workflows.building.runs.referee import Referees
 from stt_workflows.building.user_code import load_attribute
 from stt_workflows.building.workflow.loading import Workflow
@@ -107,15 +108,8 @@ class Job:
         self.warnings.add(message)
 
     def as_shipped(self, model: Model, target: Accelerator | None = None) -> Model:
-        """With the loader's settings and the target, so that what is measured is what ships."""
-        spec = self.workflow.spec
-        not_calibrating = [each for each in spec.data_configs if each.name not in self.chain.calibrations]
-        config = next(iter([*spec.evaluation_configs(), *not_calibrating, *spec.data_configs]), DataConfig(name=""))
-        return model.changed(
-            segmentation=config.pre_process_data_config,
-            batch_size=config.dataloader_config.batch_size,
-            target=target or spec.system.accelerators[0],
-        )
+        shipped = as_shipped(model, self.workflow.spec, self.chain.calibrations)
+        return shipped.changed(target=target) if target else shipped
 
     def on_device(self, name: str, model: Model, accelerator: Accelerator = CPU) -> ModelOnDevice:
         return ModelOnDevice(name, self.as_shipped(model), accelerator, self.workflow.spec.system.threads)

@@ -2,35 +2,24 @@
 
 import functools
 import logging
-import shutil
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from stt_workflows.building.datasets.dataset import Dataset
-from stt_workflows.building.datasets.source import DataSource
 from stt_workflows.building.evaluation.machine import library_versions
 from stt_workflows.building.model_files.checkpoint import Checkpoint, family_of_checkpoint
-from stt_workflows.building.runs.chain.cache import Cache, PassRecord
-from stt_workflows.building.runs.chain.input_model import open_checkpoint
-from stt_workflows.building.runs.chain.running import Calibration, Chain
+from stt_workflows.building.runs.cached_package import cached_package
+from stt_workflows.building.runs.chain.cache import Cache
 from stt_workflows.building.runs.swap import PACKAGE
-from stt_workflows.building.workflow.loading import load_workflow
-from stt_workflows.building.workflow.overrides import Overrides
-from stt_workflows.building.workflow.shipped import shipped_for
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.files import hash_json
-from stt_workflows.loading.family import Family, StrongModel
+from stt_workflows.loading.family import StrongModel
 from stt_workflows.loading.installed import families
 from stt_workflows.loading.packages import open_package
 from stt_workflows.model.folder import MANIFEST_FILE, Model
-from stt_workflows.model.manifest import Segmentation
-from stt_workflows.resources import resource_folder
 
 _LIBRARIES = ("stt-workflows", "openvino", "nncf")
-_BATCH_SIZE = 4
 _GIB = 2**30
 
 log = logging.getLogger(__name__)
@@ -73,28 +62,8 @@ def named_referee(given: str) -> RefereeModel:
 
 
 def built(referee: RefereeModel, cache: Cache, threads: int | None) -> Model:
-    """Only the last pass's model is kept, since those before it take gigabytes."""
-
-    def build(folder: Path) -> PassRecord:
-        _announce(referee)
-        started = time.perf_counter()
-        checkpoint = open_checkpoint(referee.location)
-        name = shipped_for(Family.of(checkpoint), "cpu") or shipped_for(Family.of(checkpoint), "npu", "intel")
-        if name is None:
-            raise InputError("its family has no workflow for the CPU. Build a package of it, and give that.")
-        workflow = load_workflow(resource_folder("workflows") / name, Overrides(model=referee.location))
-        sample = Calibration(Dataset.load("calibration", DataSource(), "calibration"), Segmentation())
-        chain = Chain(
-            Cache(folder.with_name("steps")), {each.name: sample for each in workflow.spec.data_configs}, threads
-        )
-        *_, last = chain.run(checkpoint, workflow.steps)
-        segmentation = workflow.spec.evaluation_configs()[0].pre_process_data_config
-        last.model.changed(segmentation=segmentation, batch_size=_BATCH_SIZE).copy_to(folder).save_manifest()
-        shutil.rmtree(chain.cache.folder)
-        seconds = round(time.perf_counter() - started, 2)
-        return PassRecord(type="Referee", source=referee.name, seconds=seconds, notes={}, warnings=[])
-
-    return cache.obtain(referee.key, build)[0].model
+    package = cached_package(referee.location, cache, threads, before_building=functools.partial(_announce, referee))
+    return Model.open(package.folder)
 
 
 def _announce(referee: RefereeModel) -> None:

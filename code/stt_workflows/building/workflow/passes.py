@@ -95,6 +95,9 @@ class Pass(Record):
     def run(self, model: Model, context: PassContext) -> Model:
         """Write the graphs into `context.output`, and return `model.changed(...)` to describe them."""
 
+    def check_installed(self) -> None:
+        """Raises InputError if a library that it needs is missing. It is called before the first pass runs."""
+
     def added_traits(self) -> tuple[Trait, ...]:
         return self.adds
 

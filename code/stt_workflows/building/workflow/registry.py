@@ -18,9 +18,14 @@ def installed_passes() -> dict[str, type[Pass]]:
 
 
 def provided_passes() -> dict[str, Any]:
-    """The provider of each name that no installed pass has: a module with `names()` and `pass_class(name)`."""
-    providers = [entry.load() for entry in installed("pass_providers").values()]
-    return {name: provider for provider in providers for name in provider.names() if name not in installed("passes")}
+    """The provider of each name that no installed pass has."""
+    provided = {name: provider for provider in _providers() for name in provider.names()}
+    return {name: provider for name, provider in provided.items() if name not in installed("passes")}
+
+
+def _providers() -> list[Any]:
+    """Modules with `names()`, `pass_class(name)`, and `advice()` for a user whose pass was not found."""
+    return [entry.load() for entry in installed("pass_providers").values()]
 
 
 def canonical_name(name: str) -> str:
@@ -42,7 +47,8 @@ def find_pass(entry: Mapping[str, Any]) -> type[Pass]:
         found = provided_passes()[name].pass_class(name)
     else:
         known = [*installed("passes"), *provided_passes()]
-        raise InputError(f'there is no pass "{name}". {suggest(name, known)}')
+        remedies = [suggest(name, known), *(provider.advice() for provider in _providers())]
+        raise InputError(f'there is no pass "{name}". {" ".join(remedies).strip()}')
     if not (isinstance(found, type) and issubclass(found, Pass) and hasattr(found, "takes")):
         raise InputError(f'"{name}" is not a pass. Derive it from stt_workflows.plugin.Pass, and set `takes`.')
     return found

@@ -55,13 +55,16 @@ def execute(arguments: Namespace) -> int:
     from stt_workflows.building.report.details import breakdown_tables
     from stt_workflows.building.report.terminal import print_report, print_tables
     from stt_workflows.building.runs.evaluate import Evaluation
+    from stt_workflows.opening import find_package
 
     named = {name: getattr(arguments, name) for name in _SOURCE_OPTIONS}
     source = DataSource(data_name=tuple(arguments.data), max_samples=arguments.limit, seed=arguments.seed, **named)
     source = source.changed(group_by=arguments.group_by, normaliser=arguments.normaliser or "standard")
     options = decoding_from(arguments) | ({"timestamps": True} if arguments.timestamps else {})
+    device = arguments.device[0] if arguments.device else None
+    package = find_package(arguments.package, device, arguments.threads, arguments.cache_dir)
     report = Evaluation(
-        arguments.package,
+        package.folder,
         source,
         arguments.device or (),
         arguments.threads,
@@ -74,6 +77,7 @@ def execute(arguments: Namespace) -> int:
         arguments.redact,
         arguments.referee,
         against_from(arguments),
+        package.workflow,
     ).run(arguments.output_dir)
     print_tables(breakdown_tables(report))
     print_report(report)

@@ -5,7 +5,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from stt_families.building.checkpoints import run_on_cpu
+from stt_families.building.checkpoints import load_checkpoint, run_on_cpu
 from stt_families.ctc.recogniser import CtcRecogniser
 from stt_workflows.plugin import Chunk, Model, Placement
 
@@ -14,8 +14,7 @@ class TransformersCtc(CtcRecogniser):
     def __init__(self, model: Model, placement: Placement) -> None:
         run_on_cpu(placement)
         super().__init__(model, placement)
-        transformers.logging.set_verbosity_error()  # it warns of a weight that only training uses
-        self._model = transformers.AutoModelForCTC.from_pretrained(model.folder, dtype=torch.float32)
+        self._model = load_checkpoint(transformers.AutoModelForCTC, model.folder)
 
     @torch.inference_mode()
     def logits(self, chunk: Chunk) -> NDArray[np.float32]:

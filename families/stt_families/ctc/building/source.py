@@ -20,7 +20,7 @@ class SourceCtc:
         if gives_phonemes(model.folder):  # only encoding needs the program that spells words as phonemes
             tokenizer = transformers.Wav2Vec2PhonemeCTCTokenizer.from_pretrained(model.folder, do_phonemize=False)
         else:
-            tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(model.folder, extra_special_tokens={})
+            tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(model.folder)
         self._pipeline = transformers.AutomaticSpeechRecognitionPipeline(
             load_checkpoint(transformers.AutoModelForCTC, model.folder),
             feature_extractor=extractor,

@@ -16,12 +16,9 @@ _CONTROL = re.compile(r"<\|(.+)\|>")
 
 
 def library_tokenizer(folder: Path) -> Any:
-    from transformers import WhisperTokenizerFast
+    from transformers import WhisperTokenizer
 
-    extra = read_config(folder / "tokenizer_config.json", optional=True).get("extra_special_tokens")
-    # Release 5 writes a list under a key where release 4 expects names.
-    renamed = {"extra_special_tokens": {}, "additional_special_tokens": extra} if isinstance(extra, list) else {}
-    return WhisperTokenizerFast.from_pretrained(folder, **renamed)
+    return WhisperTokenizer.from_pretrained(folder)
 
 
 def load_tokenizer(folder: Path) -> Any:

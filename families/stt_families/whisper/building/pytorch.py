@@ -8,7 +8,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from stt_families.building.checkpoints import run_on_cpu
+from stt_families.building.checkpoints import load_checkpoint, run_on_cpu
 from stt_families.whisper.building.checkpoint import load_tokenizer
 from stt_families.whisper.recogniser import WhisperRecogniser
 from stt_families.whisper.search.hypothesis import DecodingOptions, Hypothesis
@@ -29,7 +29,7 @@ class TransformersWhisper(WhisperRecogniser):
         run_on_cpu(placement)
         super().__init__(model, placement, Vocabulary(load_tokenizer(model.folder).to_str(), model.settings.tokens))
         self._extractor = feature_extractor(self.settings)
-        self._model = transformers.WhisperForConditionalGeneration.from_pretrained(model.folder, dtype=torch.float32)
+        self._model = load_checkpoint(transformers.WhisperForConditionalGeneration, model.folder)
         self._last_encoded: tuple[Chunk, Any] | None = None
 
     def generate(self, chunks: Sequence[Chunk], options: DecodingOptions) -> Iterator[Hypothesis]:

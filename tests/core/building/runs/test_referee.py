@@ -27,7 +27,7 @@ def ask(tmp_path, monkeypatch):
     def without_a_network(_):
         raise WorkError("There is no network.")
 
-    monkeypatch.setattr("stt_workflows.building.runs.referee_model.open_checkpoint", without_a_network)
+    monkeypatch.setattr("stt_workflows.building.runs.cached_package._announce", without_a_network)
 
     def call(family, name, stated, detected, **options):
         model = toy_model()

@@ -5,13 +5,13 @@ import logging
 import os
 import re
 import shutil
-import warnings
 from pathlib import Path
 from typing import Any
 
 from stt_workflows.building.evaluation.machine import library_versions
 from stt_workflows.building.model_files.checkpoint import ADAPTER_CONFIG, Checkpoint, licence_files, read_config
 from stt_workflows.errors import InputError, one_line, suggest
+from stt_workflows.extras import require_extra
 from stt_workflows.files import hash_files, hash_json, write_text
 
 _LORA_WEIGHTS = (["adapter_model.safetensors"], ["adapter_model.bin"])
@@ -40,6 +40,8 @@ def base_of(adapter: Checkpoint) -> Checkpoint:
 
 def adapted(base: Checkpoint, lora: Checkpoint | None, language: str | None, cache: Path) -> Checkpoint:
     """The result is kept in `cache`, under the content of all that it is made from."""
+    if lora:
+        require_extra("lora", "peft", f"{lora.name}: merging this adapter")
     language_files = _language_files(base, language) if language else []
     lora_files = lora.files_of(_LORA_WEIGHTS) if lora else []
     if lora and not lora_files:
@@ -96,8 +98,7 @@ def _model(base: Checkpoint, lora: Checkpoint | None, language: str | None) -> A
 
 
 def _merged(model: Any, folder: Path, missing: list[str]) -> Any:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # it asks for transformers 5
-        import peft
+    import peft
     import torch
 
     weights = peft.load_peft_weights(str(folder), device="cpu")

@@ -55,6 +55,8 @@ class Chain:
         actions = {step.name: step.action for step in steps}
         for problem in family_problems(actions, manifest.family, manifest.source.name, manifest.graphs):
             raise InputError(str(problem))
+        for step in steps:
+            step.action.check_installed()
         content = hash_json(manifest.model_dump(mode="json"))
         for number, step in enumerate(steps, 1):
             log.info("[%d/%d] %s (%s)", number, len(steps), step.name, step.type)

@@ -17,6 +17,7 @@ from stt_workflows.building.runs.cluster.worker_side import (
     receive,
 )
 from stt_workflows.errors import InputError, WorkError, one_line
+from stt_workflows.extras import require_extra
 from stt_workflows.files import MIB, files_under, hash_files
 from stt_workflows.model.folder import ASSETS, Model
 from stt_workflows.progress import track
@@ -33,10 +34,9 @@ class Cluster:
     address: str
 
     def connect(self) -> Any:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError('A DaskSystem needs the extra: pip install ".[dask]".') from None
+        require_extra("dask", "distributed", "A DaskSystem")
+        from distributed import Client
+
         try:
             return Client(self.address, timeout="15s", set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:

@@ -1,14 +1,30 @@
 """Turns a chain's last model into a folder that works on its own."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from stt_workflows.building.runs.package.licences import Terms, write_licences
 from stt_workflows.building.runs.package.requirements import write_requirements
 from stt_workflows.building.runs.package.runtime_wheel import RUNTIME_FOLDER, write_runtime_wheel
+from stt_workflows.building.workflow.spec import DataConfig, WorkflowSpec
 from stt_workflows.files import files_under, hash_file
 from stt_workflows.loading.cpu_answer import answer_on_cpu
 from stt_workflows.model.folder import MANIFEST_FILE, Model
 from stt_workflows.model.manifest import AppliedPass
+
+
+def as_shipped(model: Model, spec: WorkflowSpec, calibrating: Container[str]) -> Model:
+    """With the workflow's target and its way of cutting audio, so that what is measured is what ships.
+
+    `calibrating` has the names of the data configs that passes calibrate on. The others say more of real use.
+    """
+    not_calibrating = [config for config in spec.data_configs if config.name not in calibrating]
+    config = [*spec.evaluation_configs(), *not_calibrating, *spec.data_configs, DataConfig(name="")][0]
+    return model.changed(
+        segmentation=config.pre_process_data_config,
+        batch_size=config.dataloader_config.batch_size,
+        target=spec.system.accelerators[0],
+    )
 
 
 def build_package(model: Model, folder: Path, threads: int | None, terms: Terms) -> Model:

@@ -7,6 +7,7 @@ from collections.abc import Generator, Sequence
 from typing import TypeAlias
 
 from stt_workflows.building.workflow.spec import SearchStrategy
+from stt_workflows.extras import require_extra
 
 Picks: TypeAlias = tuple[int, ...]
 Sampler: TypeAlias = Generator[Picks, float | None, None]
@@ -18,6 +19,7 @@ _TPE_STARTUP_TRIALS = 4
 def sampler_for(strategy: SearchStrategy, counts: Sequence[int]) -> Sampler:
     """`counts` is the number of candidates of each choice."""
     if strategy.sampler == "tpe":
+        require_extra("search", "optuna", 'The sampler "tpe"')
         return _tpe(counts, strategy.seed)
     return _random(counts, strategy.seed) if strategy.sampler == "random" else _sequential(counts)
 

@@ -1,7 +1,9 @@
+import importlib.util
+import sys
 from typing import Literal
 
 from stt_families.whisper.settings import MEL_FILTERS_FILE, TOKENIZER_FILE, WhisperSettings
-from stt_workflows.plugin import Model, Pass, PassContext, Record
+from stt_workflows.plugin import InputError, Model, Pass, PassContext, Record, require_extra
 
 
 class WhisperCommand(Record):
@@ -33,6 +35,14 @@ class AppendPrePostProcessingOps(Pass):
 
     def ignored_options(self) -> dict[str, str]:
         return {"target_opset": "set it in OnnxConversion."} if self.target_opset not in (None, 17) else {}
+
+    def check_installed(self) -> None:
+        if sys.version_info >= (3, 14) and importlib.util.find_spec("onnxruntime_extensions") is None:
+            raise InputError(
+                "The one-file ONNX package needs onnxruntime-extensions, which has no wheel for this Python. "
+                'Build it with Python 3.13 or earlier, and the extra "onnx".'
+            )
+        require_extra("onnx", "onnxruntime_extensions", "The one-file ONNX package")
 
     def run(self, model: Model[WhisperSettings], context: PassContext) -> Model:
         import numpy as np

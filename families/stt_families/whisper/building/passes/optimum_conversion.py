@@ -1,6 +1,6 @@
 import contextlib
-import importlib.util
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from stt_families.whisper.building.passes.optimum_libraries import LIBRARIES, optimum_folder
 from stt_families.whisper.settings import TOKENIZER_FILE
 from stt_workflows.plugin import (
     Graph,
-    InputError,
     Model,
     Pass,
     PassContext,
@@ -20,25 +20,23 @@ from stt_workflows.plugin import (
     WorkError,
     child_environment,
     read_config,
+    require_extra,
 )
 
 
 @contextlib.contextmanager
-def _as_release_4_saves_it(folder: Path, parent: Path) -> Iterator[Path]:
-    """optimum-intel needs transformers 4, which cannot read the tokenizer or find the features that 5 has saved."""
+def _with_feature_settings(folder: Path, parent: Path) -> Iterator[Path]:
+    """optimum-intel and OpenVINO GenAI need a preprocessor_config.json, which many fine-tunes lack."""
     from stt_families.building.feature_config import feature_config
-    from stt_families.whisper.building.checkpoint import library_tokenizer
 
-    if (folder / "preprocessor_config.json").is_file() and (folder / "vocab.json").is_file():
+    if (folder / "preprocessor_config.json").is_file():
         yield folder
         return
     with tempfile.TemporaryDirectory(dir=parent) as copy:
         for path in folder.iterdir():
-            if path.name in ("config.json", "generation_config.json") or path.name.startswith(
-                ("model", "pytorch_model")
-            ):
+            is_weights = path.name.startswith(("model", "pytorch_model"))
+            if is_weights or path.suffix in (".json", ".txt"):
                 shutil.copyfile(path, Path(copy, path.name))
-        library_tokenizer(folder).save_pretrained(copy)
         features = {"feature_extractor_type": "WhisperFeatureExtractor", "processor_class": "WhisperProcessor"}
         features["feature_size"] = read_config(folder / "config.json")["num_mel_bins"]
         Path(copy, "preprocessor_config.json").write_text(json.dumps(features | feature_config(folder)), "utf-8")
@@ -55,24 +53,28 @@ class WeightCompression(Record):
 class OpenVINOOptimumConversion(Pass):
     """Exports Whisper with optimum-intel, in the layout that OpenVINO GenAI's WhisperPipeline loads.
 
-    It needs the `ovms` extra.
+    It needs the `ovms` extra. On first use, pip installs optimum-intel and an older transformers into the cache.
     """
 
     takes = ("pytorch",)
     gives = "genai"
     families = ("whisper",)
-    libraries = ("optimum-intel", "optimum", "transformers", "torch", "openvino", "openvino-tokenizers", "nncf")
+    libraries = ("torch", "openvino", "openvino-tokenizers", "nncf")
 
     ov_quant_config: WeightCompression = WeightCompression()
     """`weight_format` is fp32, fp16, int8 or int4; `sym` makes the weights symmetric."""
 
+    def check_installed(self) -> None:
+        require_extra("ovms", "openvino_genai", "OpenVINOOptimumConversion")
+
+    def environment(self) -> object:
+        return LIBRARIES
+
     def run(self, model: Model, context: PassContext) -> Model:
         from stt_families.whisper.building.checkpoint import load_tokenizer
 
-        if not all(map(importlib.util.find_spec, ("optimum", "openvino_genai"))):
-            raise InputError('it needs optimum-intel and openvino-genai. Install the extra: pip install ".[ovms]".')
         with tempfile.TemporaryDirectory(dir=context.output) as scratch:
-            with _as_release_4_saves_it(model.folder, context.output) as checkpoint:
+            with _with_feature_settings(model.folder, context.output) as checkpoint:
                 self._export(checkpoint, Path(scratch))
             names = sorted(path.name for path in Path(scratch).iterdir())
             for name in names:
@@ -86,7 +88,7 @@ class OpenVINOOptimumConversion(Pass):
         )
 
     def _export(self, checkpoint: Path, output: Path) -> None:
-        """In a process of its own, since optimum-intel patches transformers when it is imported."""
+        """In a process of its own, which finds optimum-intel's own libraries first."""
         config = self.ov_quant_config
         command = [sys.executable, "-P", "-m", "optimum.commands.optimum_cli", "export", "openvino"]
         command += ["--model", str(checkpoint)]
@@ -94,7 +96,9 @@ class OpenVINOOptimumConversion(Pass):
         if config.sym and config.weight_format.startswith("int"):
             command.append("--sym")
         command.append(str(output))
+        search_path = [str(optimum_folder()), *filter(None, [os.environ.get("PYTHONPATH")])]
         with child_environment() as environment:
+            environment["PYTHONPATH"] = os.pathsep.join(search_path)
             done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode or not (output / "openvino_detokenizer.xml").is_file():
             raise WorkError(f"optimum-intel's export is incomplete: {' '.join(done.stderr.strip().splitlines()[-2:])}")

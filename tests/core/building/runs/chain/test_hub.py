@@ -1,13 +1,14 @@
-"""Weights from a Hub on loopback, which lists its branch but no commit, as some mirrors do."""
+"""Weights from a Hub on loopback."""
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub
 import pytest
-from huggingface_hub import _snapshot_download, constants, file_download
+from huggingface_hub import _snapshot_download, constants
 
 from stt_workflows.building.model_files.checkpoint import Checkpoint
 from stt_workflows.errors import InputError, WorkError
@@ -26,10 +27,16 @@ def files(monkeypatch, tmp_path):
         def do_HEAD(self):
             listing = json.dumps({"id": "a/b", "sha": COMMIT, "siblings": [{"rfilename": name} for name in served]})
             paths = {f"/a/b/resolve/{COMMIT}/{name}": text for name, text in served.items()}
-            text = (paths | {"/api/models/a/b/revision/main": listing}).get(self.path, 404)
+            tree = [
+                {"type": "file", "path": name, "size": len(str(text)), "oid": "0" * 40} for name, text in served.items()
+            ]
+            paths["/api/models/a/b/revision/main"] = listing
+            paths[f"/api/models/a/b/tree/{COMMIT}"] = json.dumps(tree)
+            text = paths.get(self.path.partition("?")[0], 404)
+            body = b"{}" if isinstance(text, int) else text.encode()
             self.send_response(text if isinstance(text, int) else 200)
             self.send_header("X-Repo-Commit", COMMIT)
-            self.send_header("ETag", hashlib.sha256(body := str(text).encode()).hexdigest())
+            self.send_header("ETag", hashlib.sha256(body).hexdigest())
             self.send_header("Content-Length", len(body))
             self.end_headers()
             return body
@@ -41,15 +48,13 @@ def files(monkeypatch, tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         address = f"http://127.0.0.1:{server.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
-        monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(huggingface_hub, "snapshot_download", _snapshot_download.snapshot_download)
-        huggingface_hub.utils.reset_sessions()  # a session keeps whether it was offline
         yield served
         server.shutdown()
-        huggingface_hub.utils.reset_sessions()
 
 
 def weights():
@@ -68,9 +73,10 @@ def test_a_whole_file_counts_before_an_index(files, shards):
     assert weights() == ["model.safetensors"]
 
 
-def test_a_failed_download_is_not_taken_for_a_model_without_weights_or_with_fewer(files):
+def test_a_failed_download_is_not_taken_for_a_model_without_weights_or_with_fewer(files, tmp_path):
     with pytest.raises(InputError, match=r"it has no model\.safetensors"):
         weights()
+    shutil.rmtree(tmp_path / "models--a--b")  # the client remembers what a commit holds
     files |= {"model.safetensors.index.json": INDEX, SHARDS[0]: "first"}
     with pytest.raises(InputError, match=f"it lacks {SHARDS[1]}"):
         weights()
@@ -86,3 +92,11 @@ def test_cached_weights_need_no_hub(files):
     assert weights() == ["pytorch_model.bin"]
     files |= {"model.safetensors": 403, "pytorch_model.bin": 403}
     assert weights() == ["pytorch_model.bin"]
+
+
+@pytest.mark.parametrize("names", [["pytorch_model.bin"], SHARDS])
+def test_the_size_of_a_download_is_known_before_it_and_nothing_after_it(files, names):
+    files |= dict.fromkeys(names, "12345") | ({"model.safetensors.index.json": INDEX} if names == SHARDS else {})
+    assert Checkpoint.find("a/b").bytes_to_download() == 5 * len(names)
+    weights()
+    assert Checkpoint.find("a/b").bytes_to_download() == 0
