@@ -38,6 +38,8 @@ def load_graphs(package):
 
 
 def unzipped(name, folder, release="format-1"):
+    if name == "whisper-onnx-end-to-end" and sys.version_info >= (3, 14):
+        pytest.skip(needs_extensions.kwargs["reason"])
     """A toy package, by default of the first release. The Whisper ones say "stored" for SPOKEN."""
     with zipfile.ZipFile(STORED / release / f"{name}.zip") as archive:
         archive.extractall(folder)

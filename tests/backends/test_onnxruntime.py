@@ -89,6 +89,7 @@ def test_a_provider_never_runs_under_another_devices_name(stepwise, monkeypatch,
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or Path("/dev/dri").exists(), reason="needs Linux without a GPU")
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="onnxruntime-openvino has no wheel for this Python")
 def test_openvinos_provider_without_a_gpu_is_unavailable_and_nothing_is_measured(tmp_path, once):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "onnxruntime-openvino", "--target"]
     wheel = once("onnxruntime-openvino", lambda folder: subprocess.run([*install, folder], check=True))

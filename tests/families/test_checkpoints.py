@@ -13,7 +13,7 @@ import transformers
 from safetensors.torch import save_file
 
 import stt_workflows
-from helpers import RATE, SPOKEN, TINY, build, whole, write_json
+from helpers import RATE, SPOKEN, TINY, build, needs_extensions, whole, write_json
 from random_models import CTC_TOKENS, save_ctc, save_whisper
 from references import ctc_logits, ctc_text
 from stt_families.whisper.search.logit_filter import LogitFilter
@@ -72,7 +72,7 @@ def with_added_tokens(tmp_path_factory):
     folder = fine_tune(tmp_path_factory.mktemp("added"))
     tokenizer = transformers.WhisperTokenizerFast.from_pretrained(folder)
     tokenizer.add_tokens([*(f"<|{index / 50:.2f}|>" for index in range(1501)), "ɓ", " [laugh]"])
-    tokenizer.add_special_tokens({"additional_special_tokens": ["<|ff|>"]}, replace_additional_special_tokens=False)
+    tokenizer.add_special_tokens({"extra_special_tokens": ["<|ff|>"]}, replace_extra_special_tokens=False)
     model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
     model.generation_config.lang_to_id, model.generation_config.language = LANGUAGES | {"<|ff|>": 1769}, "<|ff|>"
@@ -106,6 +106,7 @@ def test_added_tokens_and_an_added_language_are_kept(tmp_path, with_added_tokens
 
 
 @pytest.mark.slow
+@needs_extensions
 def test_the_one_file_model_spells_added_tokens_itself(tmp_path, with_added_tokens):
     passes = ("OnnxConversion", "InsertBeamSearch", "AppendPrePostProcessingOps")
     model = stt_workflows.load(build(tmp_path, with_added_tokens, *passes)[1])
@@ -215,7 +216,8 @@ def test_mms_takes_the_adapter_and_the_vocabulary_of_its_language(tmp_path):
         chosen = {"target_lang": language} if language != "eng" else {}
         reference = transformers.Wav2Vec2ForCTC.from_pretrained(folder, ignore_mismatched_sizes=True, **chosen)
         _, package = build(tmp_path, {"model_path": folder} | chosen, "OnnxConversion")
-        assert stt_workflows.load(package).transcribe(SPEECH).text == ctc_text(reference, tokens, SPEECH)
+        (first_hearing,) = stt_workflows.load(package).decoder(Request()).feed([whole(SPEECH)])  # a random model loops
+        assert first_hearing.text == ctc_text(reference, tokens, SPEECH)
     with pytest.raises(stt_workflows.InputError, match=r'no target_lang "fr"\. Did you mean "fra"'):
         build(tmp_path, {"model_path": folder, "target_lang": "fr"}, "OnnxConversion")
 

@@ -6,7 +6,7 @@ import sys
 import onnx_ir as ir
 import pytest
 
-from helpers import ROOT, build, write_json
+from helpers import ROOT, build, needs_extensions, write_json
 
 
 @pytest.mark.slow
@@ -27,6 +27,7 @@ def test_the_options_of_olives_passes_are_checked_up_front(cli):
 
 
 @pytest.mark.slow
+@needs_extensions
 def test_olive_run_uses_our_two_passes(tmp_path, random_whisper):
     config = subprocess.run([sys.executable, "-m", "stt_passes.olive.package_config"], capture_output=True, check=True)
     (tmp_path / "package_config.json").write_bytes(config.stdout)

@@ -22,7 +22,10 @@ def _extensions_library() -> Path:
     """Found by path, since importing onnxruntime_extensions imports torch."""
     spec = importlib.util.find_spec("onnxruntime_extensions")
     if spec is None or spec.origin is None:
-        raise InputError("This model needs onnxruntime-extensions. Install its requirements.txt.")
+        raise InputError(
+            "This model needs onnxruntime-extensions, and so Python 3.13 or earlier. Install its requirements.txt, "
+            'or stt-workflows with the extra "onnx".'
+        )
     return next(path for path in Path(spec.origin).parent.glob("_extensions_pydll*") if path.suffix in (".so", ".pyd"))
 
 

@@ -104,7 +104,10 @@ class MediaFile:
         self._file.seek(0)
         # With no protocol allowed, a playlist or concat script cannot open what it names.
         options = options | {"protocol_whitelist": "none"} | _DECODER_LIMITS
-        self.container: InputContainer = av.open(self._file, "r", form, options=options, metadata_errors="ignore")
+        # A tag in another encoding must not stop the audio. Release 19 sees to that itself, and lacks the option.
+        is_before_19 = int(av.__version__.split(".")[0]) < 19
+        lenient: dict[str, Any] = {"metadata_errors": "ignore"} if is_before_19 else {}
+        self.container: InputContainer = av.open(self._file, "r", form, options=options, **lenient)
         try:
             self.stream = self._chosen_stream()
             decoder = self.stream.codec_context

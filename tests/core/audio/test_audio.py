@@ -107,3 +107,11 @@ def test_the_default_track_is_taken_and_the_others_are_named(tmp_path):
     assert "track 2 was taken; the track option chooses from 1 (fra), 2 (eng)" in str(notice)
     with pytest.raises(InputError, match=r"film.mkv: there is no audio track 3. It has 1 \(fra\)"):
         list(stream_audio(path, track=3))
+
+
+def test_a_tag_in_another_encoding_does_not_stop_the_audio(tmp_path):
+    path = encode(tmp_path / "a.flac", silence(1), "flac", RATE)
+    content = path.read_bytes()
+    assert "üß".encode() in content
+    path.write_bytes(content.replace("üß".encode(), "üßüß".encode("latin-1")))
+    assert len(read_audio(path)) == RATE

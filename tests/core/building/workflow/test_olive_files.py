@@ -7,7 +7,7 @@ import onnx_ir as ir
 import pytest
 
 import stt_workflows
-from helpers import SPOKEN, TINY, unzipped, write_json
+from helpers import SPOKEN, TINY, needs_extensions, unzipped, write_json
 from stt_workflows.building.workflow.loading import load_workflow
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -128,6 +128,7 @@ def test_the_example_of_0_8_is_a_checkpoint_and_mixed_precision_is_ours(tmp_path
 
 
 @pytest.mark.slow
+@needs_extensions
 def test_the_example_of_0_8_runs(cli, tmp_path, random_whisper):
     example = example_of_0_8(random_whisper, {"type": "IncDynamicQuantization"}) | {"evaluator": None}
     outcome = cli("run", write_json(tmp_path / "w.json", example))

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -73,10 +72,10 @@ def test_a_whole_file_counts_before_an_index(files, shards):
     assert weights() == ["model.safetensors"]
 
 
-def test_a_failed_download_is_not_taken_for_a_model_without_weights_or_with_fewer(files, tmp_path):
+def test_a_failed_download_is_not_taken_for_a_model_without_weights_or_with_fewer(files, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"it has no model\.safetensors"):
         weights()
-    shutil.rmtree(tmp_path / "models--a--b")  # the client remembers what a commit holds
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "other"))  # the client remembers what a commit holds
     files |= {"model.safetensors.index.json": INDEX, SHARDS[0]: "first"}
     with pytest.raises(InputError, match=f"it lacks {SHARDS[1]}"):
         weights()
