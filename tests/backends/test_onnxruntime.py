@@ -122,7 +122,7 @@ def test_with_io_binding_the_encoders_output_reaches_the_decoder_on_the_device(s
     found = model.forced_logits(whole(speech), tokens)
     assert relative_difference(whisper_logits(random_whisper, speech, tokens), found) < 1e-3
     assert sorted(bound) == ["cross_key_0", "cross_value_0"]
-    assert model._last_encoded.encoded.caches["cross_value_0"]._fetched is None
+    assert model._recently_encoded[-1].encoded.caches["cross_value_0"]._fetched is None
     assert all(isinstance(each, sessions.BoundSession) for each in model.placement.compiled.values())
 
 

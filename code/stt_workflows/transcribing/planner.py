@@ -75,7 +75,7 @@ class Planner:
             count = self._joinable_count()
             chunks = [Chunk.joining(self._waiting[:count])]
         else:
-            # A model keeps only the last chunk encoded, so one whose language it has scored is heard at once.
+            # A model may keep only the last chunk encoded, so one whose language it has scored is heard at once.
             count = 1 if self._languages else self._model.batch_size_for(request)
             chunks = self._waiting[:count]
         del self._waiting[:count]

@@ -25,8 +25,10 @@ class Alignment:
 
 
 def softmax(scores: NDArray[np.float32]) -> NDArray[np.float32]:
-    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    weights: NDArray[np.float32] = scores - scores.max(axis=-1, keepdims=True)
+    np.exp(weights, out=weights)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
 
 
 def align(attention: Attention, indices: Sequence[int]) -> Alignment:
@@ -36,17 +38,23 @@ def align(attention: Attention, indices: Sequence[int]) -> Alignment:
     queries = attention.queries[:, np.minimum(steps, attention.queries.shape[1] - 1)]
     with one_blas_thread():
         by_head = softmax(queries @ attention.keys.transpose(0, 2, 1))  # [heads, steps, positions]
-    spread = by_head.std(axis=1, keepdims=True) + 1e-9
-    standardised = (by_head - by_head.mean(axis=1, keepdims=True)) / spread
-    gain = median_filtered(standardised.mean(axis=0))
+    weights = by_head.mean(axis=0)[1:-1]
+    gain = median_filtered(_standardised_mean(by_head))
     # If only one of those two fitted speech that the text has skipped, it would push all the words aside.
     gain[[0, -1]] = np.maximum(gain[0], gain[-1])
     starts = _best_starts(gain.astype(np.float64))[1:].tolist()
-    weights = by_head.mean(axis=0)[1:-1]
     peaks = []
     for row, start, stop in zip(weights, starts, starts[1:], strict=False):
         peaks.append(start + int(row[start : max(stop, start + 1)].argmax()))
     return Alignment(starts, peaks, weights)
+
+
+def _standardised_mean(by_head: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Standardises each head's attention to each position over the steps, and averages the heads. It works in place."""
+    heads, steps, _ = by_head.shape
+    by_head -= by_head.mean(axis=1, keepdims=True)
+    spread = np.sqrt(np.einsum("hsp,hsp->hp", by_head, by_head) / steps) + 1e-9
+    return np.asarray(np.einsum("hsp,hp->sp", by_head, 1 / (heads * spread)))
 
 
 def median_filtered(rows: NDArray[np.float32]) -> NDArray[np.float32]:

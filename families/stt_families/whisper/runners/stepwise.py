@@ -54,7 +54,7 @@ class StepwiseWhisper(WhisperRecogniser):
         self._backend = backend
         backends_own = backend.encoder_decoder(self.settings.aligning_heads)
         self.network = backends_own or GraphRunner(backend, self.settings, self.buckets)
-        self._last_encoded: _EncodedChunk | None = None
+        self._recently_encoded: list[_EncodedChunk] = []
         self._in_background: dict[int, _BackgroundEncoding] = {}  # by the chunk's id, while the chunk lives
 
     def batch_size_for(self, request: Request) -> int:
@@ -159,20 +159,28 @@ class StepwiseWhisper(WhisperRecogniser):
         return greedy(search)
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> Encoded:
-        """The last result is kept, since a chunk's language is scored before it is decoded, and it may be retried."""
+        """The latest results are kept, since a chunk's language is scored before it is heard, and it may be retried."""
         device = self.placement.target
-        last = self._last_encoded
-        if last and last.chunk is chunk and last.bucket == bucket and last.device == device:
-            return last.encoded
-        del last
-        self._last_encoded = None  # so that its memory is free for the new one
+        kept = self._kept_encoding(chunk, bucket)
+        if kept is not None:
+            return kept
+        # A graph overwrites its outputs, so keeping more than the last would cost a copy of each.
+        most_kept = 1 if isinstance(self.network, GraphRunner) else self.batch_size
+        while len(self._recently_encoded) >= most_kept:
+            del self._recently_encoded[0]  # first, so that its memory is free for the new one
         begun = self._in_background.pop(id(chunk), None)
         if begun and begun.bucket == bucket:
             encoded = begun.wait_for_result()
         else:
             encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
-        self._last_encoded = _EncodedChunk(chunk, bucket, device, encoded)
+        self._recently_encoded.append(_EncodedChunk(chunk, bucket, device, encoded))
         return encoded
+
+    def _kept_encoding(self, chunk: Chunk, bucket: Bucket) -> Encoded | None:
+        for each in self._recently_encoded:
+            if each.chunk is chunk and each.bucket == bucket and each.device == self.placement.target:
+                return each.encoded
+        return None
 
 
 def _check_graphs(model: Model[WhisperSettings]) -> None:
