@@ -18,6 +18,8 @@ class Thresholds:
     """The cut falls in the best pause that leaves each half this share of the piece."""
     least_length_kept: float = 0.6
     """A careful search's text replaces the first if it has this share of its length. A beam search may end early."""
+    doubtful_confidence: float = 0.5
+    """Less sure text gives way to a careful search's, however short. From a short gap, it goes into a notice."""
     low_confidence: float = 0.27
     """Text below this is flagged "low_confidence"."""
 
@@ -30,10 +32,10 @@ class Thresholds:
     """So much speech without a word is heard again, even in the middle of a sentence."""
     lone_gap_speech_s: float = 0.3
     """Less is enough if it is clear, and stands alone between pauses, as a "Yes" does."""
+    lone_word_confidence: float = 0.75
+    """Such a word must reach this. A model that is given only an "mm-hmm" guesses at "Okay" or "All right"."""
     long_gap_speech_s: float = 2.0
-    """A shorter gap may be a cough or a laugh, so its text must reach `short_gap_confidence`."""
-    short_gap_confidence: float = 0.5
-    """Less sure text from such a gap goes into a notice."""
+    """A shorter gap may be a cough or a laugh, so its text must reach `doubtful_confidence`."""
     number_reach_s: float = 1.0
     """A word with digits also accounts for this much speech on each side: "$134" takes long to say."""
     number_pause_s: float = 0.1

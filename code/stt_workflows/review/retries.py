@@ -92,7 +92,8 @@ def is_improvement(piece: Piece, new: Hearing, earlier: Hearing, thresholds: Thr
     if _went_astray(new, piece, thresholds) and not _went_astray(earlier, piece, thresholds):
         return False
     if retry is Retry.CAREFULLY:
-        return len(new.text) >= thresholds.least_length_kept * len(earlier.text)
+        may_have_ended_early = len(new.text) < thresholds.least_length_kept * len(earlier.text)
+        return not may_have_ended_early or earlier.is_less_sure_than(thresholds.doubtful_confidence)
     if new.confidence is None or earlier.confidence is None:
         return False
     if retry is Retry.IN_ANOTHER_LANGUAGE:

@@ -63,7 +63,7 @@ class Review:
         if is_hallucination(confidence, chunk, self._model):
             return [self._given_up("invented", piece, hearing)]
 
-        if piece.is_short_gap and (fault or hearing.is_less_sure_than(thresholds.short_gap_confidence)):
+        if piece.is_short_gap and (fault or hearing.is_less_sure_than(self._least_confidence_in_gap(chunk))):
             return [self._given_up("untranscribed", piece, hearing)]
 
         retry = (
@@ -102,7 +102,14 @@ class Review:
                 yield _notice(self._kind_of_loss(gap.speech_s), piece.chunk, gap.speech)
         yield from self._settled_words(piece, hearing, words[words_done:])
 
+    def _least_confidence_in_gap(self, chunk: Chunk) -> float:
+        if chunk.speech_s() < self._thresholds.gap_speech_s:
+            return self._thresholds.lone_word_confidence
+        return self._thresholds.doubtful_confidence
+
     def _may_cut_out_gaps(self, piece: Piece, hearing: Hearing) -> bool:
+        if piece.is_short_gap:
+            return False  # what is left of it is too little to make a word of
         if not hearing.words:
             return piece.cuts == 0  # in a piece that was cut out already, the gap would be the same audio again
         return piece.cuts < self._thresholds.most_cuts

@@ -2,7 +2,6 @@
 
 import shutil
 import socket
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,7 +26,7 @@ def choose(monkeypatch, clips):
 
     def call(heard=({"en": 1},), memory_gib=16, names=None, **options):
         monkeypatch.setattr(default_model, "usable_memory_gib", lambda: memory_gib)
-        monkeypatch.setattr(default_model, "load", lambda *_, **__: SimpleNamespace(as_recogniser=lambda: None))
+        monkeypatch.setattr(default_model, "_detector", lambda *_: None)
         monkeypatch.setattr(default_model, "_detected", lambda *_: list(heard))
         return default_model.choose_model(names or [str(clips[0].audio)], None, Request.of(options), None)
 

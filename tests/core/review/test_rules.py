@@ -125,6 +125,34 @@ def test_a_skipped_word_comes_back_even_if_the_next_word_is_the_same(toy):
     assert toy.transcribe(samples).text == "red green blue blue white"
 
 
+@pytest.mark.parametrize(("confidence", "stays"), [(0.7, "this is what we said"), (0.4, "this")])
+def test_a_much_shorter_careful_text_replaces_only_doubtful_text(toy, confidence, stays):
+    toy.thresholds = dataclasses.replace(toy.thresholds, careful_confidence=0.8)
+    toy.has_careful_search = lambda request: True
+    usual = ("this is what we said", confidence)
+    script(toy, lambda chunk, request: ("this", 0.6) if request.effort == "careful" else usual)
+    assert toy.transcribe(tones("red green blue black white", 0.1)[:-1600]).text == stays
+
+
+def test_a_lone_word_that_is_only_a_guess_stays_in_its_notice(toy):
+    samples = np.concatenate(
+        [tones("red green", 0.04), silence(0.7), tones("blue blue", 0), silence(0.7), tones("red")]
+    )
+    mishear(toy, lambda chunk, words, request: [word for word in words if word.text != "blue" or len(words) == 1])
+    make_decoder = toy.decoder
+
+    def unsure(request):
+        decoder = make_decoder(request)
+        feed = decoder.feed
+        decoder.feed = lambda chunks: [dataclasses.replace(each, confidence=0.7, tokens=()) for each in feed(chunks)]
+        return decoder
+
+    toy.decoder = unsure
+    transcript = toy.transcribe(samples)
+    assert transcript.text == "red green red"
+    assert [(notice.kind, notice.detail) for notice in transcript.notices] == [("brief_sound", "blue")]
+
+
 def test_a_retry_that_loops_does_not_replace_sound_text(toy):
     toy.thresholds = dataclasses.replace(toy.thresholds, careful_confidence=0.8)
     toy.has_careful_search = lambda request: True

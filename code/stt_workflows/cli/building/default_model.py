@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stt_workflows.audio.reading import stream_audio
+from stt_workflows.building.runs.cached_package import cached_package
+from stt_workflows.building.runs.chain.cache import Cache
 from stt_workflows.cli.transcript_files import is_pipe, refuse_folder
 from stt_workflows.errors import InputError
 from stt_workflows.hearing.request import Request
@@ -42,7 +44,7 @@ def choose_model(audio_names: Sequence[str], audio_track: int | None, request: R
     elif any(is_pipe(name) for name in readable):
         spoken = [{}]  # a pipe can be read only once, so it may be in any language
     else:
-        spoken = _detected(readable, audio_track, load(smallest.name, threads=threads).as_recogniser())
+        spoken = _detected(readable, audio_track, _detector(smallest, threads))
     if not spoken:
         log.info("No speech was found, so the smallest model is taken: %s.", smallest.name)
         return smallest.name
@@ -80,6 +82,14 @@ def _known_code(tag: str) -> str:
     if not is_known(code):
         raise InputError(f'No default model knows the language "{tag}". Give a code such as en, or name a model.')
     return code
+
+
+def _detector(model: DefaultModel, threads: int | None) -> Recogniser:
+    def explain() -> None:
+        log.info("No language was given, so %s will find it out first.", model.name)
+
+    package = cached_package(model.name, Cache(), threads, before_building=explain)
+    return load(package.folder, threads=threads).as_recogniser()
 
 
 def _detected(audio_names: Sequence[str], audio_track: int | None, detector: Recogniser) -> list[Languages]:
