@@ -110,7 +110,7 @@ if __name__ == "__main__":
     parser = parser_for(__doc__)
     parser.add_argument("package")
     parser.add_argument("--recordings", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     model = stt_workflows.load(arguments.package, threads=arguments.threads)
