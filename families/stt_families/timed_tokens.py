@@ -1,10 +1,13 @@
 """From timed tokens to a segment, for models that give each token its frames."""
 
+import itertools
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stt_workflows.plugin import RATE, ScoredToken, Segment, Word, is_unspaced
+
+_LONGEST_PAUSE_IN_A_WORD = RATE  # samples
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,7 @@ def segment_of(tokens: Sequence[TimedToken]) -> Segment | None:
     text = ""
     for word in _words(tokens):
         word_text = "".join(token.text for token in word)
-        # Punctuation may be written well into the pause after the word.
-        sounded = [token for token in word if not _is_punctuation(token.text)] or word
-        words.append(Word(word[0].start / RATE, sounded[-1].end / RATE, word_text.strip()))
+        words.append(Word(word[0].start / RATE, _end_of_sound(word) / RATE, word_text.strip()))
         scored += [ScoredToken(token.id, tuple(token.text.encode()), token.logprob) for token in word]
         text += word_text
     if not words:
@@ -56,6 +57,17 @@ def _words(tokens: Sequence[TimedToken]) -> list[list[TimedToken]]:
             words[-1].append(token)
         has_space_before = False
     return words
+
+
+def _end_of_sound(word: Sequence[TimedToken]) -> int:
+    """A model may write punctuation, or even a word's last letters, only once the pause after the word is over."""
+    end = word[0].end
+    for before, token in itertools.pairwise(word):
+        if token.start - before.end > _LONGEST_PAUSE_IN_A_WORD:
+            break
+        if not _is_punctuation(token.text):
+            end = token.end
+    return end
 
 
 def _is_punctuation(text: str) -> bool:

@@ -264,3 +264,8 @@ def test_a_full_stop_that_comes_late_does_not_lengthen_its_word():
         TimedToken(".", 16_000, 20_000, 0, 3),
     ]
     assert segment_of(tokens).words == (stt_workflows.Word(0, 0.5, "don't."),)
+
+
+def test_last_letters_that_come_after_the_pause_do_not_lengthen_their_word():
+    tokens = [TimedToken(" decis", 0, 8000, 0, 1), TimedToken("ion", 2 * RATE, 3 * RATE, 0, 2)]
+    assert segment_of(tokens).words == (stt_workflows.Word(0, 0.5, "decision"),)
