@@ -32,7 +32,7 @@ def folder(tmp_path, clips, monkeypatch):
     if os.name == "nt":
         pytest.skip("the commands are written for a POSIX shell")
     (tmp_path / "recordings").mkdir()
-    for clip in clips[:-1]:
+    for clip in clips:  # only in the long one do the models differ, which `review` needs
         shutil.copy(clip.audio, tmp_path / "recordings")
     shutil.copy(clips[1].audio, tmp_path / "meeting.opus")
     monkeypatch.delenv("STT_WORKFLOWS_REFEREE")

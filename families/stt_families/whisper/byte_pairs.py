@@ -15,9 +15,9 @@ _WORDS = regex.compile(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p
 # The file spells each byte as a character: a visible one as itself, and the others from U+0100 on.
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = [byte for byte in range(0x100) if byte not in _VISIBLE]
-_SPELLING = {byte: chr(byte) for byte in _VISIBLE}
-_SPELLING |= {byte: chr(0x100 + place) for place, byte in enumerate(_HIDDEN)}
-_BYTES = {character: byte for byte, character in _SPELLING.items()}
+SPELLING = {byte: chr(byte) for byte in _VISIBLE}
+SPELLING |= {byte: chr(0x100 + place) for place, byte in enumerate(_HIDDEN)}
+_BYTES = {character: byte for byte, character in SPELLING.items()}
 
 
 class BytePairs:
@@ -56,7 +56,7 @@ class BytePairs:
 
     def _merged(self, word: str) -> list[str]:
         """Each round joins every pair of the kind that was learnt first."""
-        pieces = [_SPELLING[byte] for byte in word.encode("utf-8", "replace")]
+        pieces = [SPELLING[byte] for byte in word.encode("utf-8", "replace")]
         while True:
             known_pairs = [pair for pair in itertools.pairwise(pieces) if pair in self._ranks]
             if not known_pairs:

@@ -33,7 +33,7 @@ def names() -> list[str]:
 def advice() -> str:
     if names():
         return ""
-    return 'If it is one of Olive\'s, install the extra "onnx", as in: pip install ".[onnx]"'
+    return 'If it is one of Olive\'s, install the extra "onnx", as in: pip install ".[onnx]".'
 
 
 @functools.cache

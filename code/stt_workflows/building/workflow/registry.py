@@ -47,7 +47,7 @@ def find_pass(entry: Mapping[str, Any]) -> type[Pass]:
         found = provided_passes()[name].pass_class(name)
     else:
         known = [*installed("passes"), *provided_passes()]
-        remedies = [suggest(name, known), *(provider.advice() for provider in _providers())]
+        remedies = [*(provider.advice() for provider in _providers()), suggest(name, known)]
         raise InputError(f'there is no pass "{name}". {" ".join(remedies).strip()}')
     if not (isinstance(found, type) and issubclass(found, Pass) and hasattr(found, "takes")):
         raise InputError(f'"{name}" is not a pass. Derive it from stt_workflows.plugin.Pass, and set `takes`.')

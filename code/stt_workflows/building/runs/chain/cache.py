@@ -104,8 +104,9 @@ class Cache:
                     removed += not folder.suffix
             except Timeout:
                 log.warning("%s is in use by a run, and stays.", folder)
-        for folder in [*self._own(self.folder / "received"), *self._own(self.adapted_checkpoints)]:
-            shutil.rmtree(folder)
+        for parent in (self.folder / "received", self.folder / "libraries", self.adapted_checkpoints):
+            for folder in self._own(parent):
+                shutil.rmtree(folder)
         blobs = (self.folder / "compiled").glob("*.blob")
         for file in [*self._own(self.folder / "checked"), *blobs]:
             file.unlink(missing_ok=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
-from transformers.models.whisper.tokenization_whisper import bytes_to_unicode
 
 from stt_families.building.onnx_builder import FLOAT, INT64, GraphBuilder
+from stt_families.whisper.byte_pairs import SPELLING
 from stt_families.whisper.features import DYNAMIC_RANGE, POWER_FLOOR
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import RATE
@@ -92,10 +92,10 @@ def detokenised(g: GraphBuilder, sequences: ir.Value, settings: WhisperSettings,
         table = np.minimum(np.arange(settings.vocabulary_size, dtype=np.int64), end)
         table[list(added)] = end + 1 + np.arange(len(added))
         places = g.op("Gather", table, best)
-    spelt = ["".join(bytes_to_unicode()[byte] for byte in text.encode()) for text in added.values()]
+    spelt = ["".join(SPELLING[byte] for byte in text.encode()) for text in added.values()]
     attributes = {
         "id_vocab": "\n".join([*pieces, "<|endoftext|>", *spelt]),
-        "byte_decoder": "\n".join(f"{ord(character)}\t{byte}" for byte, character in bytes_to_unicode().items()),
+        "byte_decoder": "\n".join(f"{ord(character)}\t{byte}" for byte, character in SPELLING.items()),
         "added_tokens": f"{end}\t<|endoftext|>",
         "all_special_ids": str(end),
         "skip_special_tokens": 1,

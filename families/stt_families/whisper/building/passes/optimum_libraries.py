@@ -28,7 +28,7 @@ log = logging.getLogger("stt_workflows.runtime")
 def optimum_folder() -> Path:
     """The folder to put first on that process's path. pip fills it on first use."""
     identity = " ".join([*LIBRARIES, sysconfig.get_platform()])
-    folder = user_cache_folder() / "optimum" / hashlib.sha256(identity.encode()).hexdigest()[:12]
+    folder = user_cache_folder() / "libraries" / hashlib.sha256(identity.encode()).hexdigest()[:24]
     if folder.is_dir():
         return folder
     log.info("      pip installs %s into %s, once", ", ".join(LIBRARIES), folder)

@@ -118,8 +118,11 @@ def test_a_killed_run_leaves_no_entry_and_two_runs_share_one(tmp_path, random_wh
 def test_the_cache_is_listed_and_cleared_and_others_files_stay(chain, cli, tmp_path):
     chain()
     (tmp_path / "cache/passes/mine.txt").touch()
+    libraries = tmp_path / "cache/libraries" / ("0" * 24)
+    libraries.mkdir(parents=True)
     assert "3 entries" in cli("cache", "--cache-dir", "cache").out
     cli("cache", "clear", "--cache-dir", "cache")
+    assert not libraries.exists()
     assert [path.name for path in (tmp_path / "cache/passes").iterdir()] == ["mine.txt"]
 
 
