@@ -4,19 +4,45 @@ Such a model may drift into another language, most often its neighbour's, and it
 not know.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from stt_workflows.cutting.chunk import Chunk
+from stt_workflows.cutting.span import Span
 from stt_workflows.hearing.hearing import Hearing
 from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.hearing.words import HeardWord, confidence_of, span_of, text_of
 from stt_workflows.review.common_words import has_words_of, is_other_than, written_language
+from stt_workflows.review.piece import Outcome, Piece, Retry
 
 
 def may_have_drifted(sentence: Sequence[HeardWord], asked: str | None, thresholds: Thresholds) -> bool:
     if asked:
         return is_other_than(text_of(sentence), asked)
     return _is_unsure_gibberish(sentence, thresholds.drifted_confidence, thresholds)
+
+
+def with_gaps_joined_to_sentences(outcomes: Iterable[Outcome], whole: Chunk) -> list[Outcome]:
+    """A drifted sentence often leaves out some of its speech. Heard apart, both would give the words at the cut."""
+    joined: list[Outcome] = []
+    for outcome in outcomes:
+        previous = joined[-1] if joined else None
+        if isinstance(previous, Piece) and isinstance(outcome, Piece) and _are_sentence_and_its_gap(previous, outcome):
+            sentence = previous if _is_sentence(previous) else outcome
+            both = Span(previous.chunk.span.start, outcome.chunk.span.end)
+            joined[-1] = replace(sentence, chunk=whole.part(both))
+        else:
+            joined.append(outcome)
+    return joined
+
+
+def _are_sentence_and_its_gap(first: Piece, second: Piece) -> bool:
+    overlap = first.chunk.span.end > second.chunk.span.start
+    return overlap and _is_sentence(first) != _is_sentence(second)
+
+
+def _is_sentence(piece: Piece) -> bool:
+    return Retry.SENTENCE_ALONE in piece.retries
 
 
 def with_language_checked(sentence: Sequence[HeardWord], whole: Hearing, thresholds: Thresholds) -> list[HeardWord]:

@@ -14,7 +14,7 @@ from stt_workflows.hearing.hearing import Hearing
 from stt_workflows.hearing.speech_model import SpeechModel
 from stt_workflows.hearing.words import HeardWord, confidence_of, sentences_of, span_of, text_of
 from stt_workflows.review import retries
-from stt_workflows.review.drift import may_have_drifted, with_language_checked
+from stt_workflows.review.drift import may_have_drifted, with_gaps_joined_to_sentences, with_language_checked
 from stt_workflows.review.echoes import echoes_prompt, without_neighbours_words
 from stt_workflows.review.gaps import Gap, find_gaps, span_to_hear
 from stt_workflows.review.hallucinations import is_hallucination
@@ -76,7 +76,7 @@ class Review:
             return [retry]
 
         halves = retries.retry_in_halves(piece, hearing, fault, thresholds)
-        return halves or list(self._words_and_gaps(piece, hearing, fault))
+        return halves or with_gaps_joined_to_sentences(self._words_and_gaps(piece, hearing, fault), chunk)
 
     def _words_and_gaps(self, piece: Piece, hearing: Hearing, fault: str | None) -> Iterator[Outcome]:
         """The words stay. Speech between them that has none is heard again, or gets a notice."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -290,6 +291,23 @@ def test_a_sentence_in_the_wrong_language_is_heard_alone_and_never_given_the_wro
     transcript = toy.transcribe(samples, language="fr")
     assert (transcript.text, kinds(transcript)) == (f"{FRENCH} {expected}", notices)
     assert [segment.language for segment in transcript.segments] == ["fr", "en" if notices else "fr"]
+
+
+def test_a_drifted_sentence_and_the_speech_that_it_left_out_give_each_word_once(toy):
+    text = "red green blue black white green red black blue white red blue green white black red"
+    samples = np.concatenate([tones("red", pause_s=0.6), tones(text, pause_s=0)])
+    drifted = [Word(0.8 + index * 0.2, 1 + index * 0.2, word) for index, word in enumerate(DRIFTED.split())]
+    decoder = toy.decoder(Request())
+    heard = []
+
+    def feed(chunks):
+        heard.extend(chunks)
+        if len(heard) == 1:
+            return [Segment(0, drifted[-1].end, f"Oui. {DRIFTED}", 0.7, (Word(0, 0.2, "Oui."), *drifted))]
+        return [dataclasses.replace(segment, confidence=0.95) for segment in decoder.feed(chunks)]
+
+    toy.decoder = lambda request: SimpleNamespace(feed=feed, finish=tuple)
+    assert toy.transcribe(samples, language="fr").text == f"Oui. {text}"
 
 
 @pytest.mark.parametrize("language", [None, "de"])
