@@ -23,7 +23,9 @@ from stt_workflows.plugin import Backend, Device, EncoderDecoder, Feeds, Graph, 
 _UNKNOWN_GRAPH = (UnsupportedError, LookupError, ValueError)  # a missing output, or a node with other inputs
 _TRANSFORMER_ROLES = {"encoder", "decoder", "head"}
 _KNOWN_ROLES = (_TRANSFORMER_ROLES, {"conformer"}, {"conformer", "predictor", "joint"})
-_WITHOUT_KERNELS = 'sys_platform not in "linux win32" or platform_machine not in "x86_64 AMD64 aarch64 ARM64"'
+_WITHOUT_KERNELS = (
+    'sys_platform not in "linux win32 darwin" or platform_machine not in "x86_64 AMD64 aarch64 ARM64 arm64"'
+)
 
 log = logging.getLogger("stt_workflows.runtime")
 

@@ -150,6 +150,8 @@ def instruction_sets() -> list[str]:
         return [name for name, bit in _X86_BITS.items() if plain.call.x86_features() & bit] + ["plain"]
     if sys.platform == "win32":
         has_dot = ctypes.windll.kernel32.IsProcessorFeaturePresent(_PF_ARM_V82_DP)
+    elif sys.platform == "darwin":
+        has_dot = True  # all of Apple's own processors have it
     else:
         has_dot = ctypes.CDLL(None).getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_ASIMDDP
     return ["neon-dot", "plain"] if has_dot else ["plain"]
@@ -157,7 +159,7 @@ def instruction_sets() -> list[str]:
 
 @functools.cache
 def library_for(instruction_set: str) -> Library:
-    suffix = {"linux": "so", "win32": "dll"}.get(sys.platform)
+    suffix = {"linux": "so", "win32": "dll", "darwin": "dylib"}.get(sys.platform)
     path = BUILT / f"{_machine()}-{instruction_set}.{suffix}"
     require(path.is_file(), f"none are installed for {sys.platform} on {_machine()}")
     try:
@@ -170,4 +172,4 @@ def _machine() -> str:
     """This Python's, which Windows on ARM may be emulating."""
     if sys.platform == "win32":
         return "aarch64" if "ARM64" in sys.version else "x86_64"
-    return platform.machine()
+    return "aarch64" if platform.machine() == "arm64" else platform.machine()  # the first is macOS's name for it
