@@ -12,11 +12,11 @@ STALLING_SERVER = """
 import sys, time
 from stt_workflows.cli.main import main
 from stt_workflows.live.listener import Listener
-step, stalls_s = Listener.step, [float(sys.argv[1])]
-def stalling_step(self):
+step, stalls_s = Listener._timed_step, [float(sys.argv[1])]
+def stalling_step(self, due_since):
     time.sleep(stalls_s.pop() if stalls_s else 0)
-    return step(self)
-Listener.step = stalling_step
+    return step(self, due_since)
+Listener._timed_step = stalling_step
 sys.exit(main(sys.argv[2:]))
 """
 

@@ -87,7 +87,8 @@ class Dataset:
         if not self.has_references:
             has_rows = any(each.is_row for each in self.recordings)
             remedy = " If a column holds them, name it as text_col." if has_rows else ""
-            return [f'The data set "{self.name}" has no references, so accuracy can only be estimated.{remedy}']
+            lack = f'The data set "{self.name}" has no references, which are transcripts that you trust'
+            return [f"{lack}, so accuracy can only be estimated.{remedy}"]
         without = [each.name for each in self.recordings if each.reference is None]
         if without:
             return [

@@ -175,7 +175,7 @@ def _what_would_decide(result: Result, reading: Reading, decide: _Decide, is_on_
     outcome = "met" if is_on_track else "missed"
     noun = "recording" if more == 1 else "recordings"
     step = f"add about {more:,} more {noun} like these ({minutes:,} min) to --data{then}"
-    return f"{step}; if the figure stays as it is, the goal will then be {outcome}", needed
+    return f"{step}; by a rough guess, that will show that the goal is {outcome}", needed
 
 
 def _recordings_needed(count: int, decides: Callable[[float], bool]) -> int | None:

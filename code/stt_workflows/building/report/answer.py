@@ -32,6 +32,8 @@ def answer(report: Report) -> Answer:
     if step:
         if report.redacted and "stt-workflows review" in step:
             step += ". That takes a run without --redact"
+        if step.startswith("add about") and _was_limited(report):
+            step += ". Or first run without --limit, in case the data has more"
         return Answer("bad" if report.exit_status else "unsure", f"Next step: {step}.")
     if is_only_the_sample(report):
         devices = " and the ".join(dict.fromkeys(str(each.device).upper() for each in report.delivered))
@@ -39,6 +41,11 @@ def answer(report: Report) -> Answer:
     if _other_goals(report):
         return Answer("good", "Ship: accuracy held, and every other goal is met.")
     return Answer("good", "Ship: accuracy held.")
+
+
+def _was_limited(report: Report) -> bool:
+    rows = [row for row in report.data if row.purpose == "evaluation"]
+    return any(row.source and row.source.max_samples == row.recordings for row in rows)
 
 
 def is_only_the_sample(report: Report) -> bool:

@@ -12,9 +12,12 @@ from stt_workflows.building.report.wording import change_text, clock, counted, w
 from stt_workflows.building.workflow.spec import ACCURACY_FIGURES
 
 _SPEAKS_FOR = {
-    "speaker": "The range in brackets speaks for new speakers like these.",
-    "recording": "The range in brackets speaks for more such recordings, and for new speakers if each has its own.",
-    "block": "The range in brackets speaks for more speech of these same speakers, and not for new ones.",
+    "speaker": "The range in brackets also holds for new speakers like these.",
+    "recording": (
+        "The range in brackets holds for other recordings like these. It covers new speakers only if each of these "
+        "recordings has a different speaker."
+    ),
+    "block": "The range in brackets holds for more speech of these same speakers, and not for new ones.",
 }
 _GROUPS_NAMED = 5
 
@@ -106,7 +109,8 @@ def _figures(result: Result) -> str | None:
         against = f", against the original model's {result.wer - change.delta:.1%}" if change else ""
         return f"the {unit} error rate is {result.wer:.1%}{where}{against}"
     if result.disagreement is not None:
-        return f"which has no references, {result.disagreement:.1%} of the words differ from the original model's"
+        differing = f"{result.disagreement:.1%} of the words differ from the original model's"
+        return f"with no references to check against, {differing}"
     if result.difference_from_input is not None:
         return f"the outputs differ from the original model's by {result.difference_from_input:.2g} of their size"
     return None
