@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-import parakeet_peers
 from material import WORKS, parser_for, recordings_of
+from peer_process import RUNTIMES
+from process_peers import ProcessPeer
 from stt_workflows.building.evaluation.machine import describe_machine
 from stt_workflows.building.evaluation.measuring import ModelProcess
 from stt_workflows.building.evaluation.messages import ModelOnDevice
@@ -65,10 +66,15 @@ class WhisperPeer:
         return self._peak_mib
 
 
-PEERS = {
-    "whisper": (WhisperPeer, ("openvino-static", "openvino-int8", "faster-whisper-batched")),
-    "parakeet": (parakeet_peers.ParakeetPeer, parakeet_peers.USUAL_PEERS),
+USUAL_PEERS = {
+    "whisper": ("openvino-static", "openvino-int8", "faster-whisper-batched", "sherpa-onnx"),
+    "parakeet": ("transformers", "onnx-asr-fp32", "onnx-asr-int8", "sherpa-onnx"),
 }
+
+
+def peer_named(name, manifest, arguments):
+    is_in_process = name in RUNTIMES and (manifest.family == "parakeet" or name.startswith("sherpa"))
+    return (ProcessPeer if is_in_process else WhisperPeer)(name, manifest.source.name, arguments)
 
 
 def utterances(recordings, rounds):
@@ -103,8 +109,8 @@ def main():
 
     recordings = recordings_of(arguments.bench_dir, arguments.work, arguments.limit)
     manifest = Model.open(arguments.packages[0]).manifest
-    model, (kind, usual) = manifest.source.name, PEERS[manifest.family]
-    peers = [kind(name, model, arguments) for name in arguments.peer or usual]
+    model = manifest.source.name
+    peers = [peer_named(name, manifest, arguments) for name in arguments.peer or USUAL_PEERS[manifest.family]]
     rounds = {each: [] for each in [*(Package(folder, arguments.threads) for folder in arguments.packages), *peers]}
     for number, indices in enumerate(np.array_split(range(len(recordings)), min(arguments.rounds, len(recordings)))):
         for runtime in list(rounds)[:: -1 if number % 2 else 1]:

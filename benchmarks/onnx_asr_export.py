@@ -1,68 +1,18 @@
-"""Parakeet's other runtimes, for against_peers.py.
+"""Parakeet for onnx-asr, one of the peers.
 
-onnx-asr gets our own ONNX export behind the inputs that it expects. So it has the export's gains too: distances that
-are projected beforehand, and pointwise convolutions that ONNX Runtime can quantise as MatMuls. A long recording is
-cut for them at its pauses, off the clock.
+It gets our own ONNX export behind the inputs that it expects. So it has the export's gains too: distances that are
+projected beforehand, and pointwise convolutions that ONNX Runtime can quantise as MatMuls.
 """
 
 import json
-import pickle
-import subprocess
-import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
-import numpy as np
 import onnx_ir as ir
 
-from parakeet_peer_process import RUNTIMES
 from stt_families.building.onnx_builder import FLOAT, INT32, INT64, GraphBuilder
 from stt_passes.onnx.conversion import OnnxConversion
-from stt_workflows.cutting.segmenter import Segmenter
-from stt_workflows.model.manifest import Segmentation
-from stt_workflows.plugin import RATE, read_onnx, run_passes
-
-USUAL_PEERS = tuple(RUNTIMES)
-_WINDOW, _PIECE_S = 60 * RATE, 30
-
-
-class ParakeetPeer:
-    def __init__(self, name, model, arguments):
-        self.name, self._peak_mib = name, 0
-        if name.startswith("onnx-asr"):
-            folder = arguments.work_dir / f"{Path(model).name}-onnx-asr"
-            if not (folder / "config.json").exists():
-                with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # which gives its memory back
-                    apart.submit(export_for_onnx_asr, model, folder).result()
-            model = folder
-        script = Path(__file__).with_name("parakeet_peer_process.py")
-        command = [arguments.peers_python, script, name, model, str(arguments.threads)]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.transcribe([np.zeros(RATE, np.float32)])  # so that it does not load while another is timed
-
-    def run(self, recordings):
-        return [self.transcribe([chunk.samples for chunk in _cut(each)]) for each in recordings]
-
-    def peak_mib(self):
-        self._process.communicate()
-        return self._peak_mib
-
-    def transcribe(self, pieces):
-        """The text of these pieces of one recording, and the milliseconds."""
-        try:
-            pickle.dump([each.tobytes() for each in pieces], self._process.stdin)
-            self._process.stdin.flush()
-            text, ms, self._peak_mib = pickle.load(self._process.stdout)
-        except (EOFError, OSError):
-            sys.exit(f"{self.name} failed. Does --peers-python have transformers 5.6, onnx-asr and onnxruntime?")
-        return text, ms
-
-
-def _cut(recording):
-    segmenter = Segmenter(_WINDOW, Segmentation(max_segment_s=_PIECE_S, skip_silence=False))
-    return [chunk for block in recording.blocks() for chunk in segmenter.feed(block)] + segmenter.finish()
+from stt_workflows.plugin import read_onnx, run_passes
 
 
 def export_for_onnx_asr(name, folder):

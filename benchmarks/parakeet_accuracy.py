@@ -13,7 +13,7 @@ from rapidfuzz.distance import Levenshtein
 import stt_workflows
 from hard_speech import rows_of
 from material import parser_for
-from parakeet_peers import ParakeetPeer
+from process_peers import ProcessPeer
 from stt_workflows.audio.reading import read_audio
 from stt_workflows.building.evaluation.records import Utterance
 from stt_workflows.building.evaluation.scoring import pooled, scored
@@ -35,7 +35,7 @@ def transformers_texts(model, name, rows, arguments):
     texts = json.loads(path.read_text("utf-8")) if path.exists() else {}
     if missing := [row for row in rows if row["audio_filepath"] not in texts]:
         arguments.work_dir.mkdir(parents=True, exist_ok=True)
-        peer = ParakeetPeer("transformers", model, arguments)
+        peer = ProcessPeer("transformers", model, arguments)
         for row in missing:
             texts[row["audio_filepath"]] = peer.transcribe([read_audio(row["path"])])[0]
             path.write_text(json.dumps(texts), "utf-8")

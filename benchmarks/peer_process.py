@@ -1,4 +1,4 @@
-"""One of Parakeet's other runtimes, in a Python that has transformers 5.6 or later, onnx-asr and onnxruntime.
+"""Another runtime, in a Python that has it: sherpa-onnx or, for Parakeet, transformers or onnx-asr.
 
 It takes pickled lists of samples on standard input, and answers each with its text, milliseconds and peak MiB.
 """
@@ -9,6 +9,7 @@ import resource
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -46,7 +47,27 @@ def onnx_asr(folder, threads, quantization=None):
     return onnx_asr.load_model("nemo-conformer-tdt", folder, **settings).recognize
 
 
+def sherpa(folder, threads):
+    from sherpa_onnx import OfflineRecognizer
+
+    files = {path.stem: str(path) for path in Path(folder).iterdir()}
+    if "joiner" in files:
+        recogniser = OfflineRecognizer.from_transducer(**files, num_threads=threads, model_type="nemo_transducer")
+    else:
+        recogniser = OfflineRecognizer.from_whisper(**files, num_threads=threads, language="en")
+
+    def transcribe(samples):
+        stream = recogniser.create_stream()
+        stream.accept_waveform(RATE, samples)
+        recogniser.decode_stream(stream)
+        return stream.result.text
+
+    return transcribe
+
+
 RUNTIMES = {
+    "sherpa-onnx": sherpa,
+    "sherpa-onnx-int8-head": sherpa,
     "transformers": transformers,
     "onnx-asr-fp32": onnx_asr,
     "onnx-asr-int8": lambda *arguments: onnx_asr(*arguments, "int8"),

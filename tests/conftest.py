@@ -24,7 +24,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_FIXTURES = {"npu_run", "cpu_package", "refereed_run", "shared", "chromium"}
+SLOW_FIXTURES = {"npu_run", "cpu_package", "refereed_run", "shared", "chromium", "node"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -175,6 +175,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs real speech and Intel's compiler, in ../shared or STT_BENCH_DIR")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def node():
+    if not shutil.which("node") or not shutil.which("npm"):
+        pytest.skip("needs Node.js and npm on PATH")
+    return shutil.which("node")
 
 
 @dataclass

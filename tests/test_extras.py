@@ -30,6 +30,7 @@ def without(monkeypatch):
         ("olive", "onnx", ["whisper_onnx_int8.json"]),
         ("onnxruntime_extensions", "onnx", ["whisper_onnx_fp32.json"]),
         ("openvino_genai", "ovms", ["whisper_ovms.json"]),
+        ("sherpa_onnx", "sherpa", ["whisper_sherpa.json"]),
         ("pyarrow", "parquet", ["whisper_cpu.json", "--data", "speech.parquet"]),
         ("datasets", "hub", ["whisper_cpu.json", "--data", "hf:a/b"]),
         ("peft", "lora", ["whisper_cpu.json", "--set", "input_model.adapter_path=adapter"]),

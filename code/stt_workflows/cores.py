@@ -37,7 +37,10 @@ def _physical_cores() -> int:
     except OSError:  # only Linux has these files
         import psutil
 
+    try:
         return min(len(allowed), psutil.cpu_count(logical=False) or len(allowed))
+    except OSError:  # a sandbox may have no /proc either
+        return len(allowed)
 
 
 def _quotas() -> Iterator[int]:

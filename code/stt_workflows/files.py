@@ -17,7 +17,10 @@ MIB = 1024 * 1024
 
 
 def user_cache_folder() -> Path:
-    return Path(os.environ.get("STT_WORKFLOWS_CACHE_DIR") or platformdirs.user_cache_path("stt-workflows", False))
+    try:
+        return Path(os.environ.get("STT_WORKFLOWS_CACHE_DIR") or platformdirs.user_cache_path("stt-workflows", False))
+    except RuntimeError:  # as for a service, or in a bare container
+        raise InputError("There is no home folder for the cache. Name one in STT_WORKFLOWS_CACHE_DIR.") from None
 
 
 def read_text(path: Path, limit_mib: int) -> str:

@@ -8,6 +8,7 @@ __all__ = [
     "RATE",
     "Backend",
     "Chunk",
+    "Cutter",
     "Decoder",
     "DefaultModel",
     "Device",
@@ -61,6 +62,7 @@ __all__ = [
     "save_onnx",
     "save_onnx_together",
     "save_openvino",
+    "silero_weights",
     "spectra",
     "suggest",
     "track",
@@ -83,6 +85,8 @@ if TYPE_CHECKING:
     from stt_workflows.building.workflow.passes import Pass, PassContext
     from stt_workflows.cores import allowed_processors, usable_cores
     from stt_workflows.cutting.chunk import Chunk
+    from stt_workflows.cutting.cutter import Cutter
+    from stt_workflows.cutting.silero.network import silero_weights
     from stt_workflows.cutting.span import Span
     from stt_workflows.devices.backend import Backend, Session
     from stt_workflows.devices.encoder_decoder import Encoded, EncoderDecoder, Sequences, Steps
@@ -121,6 +125,8 @@ else:
             "building.workflow.passes": "Pass PassContext",
             "cores": "allowed_processors usable_cores",
             "cutting.chunk": "Chunk",
+            "cutting.cutter": "Cutter",
+            "cutting.silero.network": "silero_weights",
             "cutting.span": "Span",
             "devices.backend": "Backend Session",
             "devices.encoder_decoder": "Encoded EncoderDecoder Sequences Steps",

@@ -184,6 +184,8 @@ def test_a_lora_trained_on_whisper_tiny_gives_the_adapted_text(tmp_path, clips):
     report, package = build(tmp_path, tmp_path / "lora", "OnnxConversion")
     assert stt_workflows.load(package).transcribe(speech, language="en").text == taught
     assert (report.source.name, report.source.licence) == ("lora", "apache-2.0")
+    _, for_sherpa = build(tmp_path / "sherpa", tmp_path / "lora", "OnnxConversion", "SherpaOnnxConversion")
+    assert stt_workflows.load(for_sherpa).transcribe(speech, language="en").text == taught
 
 
 @pytest.mark.slow

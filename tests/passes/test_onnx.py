@@ -2,6 +2,8 @@
 
 import numpy as np
 import onnx
+import onnx_ir as ir
+import onnxruntime
 import pytest
 import torch
 import transformers
@@ -10,8 +12,11 @@ import stt_workflows
 from helpers import RATE, SPOKEN, build, onnx_pinned, pinned, whole
 from random_models import Crnn, export, save_ctc, save_whisper
 from references import ctc_logits, whisper_logits
+from stt_families.building.onnx_builder import FLOAT
+from stt_families.building.onnx_layers import Layers
 from stt_passes.calibration import recorded_feeds
 from stt_passes.onnx import fp16_graphs
+from stt_passes.onnx.int8_graphs import quantise
 from stt_workflows.audio.reading import read_audio
 from stt_workflows.building.datasets.dataset import Dataset
 from stt_workflows.building.datasets.source import DataSource
@@ -123,3 +128,62 @@ def test_a_value_beyond_fp16_fails_with_its_node(tmp_path):
     onnx.save(onnx.parser.parse_model(text), path := tmp_path / "big.onnx")
     with pytest.raises(stt_workflows.WorkError, match=r"scaled reaches 9\d{5}, beyond fp16"):
         build(tmp_path, path, "OnnxFitFp16")
+
+
+def one_layer(weights, bias=None):
+    g = Layers("layer", 17, {})
+    g.output("logits", g.affine(g.input("x", FLOAT, "rows", weights.shape[1]), "w", weights, bias), "rows", "classes")
+    return g.model()
+
+
+def quantised_output(model, with_one_scale, x):
+    quantise(model, with_one_scale)
+    return onnxruntime.InferenceSession(ir.to_proto(model).SerializeToString()).run(["logits"], {"x": x})[0]
+
+
+@pytest.mark.parametrize("with_one_scale", [{"w.weight"}, set()], ids=["one scale", "blocks"])
+def test_an_int8_layer_is_close_even_with_the_largest_values(with_one_scale):
+    """Those would overflow on a processor without VNNI, if the weights had all 8 bits."""
+    random = np.random.default_rng(0)
+    weights = random.standard_normal((50, 200), np.float32)
+    x = random.uniform(-1, 1, (9, 200)).astype(np.float32)
+    bias = random.standard_normal(50, np.float32) * 10
+    weights[0] = x[0] = 1
+    model = one_layer(weights, bias)
+    assert relative_difference(x @ weights.T + bias, quantised_output(model, with_one_scale, x)) < 0.02
+    signed = [each.const_value.numpy() for each in model.graph.initializers.values() if each.dtype == ir.DataType.INT8]
+    assert all(np.abs(each).max() <= 63 for each in signed)
+
+
+def test_a_large_vocabularys_likeliest_tokens_get_the_scores_of_8_bits():
+    random = np.random.default_rng(0)
+    weights = random.standard_normal((2**14, 128), np.float32) + random.standard_normal(128, np.float32)
+    x = random.standard_normal((20, 128), np.float32)
+    expected = x @ weights.T
+    error = np.abs(quantised_output(one_layer(weights), set(), x) - expected)
+    of_the_best = np.take_along_axis(error, np.argsort(expected)[:, -3:], axis=1)
+    assert of_the_best.max() < 0.5 < error.mean()
+
+
+def test_only_a_layer_with_outliers_is_spared_the_single_scale(tmp_path):
+    """One channel of a feed-forward network is huge, and the next layer takes no notice of it."""
+    checkpoint = save_whisper(tmp_path / "outliers", encoder_ffn_dim=1024)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(checkpoint)
+    layer = model.model.encoder.layers[1]
+    with torch.no_grad():
+        layer.fc1.bias[0] = 1000
+        layer.fc2.weight[:, 0] = 0
+    model.save_pretrained(checkpoint)
+    speech = read_audio(SPOKEN)
+    expected = whisper_logits(checkpoint, speech, [257, 70])
+
+    def outcome(name, **options):
+        quantisation = {"type": "OnnxInt8Quantization", "data_config": "sample", "subset_size": 1} | options
+        report, package = build(tmp_path / name, checkpoint, "OnnxConversion", quantisation)
+        found = stt_workflows.load(package).forced_logits(whole(speech), [257, 70])
+        return report.passes[-1].notes["layers_with_one_scale"], relative_difference(expected, found)
+
+    layers, error = outcome("usual")
+    all_layers, error_with_all = outcome("careless", largest_error=100)
+    assert (layers, all_layers) == ("13 of 14", "14 of 14")
+    assert error < 0.6 * error_with_all

@@ -58,9 +58,23 @@ def opened(source: File, track: int | None = None) -> Iterator["MediaFile"]:
             f"{name}: reading a file needs the library av. Install the package's requirements.txt, or pass samples."
         ) from None
 
+    # FFmpeg gets an open file, never a name, which it might take for a URL.
+    with seekable(source) as file:
+        try:
+            media = MediaFile(file, name, track)
+            try:
+                yield media
+            finally:
+                media.container.close()
+        except av.FFmpegError as error:
+            raise InputError(f"{name}: cannot be decoded as audio ({error.strerror}). {REMEDY}") from None
+
+
+@contextmanager
+def seekable(source: File) -> Iterator[BinaryIO]:
+    name = file_name(source)
     with ExitStack() as stack:
         try:
-            # FFmpeg gets an open file, never a name, which it might take for a URL.
             if isinstance(source, str | os.PathLike):
                 file: BinaryIO = stack.enter_context(Path(source).open("rb"))
             else:
@@ -69,11 +83,7 @@ def opened(source: File, track: int | None = None) -> Iterator["MediaFile"]:
                 file = stack.enter_context(spooled(file))
             if file.seek(0, os.SEEK_END) == 0:
                 raise InputError(f"{name}: the file is empty (0 bytes). Record or copy it again.")
-            media = MediaFile(file, name, track)
-            stack.callback(lambda: media.container.close())
-            yield media
-        except av.FFmpegError as error:
-            raise InputError(f"{name}: cannot be decoded as audio ({error.strerror}). {REMEDY}") from None
+            yield file
         except OSError as error:
             raise InputError(f"{name}: {error.strerror}. Check the path.") from None
 
@@ -93,7 +103,7 @@ class MediaFile:
         self._file = file
         self.name = name
         self._track = track
-        self.wav = _wav_header(file)
+        self.wav = wav_header(file)
         self.size = file.seek(0, os.SEEK_END)
         self._others_end_s = 0.0  # how far the file's other tracks have reached
         self._open(None, {"ignore_length": "1"} if self.wav and self.wav.is_stale else {})
@@ -233,7 +243,7 @@ class MediaFile:
         return None
 
 
-def _wav_header(file: BinaryIO) -> WavHeader | None:
+def wav_header(file: BinaryIO) -> WavHeader | None:
     file_size = file.seek(0, os.SEEK_END)
     file.seek(0)
     start = file.read(12)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stt_workflows.audio.decoding import Decoding
 from stt_workflows.audio.media_file import File, file_name, opened
+from stt_workflows.audio.plain_wav import has_ffmpeg, plain_wav_blocks
 from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.errors import InputError
 from stt_workflows.transcript.notices import Notice, Notices
@@ -30,6 +31,8 @@ def stream_audio(
     """Blocks of samples, with the channels mixed unless one is chosen."""
     if isinstance(audio, np.ndarray):
         blocks = _blocks_of_array(audio, track, offset_s)
+    elif not has_ffmpeg() and track in (None, 1) and not offset_s:
+        blocks = plain_wav_blocks(audio, notices or Notices(file_name(audio)))
     else:
         blocks = _blocks_of_file(audio, notices or Notices(file_name(audio)), track, channel, offset_s)
     left = None if duration_s is None else round(duration_s * RATE)
@@ -57,7 +60,7 @@ def read_audio(audio: Audio, *, offset_s: float = 0, duration_s: float | None = 
 
 
 def channel_count(audio: Audio, track: int | None = None) -> int:
-    if isinstance(audio, np.ndarray):
+    if isinstance(audio, np.ndarray) or not has_ffmpeg():
         return 1
     with opened(audio, track) as media:
         return media.stream.codec_context.channels
@@ -67,6 +70,8 @@ def declared_duration_s(audio: Audio) -> float | None:
     """The length that the file's header claims, where it has one."""
     if isinstance(audio, np.ndarray):
         return len(audio) / RATE
+    if not has_ffmpeg():
+        return None
     with opened(audio) as media:
         return media.duration_s
 

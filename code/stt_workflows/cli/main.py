@@ -16,7 +16,7 @@ from stt_workflows.errors import InputError, WorkError
 from stt_workflows.version import __version__
 
 RUNTIME_COMMANDS = ("transcribe", "listen", "serve", "verify", "devices")
-BUILDING_COMMANDS = tuple("run evaluate review validate inspect compare reproduce init passes cache".split())
+BUILDING_COMMANDS = tuple("run evaluate review bundle validate inspect compare reproduce init passes cache".split())
 
 
 class _Messages(logging.Handler):

@@ -1,13 +1,13 @@
 """Cuts a recording into chunks that fit a model. It looks a whole chunk ahead, to find the best pause."""
 
 import math
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.cutting.chunk import Chunk, speech_in
+from stt_workflows.cutting.cutter import Cutter
 from stt_workflows.cutting.levels import best_cut, frame_power, normalised_level
 from stt_workflows.cutting.speech_buffer import SpeechBuffer
 from stt_workflows.cutting.speech_detector import FRAME, may_be_speech
@@ -26,7 +26,7 @@ _EARLIEST_CUT_SHARE = 0.5
 _ALWAYS_SEARCHED_SHARE = 0.75  # even if the recording's last chunk may then be very short
 
 
-class Segmenter:
+class Segmenter(Cutter):
     """Takes samples as they arrive, and gives each chunk once it has seen far enough past it.
 
     A chunk has at most `window` samples, of which up to `overlap` at each end belong to a neighbour.
@@ -43,12 +43,6 @@ class Segmenter:
         self._is_in_long_pause = False
         self._skipped_from = 0
         self._audible_skipped = 0
-
-    def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
-        """The chunks of a whole recording."""
-        for block in blocks:
-            yield from self.feed(block)
-        yield from self.finish()
 
     def feed(self, samples: Samples) -> list[Chunk]:
         self._buffer.append(samples)

@@ -53,8 +53,11 @@ class Placement:
         self.before_use: Callable[[Graph], None] | None = None
         """Checks the accelerator before it runs a graph for the first time."""
         self.compile_s = 0.0
-        self.blob_cache = user_cache_folder() / "compiled"
+
+    @property
+    def blob_cache(self) -> Path:
         """Compiling for an NPU or a GPU takes seconds to minutes, so a library keeps its blobs here."""
+        return user_cache_folder() / "compiled"
 
     @property
     def device(self) -> Device:

@@ -39,6 +39,8 @@ class SpeechModel(ABC):
     overlap = 0
     """How many samples of each neighbour a chunk should hold."""
     thresholds = Thresholds()
+    is_reviewed = True
+    """False for a model that ships in another runtime. Nothing is heard again or dropped, since an app would not."""
 
     # The options that it honours. The others are refused.
     takes_prompt = True

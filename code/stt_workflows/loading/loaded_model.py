@@ -13,6 +13,7 @@ from stt_workflows.audio.media_file import file_name
 from stt_workflows.audio.reading import Audio, channel_count, check_kind, read_audio, stream_audio
 from stt_workflows.audio.samples import Samples
 from stt_workflows.cutting.chunk import Chunk, whole_chunk
+from stt_workflows.cutting.cutter import Cutter
 from stt_workflows.cutting.segmenter import Segmenter
 from stt_workflows.devices.placement import Placement
 from stt_workflows.errors import InputError
@@ -117,6 +118,10 @@ class Recogniser(LoadedModel, SpeechModel):
         """The inputs of the graph that takes the audio, exactly as transcribing gives them. They calibrate it."""
         raise NotImplementedError("this model has no graph to calibrate")
 
+    def own_cutter(self) -> Cutter | None:
+        """For a model that ships in another runtime: a new cutter that cuts a recording as an app will there."""
+        return None
+
     def as_recogniser(self) -> Self:
         return self
 
@@ -124,11 +129,11 @@ class Recogniser(LoadedModel, SpeechModel):
         self, blocks: Iterable[Samples], notices: Notices | None = None, **options: Unpack[Options]
     ) -> Transcription:
         notices = notices or Notices()
-        return Transcription(self, self._segmenter(notices), blocks, Request.of(options), notices)
+        return Transcription(self, self._cutter(notices), blocks, Request.of(options), notices)
 
     def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
         """One recording, cut as transcribing would cut it."""
-        return self._segmenter(Notices()).chunks(blocks)
+        return self._cutter(Notices()).chunks(blocks)
 
     def sample_chunk(self, length: int) -> Chunk:
         """So many samples of speech, repeated if need be."""
@@ -141,8 +146,8 @@ class Recogniser(LoadedModel, SpeechModel):
         for path in _sample_files()[:3]:
             self.transcribe(path)
 
-    def _segmenter(self, notices: Notices) -> Segmenter:
-        return Segmenter(self.window, self.model.manifest.segmentation, self.overlap, notices)
+    def _cutter(self, notices: Notices) -> Cutter:
+        return self.own_cutter() or Segmenter(self.window, self.model.manifest.segmentation, self.overlap, notices)
 
 
 def _sample_files() -> list[Path]:

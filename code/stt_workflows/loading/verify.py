@@ -1,6 +1,7 @@
 """Checks a package's files against their hashes, and a device against the package's known answer."""
 
 import importlib.util
+import os
 import platform
 import time
 from pathlib import Path
@@ -131,6 +132,7 @@ def _without_an_answer(result: Verification, loaded: LoadedModel | None) -> Veri
 
 def _without_paths(text: str, package: Model) -> str:
     """The report is for sending on."""
-    for folder, name in ((package.folder.resolve(), "PACKAGE"), (Path.home(), "~")):
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path's raises where there is none)
+    for folder, name in ((package.folder.resolve(), "PACKAGE"), (home, "~")):
         text = text.removeprefix(f"{package.folder}: ").replace(str(folder), name) if folder.parent != folder else text
     return text

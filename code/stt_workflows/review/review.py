@@ -31,12 +31,23 @@ class Review:
     def outcomes(self, piece: Piece, hearing: Hearing) -> list[Outcome]:
         """What takes the place of the piece, in the order of time."""
         hearing = without_neighbours_words(hearing, piece)
+        if not self._model.is_reviewed:
+            return self._as_heard(piece, hearing)
         notices = list(hearing.notices)
         if piece.earlier_hearing:
             hearing, leaks = self._better_hearing(piece, hearing, piece.earlier_hearing)
             notices += leaks
             piece = replace(piece, request=hearing.request, earlier_hearing=None)
         return [*notices, *self._retry_or_settle(piece, hearing)]
+
+    def _as_heard(self, piece: Piece, hearing: Hearing) -> list[Outcome]:
+        """The words stay as they are. The reader is still told of a loop, and of a piece without words."""
+        chunk = piece.chunk
+        if not hearing.words:
+            return [*hearing.notices, _notice(self._kind_of_loss(chunk.speech_s()), chunk, chunk.span)]
+        fault = fault_of(hearing, chunk, self._thresholds)
+        words = [replace(word, flag=fault) for word in hearing.words]
+        return [*hearing.notices, *_in_recording(words, chunk)]
 
     def _better_hearing(self, piece: Piece, new: Hearing, earlier: Hearing) -> tuple[Hearing, list[Notice]]:
         """The one that stays, and a notice if the other is dropped because it repeats the prompt."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from stt_workflows.audio.samples import RATE, STILL_READING, Samples
-from stt_workflows.cutting.segmenter import Segmenter
+from stt_workflows.cutting.cutter import Cutter
 from stt_workflows.hearing.request import Request
 from stt_workflows.hearing.speech_model import SpeechModel
 from stt_workflows.hearing.words import HeardWord
@@ -24,7 +24,7 @@ class Transcription:
     """Iterating over it yields the segments as they are recognised."""
 
     def __init__(
-        self, model: SpeechModel, segmenter: Segmenter, blocks: Iterable[Samples], request: Request, notices: Notices
+        self, model: SpeechModel, cutter: Cutter, blocks: Iterable[Samples], request: Request, notices: Notices
     ) -> None:
         self.request = model.checked(request)
         self._model = model
@@ -32,7 +32,7 @@ class Transcription:
         self._blocks = iter(blocks)
         self._samples_read = 0
         self._has_read_all = False
-        self._segmenter = segmenter
+        self._cutter = cutter
         self._planner = Planner(model, self.request)
         self._scheduler = Scheduler(model)
         self._writer = SentenceWriter(self.request)
@@ -84,13 +84,13 @@ class Transcription:
         while self._needs_audio and self._samples_read <= limit:
             block = next(self._blocks, None)
             if block is None:
-                self._planner.add(self._segmenter.finish())
+                self._planner.add(self._cutter.finish())
                 self._has_read_all = True
             elif block is STILL_READING:
                 return
             else:
                 self._samples_read += len(block)
-                self._planner.add(self._segmenter.feed(block))
+                self._planner.add(self._cutter.feed(block))
 
     @property
     def _needs_audio(self) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from stt_families.parakeet.graphs import GraphParakeet
 from stt_families.parakeet.settings import CONFORMER, CTC, TDT, ParakeetSettings
+from stt_families.sherpa import files as sherpa
 from stt_workflows.plugin import (
     Backend,
     DefaultModel,
@@ -20,6 +21,7 @@ from stt_workflows.plugin import (
 )
 
 if TYPE_CHECKING:  # a package's runtime lacks it
+    from stt_families.sherpa.building.conversion import SherpaLayout
     from stt_workflows.plugin import PassContext
 
 _V3_LANGUAGES = "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"
@@ -30,6 +32,7 @@ class Parakeet(Family[ParakeetSettings]):
     model_types = (TDT, CTC)
     audio_role = CONFORMER
     bucket_axis = "frames"
+    library_formats = ("pytorch", sherpa.FORMAT)
     source_libraries = ("transformers", "torch")
     dimensions = ("seconds",)
     workflows = {"cpu": "parakeet_cpu.json", "npu.intel": "parakeet_npu.json"}
@@ -57,7 +60,7 @@ class Parakeet(Family[ParakeetSettings]):
         return static_graphs(model, sizes)
 
     def readme_sections(self, model: Model) -> Iterable[str]:
-        from stt_families.parakeet.building.credit import readme_sections
+        from stt_families.parakeet.building.readme import readme_sections
 
         return readme_sections(model)
 
@@ -65,6 +68,11 @@ class Parakeet(Family[ParakeetSettings]):
         from stt_families.parakeet.building.export import export
 
         return export(model, context, opset)
+
+    def sherpa_layout(self, model: Model) -> "SherpaLayout":
+        from stt_families.parakeet.building.sherpa_layout import sherpa_layout
+
+        return sherpa_layout(model)
 
     def load(self, model: Model, backend: Backend) -> Recogniser:
         return GraphParakeet(model, backend)
@@ -75,9 +83,16 @@ class Parakeet(Family[ParakeetSettings]):
         return SourceParakeet(model, placement)
 
     def load_in_library(self, model: Model, placement: Placement) -> Recogniser:
+        if model.manifest.format == sherpa.FORMAT:
+            from stt_families.parakeet.sherpa import SherpaParakeet
+
+            return SherpaParakeet(model, placement)
         from stt_families.parakeet.building.pytorch import TorchParakeet
 
         return TorchParakeet(model, placement)
 
     def languages(self, model: Model[ParakeetSettings]) -> Sequence[str]:
         return model.settings.languages
+
+    def requirements(self, model: Model) -> Sequence[str]:
+        return [sherpa.LIBRARY] if model.manifest.format == sherpa.FORMAT else []

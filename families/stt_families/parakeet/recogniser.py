@@ -36,6 +36,21 @@ def long_enough(samples: Samples) -> Samples:
     return np.pad(samples, (0, max(0, _SHORTEST - len(samples))))
 
 
+def accepted(request: Request, settings: ParakeetSettings) -> Request:
+    """With its language as the model card names it. Raises InputError for what no Parakeet can do."""
+    refuse_search_options(request, "Parakeet")
+    known = settings.languages
+    language = request.language and language_code(request.language)
+    if known and language and language not in known:
+        raise InputError(
+            f'This model has no language "{request.language}", only {", ".join(sorted(known))}. '
+            "For others, use a Whisper package."
+        )
+    if not language and len(known) == 1:
+        language = known[0]
+    return replace(request, language=language or None)
+
+
 class ParakeetRecogniser(Recogniser):
     takes_prompt = False
     takes_keywords = True
@@ -60,17 +75,8 @@ class ParakeetRecogniser(Recogniser):
     def join(self, encoded: Floats, predicted: Floats) -> Floats: ...
 
     def accept(self, request: Request) -> Request:
-        refuse_search_options(request, "Parakeet")
-        known = self.settings.languages
-        language = request.language and language_code(request.language)
-        if known and language and language not in known:
-            raise InputError(
-                f'This model has no language "{request.language}", only {", ".join(sorted(known))}. '
-                "For others, use a Whisper package."
-            )
-        if not language and len(known) == 1:
-            language = known[0]
-        request = replace(request, language=language or None)
+        request = accepted(request, self.settings)
+        language = request.language
         if request.keywords and self.settings.transducer:
             check_spellings(request.keywords, self._transducer(language, is_careful=False).can_write)
         elif request.keywords:

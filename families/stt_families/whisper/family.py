@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stt_families.sherpa import files as sherpa
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import (
     Backend,
@@ -19,10 +20,12 @@ from stt_workflows.plugin import (
 )
 
 if TYPE_CHECKING:  # a package's runtime lacks it
+    from stt_families.sherpa.building.conversion import SherpaLayout
     from stt_workflows.plugin import PassContext
 
 # It writes Chinese in a region's characters, and has no wheel for Windows on ARM.
 _OPENCC = 'opencc>=1.1.9,<2; sys_platform != "win32" or platform_machine != "ARM64"'
+_LIBRARIES_BY_FORMAT = {"genai": ["openvino", "openvino-genai"], sherpa.FORMAT: [sherpa.LIBRARY]}
 
 
 class Whisper(Family[WhisperSettings]):
@@ -32,7 +35,7 @@ class Whisper(Family[WhisperSettings]):
     autoregressive_roles = ("decoder",)
     cache_prefixes = ("past_", "new_", "cross_")
     bucket_axis = "positions"
-    library_formats = ("pytorch", "genai")
+    library_formats = ("pytorch", "genai", sherpa.FORMAT)
     source_libraries = ("transformers", "torch")
     dimensions = ("positions", "slots", "tokens")
     workflows = {
@@ -73,6 +76,11 @@ class Whisper(Family[WhisperSettings]):
 
         return export(model, context, opset)
 
+    def sherpa_layout(self, model: Model) -> "SherpaLayout":
+        from stt_families.whisper.building.sherpa_layout import sherpa_layout
+
+        return sherpa_layout(model)
+
     def pinning_advice(self, graphs: Sequence[Graph], is_own_package: bool) -> str | None:
         from stt_families.whisper.building.pinning import ADVICE, has_whispers_shapes
 
@@ -92,6 +100,10 @@ class Whisper(Family[WhisperSettings]):
             from stt_families.whisper.runners.genai import GenAIWhisper
 
             return GenAIWhisper(model, placement)
+        if model.manifest.format == sherpa.FORMAT:
+            from stt_families.whisper.runners.sherpa import SherpaWhisper
+
+            return SherpaWhisper(model, placement)
         from stt_families.whisper.building.pytorch import TransformersWhisper
 
         return TransformersWhisper(model, placement)
@@ -105,5 +117,5 @@ class Whisper(Family[WhisperSettings]):
         return model.settings.languages
 
     def requirements(self, model: Model) -> Sequence[str]:
-        names = ["openvino", "openvino-genai"] if model.manifest.format == "genai" else []
+        names = _LIBRARIES_BY_FORMAT.get(model.manifest.format, [])
         return [*names, _OPENCC] if "zh" in model.settings.languages else names

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stt_families.whisper.alignment import softmax
 from stt_families.whisper.decoder import WhisperDecoder
+from stt_families.whisper.requests import with_task_and_languages
 from stt_families.whisper.search.hypothesis import DecodingOptions, Hypothesis
 from stt_families.whisper.search.keywords import KeywordTrie
 from stt_families.whisper.settings import MAX_BEAMS, TOKENIZER_FILE, WhisperSettings
@@ -23,8 +24,6 @@ from stt_workflows.plugin import (
     Recogniser,
     Request,
     Span,
-    language_code,
-    suggest,
 )
 
 _KEYWORD_BEAMS = 4
@@ -89,21 +88,13 @@ class WhisperRecogniser(Recogniser):
         return self.forced_logits(chunk, tokens[:7])
 
     def accept(self, request: Request) -> Request:
-        tasks = list(self.settings.tokens.tasks) or ["transcribe"]
-        task = request.task or self.settings.search.task
-        if task not in tasks:
-            raise InputError(f'This model has no task "{task}". {suggest(task, tasks)}')
+        request = with_task_and_languages(request, self.settings)
         if request.beams is not None and not 1 <= request.beams <= MAX_BEAMS:
             raise InputError(f"The number of beams is {request.beams}. Give 1 to {MAX_BEAMS}.")
         if request.max_new_tokens is not None and request.max_new_tokens < 1:
             raise InputError(f"The token limit is {request.max_new_tokens}. Give 1 or more.")
         if request.word_times and not self.gives_attention:
             raise InputError("This package gives no word times. One from whisper_cpu.json does.")
-        languages = self._languages_of(request)
-        if len(languages) == 1:
-            request = replace(request, task=task, language=languages[0], languages=())
-        else:
-            request = replace(request, task=task, language=None, languages=languages)
         self._warn_of_what_does_not_fit(request)
         return request
 
@@ -140,22 +131,6 @@ class WhisperRecogniser(Recogniser):
         if options.beams == 1:  # greedy search could not go back on a keyword that it had begun
             return replace(options, beams=_KEYWORD_BEAMS, is_pruned=True)
         return options
-
-    def _languages_of(self, request: Request) -> tuple[str, ...]:
-        """The model's codes for those that the speech may be in. Empty for any."""
-        known = self.settings.languages
-        codes = []
-        tags = (request.language,) if request.language else request.languages
-        for tag in tags:
-            code = tag if tag in known else language_code(tag)  # a fine-tune's own may be any tag
-            if code not in known:
-                raise InputError(f'This model has no language "{tag}". {suggest(code, known)}')
-            codes.append(code)
-        if not self.settings.tokens.languages:
-            return ("en",)
-        if not codes and self.settings.language:
-            return (self.settings.language,)
-        return tuple(dict.fromkeys(codes))
 
     def _prompt(self, request: Request) -> tuple[int, ...]:
         previous_text = self._previous_text(request)[-self._longest_previous_text :]

@@ -23,8 +23,11 @@ class Vocabulary:
     def text(self, tokens: Sequence[int]) -> str:
         return self._tokenizer.decode(filter(self._special.is_text, tokens))
 
+    def bytes_of(self, token: int) -> bytes:
+        return self._tokenizer.bytes_of(token)
+
     def scored(self, token: int, logprob: float) -> ScoredToken:
-        return ScoredToken(token, tuple(self._tokenizer.bytes_of(token)), logprob)
+        return ScoredToken(token, tuple(self.bytes_of(token)), logprob)
 
     def tokens(self, text: str, lead: str = " ") -> list[int]:
         return list(self._tokenizer.encode(lead + text.strip()))

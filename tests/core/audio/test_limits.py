@@ -83,7 +83,25 @@ def test_long_digital_silence_spares_the_network_and_speech_after_it_is_found(mo
     assert detector.feed(speech, is_last=True).sum() == pytest.approx(detect_speech(speech).sum(), rel=0.2)
 
 
-def test_without_av_a_file_is_refused_with_the_remedy(monkeypatch):
+def test_without_av_a_file_is_refused_with_the_remedy(monkeypatch, clips, tmp_path):
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(InputError, match="needs the library av"):
-        read_audio(SPOKEN)
+    for file in (clips[0].audio, write_wav(tmp_path / "phone.wav", silence(1), rate=8000)):
+        with pytest.raises(InputError, match="needs the library av"):
+            read_audio(file)
+
+
+@pytest.mark.parametrize(
+    ("stated_bytes", "kinds"),
+    [(None, []), (0, []), (0xFFFFFFFF, []), (3200, ["beyond_header"]), (10**6, ["cut_short"])],
+    ids=["whole", "streamed", "piped", "stale", "cut"],
+)
+def test_without_av_a_plain_wav_gives_the_same_samples(monkeypatch, tmp_path, stated_bytes, kinds):
+    file = write_wav(tmp_path / "plain.wav", read_audio(SPOKEN))
+    expected = read_audio(file)
+    if stated_bytes is not None:
+        content = file.read_bytes()
+        file.write_bytes(content[:40] + stated_bytes.to_bytes(4, "little") + content[44:])
+    monkeypatch.setitem(sys.modules, "av", None)
+    notices = Notices()
+    assert np.array_equal(np.concatenate(list(stream_audio(file, notices))), expected)
+    assert [notice.kind for notice in notices.in_order()] == kinds

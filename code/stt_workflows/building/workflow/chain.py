@@ -10,7 +10,13 @@ from stt_workflows.devices.installed import find_backend, importable_backends
 from stt_workflows.model.manifest import Trait
 from stt_workflows.registry import installed
 
-_FORMATS = {"pytorch": "a PyTorch", "onnx": "an ONNX", "openvino": "an OpenVINO", "genai": "an OpenVINO GenAI"}
+_FORMATS = {
+    "pytorch": "a PyTorch",
+    "onnx": "an ONNX",
+    "openvino": "an OpenVINO",
+    "genai": "an OpenVINO GenAI",
+    "sherpa": "a sherpa-onnx",
+}
 _TRAITS: dict[Trait, str] = {
     "folded": "folded padding",
     "fused": "fused ONNX Runtime operators",

@@ -83,8 +83,13 @@ def _convolutions() -> list[tuple[Floats, Floats]]:
     return layers
 
 
+def silero_weights() -> dict[str, Floats]:
+    """By the names in its makers' checkpoint."""
+    with WEIGHTS_FILE.open("rb") as file, np.load(file) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored.files}
+
+
 @functools.cache
 def _weights() -> dict[str, Floats]:
-    with WEIGHTS_FILE.open("rb") as file, np.load(file) as stored:
-        weights = {name: stored[name].astype(np.float32) for name in stored.files}
+    weights = silero_weights()
     return weights | {"lstm_cell.weight_hh": np.ascontiguousarray(weights["lstm_cell.weight_hh"].T * _SLOPE)}

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from stt_families.sherpa import files as sherpa
+from stt_families.sherpa.building.readme import sherpa_section
 from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import Model
 
@@ -37,10 +39,17 @@ To force English, add `feeds["decoder_input_ids"] = np.array([{prompt}], np.int3
 languages' tokens. The output `sequences` holds the token ids. Use those if `text` fails on bytes that make no
 character."""
 
+_IN_SHERPA = 'whisper: { encoder: "encoder.onnx", decoder: "decoder.onnx" }'
+_SHERPA_LACKS = """\
+Whisper has no word times, prompt or beam search there. By default its text is broken off after six tokens for each
+second, which is too few for many languages. Call `stream.setOption("max_tokens_per_second", "30")`, as was measured."""
+
 
 def sections(model: Model[WhisperSettings]) -> Iterator[str]:
     if model.manifest.format == "genai":
         yield _GENAI
+    if model.manifest.format == sherpa.FORMAT:
+        yield sherpa_section(model, _IN_SHERPA, _SHERPA_LACKS)
     if "end_to_end" in model.manifest.traits:
         (graph,) = model.manifest.graphs
         special = model.settings.tokens

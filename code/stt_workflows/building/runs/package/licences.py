@@ -49,10 +49,9 @@ class Terms:
         if stated.licence_file:
             texts["stated.txt"] = read_text(Path(stated.licence_file), limit_mib=1)
         names = dict.fromkeys(filter(None, (stated.licence, source.manifest.source.licence)))
-        standard = {path.stem: path for path in _STANDARD_TEXTS.glob("*.txt")}
+        standard = {path.stem for path in _STANDARD_TEXTS.glob("*.txt")}
         for name in filter(standard.__contains__, (each.strip().lower() for each in names)):
-            holder = f"the authors of {source.manifest.source.name}"
-            texts[f"{name}.txt"] = standard[name].read_text("utf-8").replace("<year> <copyright holders>", holder)
+            texts[f"{name}.txt"] = standard_text(name, f"the authors of {source.manifest.source.name}")
         return cls(next(iter(names), None), source.manifest.source.licence, stated.credit, texts)
 
     @property
@@ -63,6 +62,10 @@ class Terms:
         return f'{lack}, so the package has none. Before you ship it, give "licence" and "licence_file" in input_model.'
 
 
+def standard_text(name: str, holder: str = "") -> str:
+    return (_STANDARD_TEXTS / f"{name}.txt").read_text("utf-8").replace("<year> <copyright holders>", holder)
+
+
 def write_licences(package: Model, terms: Terms) -> None:
     folder = package.folder / FOLDER
     folder.mkdir()
@@ -70,7 +73,7 @@ def write_licences(package: Model, terms: Terms) -> None:
         write_text(folder / name, text)
     shutil.copyfile(str(files("stt_workflows.cutting.silero") / "LICENSE.txt"), folder / "silero-vad.txt")
     libraries = libraries_of(package.folder)
-    listed = "\n".join(f"- {name}: {escape(_licence_of(each))}" for name, each in libraries.items())
+    listed = "\n".join(f"- {name}: {escape(licence_of(each))}" for name, each in libraries.items())
     parts = ["# Licences and credits", _model_section(package, terms), _RUNTIME, _LIBRARIES, listed]
     if "av" in libraries:
         parts.append(_CODECS)
@@ -94,7 +97,7 @@ def _model_section(package: Model, terms: Terms) -> str:
     return "## The model\n\n" + "\n".join(filter(None, lines))
 
 
-def _licence_of(library: Distribution | None) -> str:
+def licence_of(library: Distribution | None) -> str:
     if library is None:
         return "see its own metadata"
     about = library.metadata

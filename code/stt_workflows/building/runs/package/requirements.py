@@ -16,8 +16,8 @@ from stt_workflows.loading.packages import backend_for, backend_name_for
 from stt_workflows.model.folder import Model
 from stt_workflows.registry import installed, is_built_in
 
-_WITH_FILES = "requirements.txt"
-_SAMPLES_ONLY = "requirements-samples.txt"
+WITH_FILES = "requirements.txt"
+SAMPLES_ONLY = "requirements-samples.txt"
 # The oldest release of each that works.
 _ALWAYS = {
     "budoux": "0.6",
@@ -50,9 +50,9 @@ def write_requirements(model: Model, folder: Path, runtime: str, markers: dict[s
     ]
     needed = _of_the_model(model, markers) | _bounded(_ALWAYS)
     for_files = _bounded(_FOR_FILES) if model.family.audio_role else set()
-    files = {_WITH_FILES: [*start, *sorted(needed | for_files)]}
+    files = {WITH_FILES: [*start, *sorted(needed | for_files)]}
     if for_files:
-        files |= {_SAMPLES_ONLY: [*start, *sorted(needed)], "requirements-serve.txt": [f"-r {_WITH_FILES}", *_TO_SERVE]}
+        files |= {SAMPLES_ONLY: [*start, *sorted(needed)], "requirements-serve.txt": [f"-r {WITH_FILES}", *_TO_SERVE]}
     for name, lines in files.items():
         write_text(folder / name, "\n".join(lines) + "\n")
 
@@ -86,7 +86,7 @@ def _bounded(oldest: dict[str, str]) -> set[str]:
     return ranges
 
 
-def libraries_of(package: Path, file: str = _WITH_FILES) -> dict[str, Distribution | None]:
+def libraries_of(package: Path, file: str = WITH_FILES) -> dict[str, Distribution | None]:
     """Those that its requirements bring on this system, each as it is installed here, or None."""
     lines = (package / file).read_text("utf-8").splitlines()
     found: dict[str, Distribution | None] = {}
@@ -113,7 +113,7 @@ def installed_size(package: Model) -> InstalledSize:
     libraries = libraries_of(package.folder)
     sizes = {name: _size_mib(each) for name, each in libraries.items() if each}
     own_mib = sum(package.manifest.files.values()) / MIB
-    fewer = libraries_of(package.folder, _SAMPLES_ONLY) if (package.folder / _SAMPLES_ONLY).is_file() else None
+    fewer = libraries_of(package.folder, SAMPLES_ONLY) if (package.folder / SAMPLES_ONLY).is_file() else None
     return InstalledSize(
         model_mib=round(package.size_mib(), 1),
         total_mib=round(own_mib + sum(sizes.values()), 1),

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from onnx_ir.passes import common
 
 from stt_families.building.onnx_builder import FLOAT, INT32, GraphBuilder
-from stt_families.whisper.runners.decoder_state import MASKED, cache_names
+from stt_families.whisper.building.graph_parts import folded_positions, step_inputs
+from stt_families.whisper.runners.decoder_state import cache_names
 from stt_families.whisper.settings import FRAMES_PER_POSITION, WhisperSettings
 
 _SMALLEST_SHARED = 1024  # bytes; shapes and scalars stay in their subgraph, where they can be folded
@@ -29,7 +30,9 @@ class Subgraphs:
         settings = self.settings
         features = g.input("encoder_input_ids", FLOAT, "rows", settings.mel_bins, "frames")
         tokens = g.input("decoder_input_ids", INT32, "rows", "tokens")
-        positions, key_bias = self._folding(g, g.op("Div", g.op("Shape", features, start=2), FRAMES_PER_POSITION))
+        positions, key_bias = folded_positions(
+            g, settings, g.op("Div", g.op("Shape", features, start=2), FRAMES_PER_POSITION)
+        )
         cross = g.inline(self.parts["encoder"], {"features": features, "positions": positions, "key_bias": key_bias})
         rows = g.op("Shape", tokens, end=1)
         empty = g.op("ConstantOfShape", g.op("Concat", rows, [settings.heads, 0, settings.head_size], axis=0))
@@ -53,7 +56,7 @@ class Subgraphs:
             for prefix, kind, length in (("past", "self", "slots"), ("cross", "cross", "positions"))
             for name in cache_names(prefix, settings.decoder_layers)
         }
-        _, key_bias = self._folding(g, g.op("Shape", caches["cross_key_0"], start=2, end=3))
+        _, key_bias = folded_positions(g, settings, g.op("Shape", caches["cross_key_0"], start=2, end=3))
         new = self._decode(
             g, tokens, g.op("Shape", caches["past_key_0"], start=2, end=3), caches | {"key_bias": key_bias}
         )
@@ -67,15 +70,7 @@ class Subgraphs:
         self, g: GraphBuilder, tokens: ir.Value, held: ir.Value, inputs: dict[str, ir.Value]
     ) -> dict[str, ir.Value]:
         """Adds the logits as an output. `held` is the length of the cache, as [1]."""
-        end = g.op("Squeeze", g.op("Add", held, g.op("Shape", tokens, start=1)))
-        positions = g.op("Range", g.op("Squeeze", held), end, 1)
-        is_later = g.op("Greater", g.op("Range", 0, end, 1), g.op("Unsqueeze", positions, [0, 1, 3]))
-        step = {
-            "tokens": tokens,
-            "token_positions": g.op("Cast", positions, to=INT32),
-            "mask": g.op("Where", is_later, MASKED, 0.0),
-        }
-        outputs = g.inline(self.parts["decoder"], inputs | step)
+        outputs = g.inline(self.parts["decoder"], inputs | step_inputs(g, tokens, held))
         logits = g.inline(
             self.parts["head"], {"hidden": g.op("Reshape", outputs["hidden"], [-1, self.settings.width])}
         )["logits"]
@@ -87,25 +82,6 @@ class Subgraphs:
         g.output(
             _operator_name("present", name, kind), value, "rows", self.settings.heads, length, self.settings.head_size
         )
-
-    def _folding(self, g: GraphBuilder, length: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """`features.folded_positions` as operators, for a `length` [1] that is known only at run time."""
-        full = self.settings.encoder_positions
-        folding = self.settings.folding
-        if folding is None:
-            return g.constant(np.arange(full, dtype=np.int32)), g.constant(np.zeros((1, 1, 1, full), np.float32))
-        spread = folding.stand_ins - 1
-        kept = g.op("Sub", length, folding.stand_ins)
-        rest = g.op("Sub", full - 1, kept)
-        stand_ins = g.op(
-            "Add", kept, g.op("Div", g.op("Mul", 2 * np.arange(spread, dtype=np.int64) + 1, rest), 2 * spread)
-        )
-        positions = g.op("Concat", g.op("Range", 0, g.op("Squeeze", kept), 1), stand_ins, [full - 1], axis=0)
-        weight = g.op("Log", g.op("Div", g.op("Cast", rest, to=FLOAT), float(spread)))
-        bias = g.op(
-            "Concat", g.op("ConstantOfShape", kept), g.op("Expand", weight, [spread]), np.zeros(1, np.float32), axis=0
-        )
-        return g.op("Cast", positions, to=INT32), g.op("Reshape", bias, [1, 1, 1, -1])
 
 
 def _operator_name(prefix: str, name: str, kind: str) -> str:

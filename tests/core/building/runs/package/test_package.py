@@ -42,16 +42,17 @@ def test_a_damaged_package_is_named(cli, npu_run, clips, tmp_path):
     assert "tokenizer.json: this file of the model is missing" in outcome.err
 
 
-def needs(file, system):
+def needs(file, system, processor="x86_64"):
     lines = [Requirement(line) for line in file.read_text("utf-8").splitlines() if line[0].isalpha()]
-    machine = {"sys_platform": system, "platform_machine": "x86_64"}
+    machine = {"sys_platform": system, "platform_machine": processor}
     return {each.name for each in lines if not each.marker or each.marker.evaluate(machine)}
 
 
 def test_a_package_requires_only_what_it_runs(cpu_package, npu_run, clips):
     for_samples = cpu_package / "requirements-samples.txt"
     assert needs(cpu_package / "requirements.txt", "linux") - needs(for_samples, "linux") == {"av"}
-    assert needs(for_samples, "darwin") - needs(for_samples, "win32") == {"openvino"}
+    assert needs(for_samples, "linux", "riscv64") - needs(for_samples, "win32") == {"openvino"}
+    assert needs(for_samples, "darwin", "arm64") == needs(for_samples, "darwin") == needs(for_samples, "linux")
     assert "openvino" in needs(npu_run / "model/requirements.txt", "linux")
     script = f"""
 import sys
@@ -112,3 +113,16 @@ sys.exit(main(["run", "whisper_cpu.json"]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
     assert (done.returncode, "Install stt-workflows" in done.stderr) == (2, True), done.stderr
+
+
+def test_a_package_runs_where_there_is_no_home_folder(cli, cpu_package, clips, monkeypatch):
+    pwd = pytest.importorskip("pwd")
+
+    def unknown_user(uid):
+        raise KeyError(uid)
+
+    monkeypatch.setattr(pwd, "getpwuid", unknown_user)
+    for name in ("HOME", "XDG_CACHE_HOME", "STT_WORKFLOWS_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    assert wer(clips[1].reference, cli("transcribe", cpu_package, clips[1].audio).out) == 0
+    assert cli("verify", cpu_package).status == 0

@@ -1,0 +1,1 @@
+"""Makes a package into a program that needs no Python."""

@@ -1,0 +1,1 @@
+"""What Whisper and Parakeet share when sherpa-onnx runs them."""

@@ -1,0 +1,1 @@
+"""Writes what every package for sherpa-onnx holds."""
