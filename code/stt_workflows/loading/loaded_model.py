@@ -15,6 +15,7 @@ from stt_workflows.audio.samples import Samples
 from stt_workflows.cutting.chunk import Chunk, whole_chunk
 from stt_workflows.cutting.cutter import Cutter
 from stt_workflows.cutting.segmenter import Segmenter
+from stt_workflows.cutting.watched_cutter import WatchedCutter
 from stt_workflows.devices.placement import Placement
 from stt_workflows.errors import InputError
 from stt_workflows.hearing.request import Options, Request
@@ -147,7 +148,10 @@ class Recogniser(LoadedModel, SpeechModel):
             self.transcribe(path)
 
     def _cutter(self, notices: Notices) -> Cutter:
-        return self.own_cutter() or Segmenter(self.window, self.model.manifest.segmentation, self.overlap, notices)
+        own = self.own_cutter()
+        if own:
+            return WatchedCutter(own, notices)
+        return Segmenter(self.window, self.model.manifest.segmentation, self.overlap, notices)
 
 
 def _sample_files() -> list[Path]:

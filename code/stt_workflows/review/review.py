@@ -27,6 +27,7 @@ class Review:
     def __init__(self, model: SpeechModel) -> None:
         self._model = model
         self._thresholds = model.thresholds
+        self._checks_written_language = model.thresholds.checks_written_language and not model.detects_language
 
     def outcomes(self, piece: Piece, hearing: Hearing) -> list[Outcome]:
         """What takes the place of the piece, in the order of time."""
@@ -41,12 +42,15 @@ class Review:
         return [*notices, *self._retry_or_settle(piece, hearing)]
 
     def _as_heard(self, piece: Piece, hearing: Hearing) -> list[Outcome]:
-        """The words stay as they are. The reader is still told of a loop, and of a piece without words."""
+        """The words stay as they are. The reader is still told of a loop, another language, or no words."""
         chunk = piece.chunk
         if not hearing.words:
             return [*hearing.notices, _notice(self._kind_of_loss(chunk.speech_s()), chunk, chunk.span)]
         fault = fault_of(hearing, chunk, self._thresholds)
         words = [replace(word, flag=fault) for word in hearing.words]
+        if self._checks_written_language:
+            sentences = [with_language_checked(each, hearing, self._thresholds) for each in sentences_of(words)]
+            words = [word for sentence in sentences for word in sentence]
         return [*hearing.notices, *_in_recording(words, chunk)]
 
     def _better_hearing(self, piece: Piece, new: Hearing, earlier: Hearing) -> tuple[Hearing, list[Notice]]:
@@ -145,7 +149,7 @@ class Review:
         return [_notice("not_speech", chunk, chunk.span)]
 
     def _settled_words(self, piece: Piece, hearing: Hearing, words: Sequence[HeardWord]) -> Iterator[Outcome]:
-        if self._model.detects_language or not self._thresholds.checks_written_language:
+        if not self._checks_written_language:
             yield from _in_recording(words, piece.chunk)
             return
         for sentence in sentences_of(words):

@@ -23,7 +23,7 @@ enum {
 typedef struct {
     const SherpaOnnxOfflineRecognizer *recogniser;
     int is_whisper;
-    const SherpaOnnxWave *wave;
+    const SherpaOnnxMultiChannelWave *wave;
     int64_t piece_start;  // of the piece that is growing
     int64_t speech_end;   // of its last speech, or 0 before the first
 } Job;
@@ -90,7 +90,7 @@ static void end_piece(const Job *job, int64_t at_the_latest) {
     for (int64_t part = 0; part < parts; part++) {
         int64_t start = length * part / parts;
         int64_t end = length * (part + 1) / parts;
-        hear(job, job->wave->samples + job->piece_start + start, (int32_t)(end - start));
+        hear(job, job->wave->samples[0] + job->piece_start + start, (int32_t)(end - start));
     }
 }
 
@@ -116,11 +116,11 @@ static void take_speech(Job *job, const SherpaOnnxVoiceActivityDetector *detecto
 }
 
 static void transcribe(Job *job, const SherpaOnnxVoiceActivityDetector *detector) {
-    const SherpaOnnxWave *wave = job->wave;
+    const SherpaOnnxMultiChannelWave *wave = job->wave;
     for (int64_t start = 0; start + FRAME <= wave->num_samples; start += FRAME) {
-        SherpaOnnxVoiceActivityDetectorAcceptWaveform(detector, wave->samples + start, FRAME);
+        SherpaOnnxVoiceActivityDetectorAcceptWaveform(detector, wave->samples[0] + start, FRAME);
         if (wave->num_samples <= LONGEST_PIECE && SherpaOnnxVoiceActivityDetectorDetected(detector)) {
-            hear(job, wave->samples, wave->num_samples);  // a short recording stays whole
+            hear(job, wave->samples[0], wave->num_samples);  // a short recording stays whole
             return;
         }
         take_speech(job, detector);
@@ -137,9 +137,9 @@ int main(int count, char **arguments) {
     }
     const char *folder = arguments[1];
     Job job = {0};
-    job.wave = SherpaOnnxReadWave(arguments[2]);
-    if (!job.wave || job.wave->sample_rate != RATE) {
-        fprintf(stderr, "%s: give a WAV file with %d samples a second.\n", arguments[2], RATE);
+    job.wave = SherpaOnnxReadWaveMultiChannel(arguments[2]);
+    if (!job.wave || job.wave->sample_rate != RATE || job.wave->num_channels != 1) {
+        fprintf(stderr, "%s: give a WAV file with one channel, and %d samples a second.\n", arguments[2], RATE);
         return 2;
     }
     job.is_whisper = !SherpaOnnxFileExists(in_package(folder, "joiner.onnx"));
@@ -151,6 +151,6 @@ int main(int count, char **arguments) {
 
     SherpaOnnxDestroyVoiceActivityDetector(detector);
     SherpaOnnxDestroyOfflineRecognizer(job.recogniser);
-    SherpaOnnxFreeWave(job.wave);
+    SherpaOnnxFreeMultiChannelWave(job.wave);
     return 0;
 }

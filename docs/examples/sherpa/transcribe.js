@@ -45,7 +45,7 @@ function findSpeech(samples) {
   const stretches = [];
   const collect = () => {
     for (; !detector.isEmpty(); detector.pop()) {
-      const speech = detector.front();
+      const speech = detector.front(false); // Electron allows no external buffers
       stretches.push({ start: speech.start, end: speech.start + speech.samples.length });
     }
   };
@@ -93,11 +93,12 @@ function hear(recogniser, samples) {
   return recogniser.getResult(stream).text;
 }
 
-const { samples, sampleRate } = sherpa.readWave(wavFile);
-if (sampleRate !== RATE) {
-  console.error(`${wavFile} has ${sampleRate} samples a second. Convert it to ${RATE}.`);
+const wave = sherpa.readWaveMultiChannel(wavFile, false);
+if (wave.sampleRate !== RATE || wave.samples.length !== 1) {
+  console.error(`${wavFile}: give a WAV file with one channel, and ${RATE} samples a second.`);
   process.exit(2);
 }
+const [samples] = wave.samples;
 const recogniser = loadRecogniser();
 for (const piece of joinIntoPieces(findSpeech(samples), samples.length)) {
   for (const part of partsOf(samples, piece)) console.log(hear(recogniser, part).trim());

@@ -45,7 +45,9 @@ class SherpaRecogniser(Recogniser):
         segmentation = model.manifest.segmentation
         if not segmentation.skip_silence:
             raise InputError("sherpa-onnx's speech detector always leaves out long pauses. Remove skip_silence.")
-        self._longest_piece = min(window, round(longest_piece_s(model) * RATE))
+        self._longest_piece = round(longest_piece_s(model) * RATE)
+        if self._longest_piece > window:
+            raise InputError(f"In sherpa-onnx, this model takes at most {window // RATE} s. Lower max_segment_s.")
         self._longest_pause = round(segmentation.max_pause_s * RATE)
         self._detectors = Detectors(model.path(DETECTOR_FILE), self._longest_piece)
 

@@ -100,7 +100,8 @@ def test_without_av_a_plain_wav_gives_the_same_samples(monkeypatch, tmp_path, st
     expected = read_audio(file)
     if stated_bytes is not None:
         content = file.read_bytes()
-        file.write_bytes(content[:40] + stated_bytes.to_bytes(4, "little") + content[44:])
+        size = stated_bytes.to_bytes(4, "little")
+        file.write_bytes(content[:4] + size + content[8:40] + size + content[44:])
     monkeypatch.setitem(sys.modules, "av", None)
     notices = Notices()
     assert np.array_equal(np.concatenate(list(stream_audio(file, notices))), expected)

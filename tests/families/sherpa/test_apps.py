@@ -92,6 +92,14 @@ def test_the_c_example_gives_the_reports_transcripts(run, recordings, c_program)
     assert [words_from([c_program, package, file, "en"]) for file in recordings] == words_in_report(report)
 
 
+def test_speech_is_not_labelled_with_a_language_that_parakeet_did_not_hear(run, clips):
+    model = stt_workflows.load(run[1])
+    if not model.detects_language:
+        transcript = model.transcribe(clips[2].audio, language="ru")
+        assert [notice.kind for notice in transcript.notices] == ["other_language"]
+    assert model.transcribe(clips[2].audio, language="en").language == "en"
+
+
 def test_the_lines_in_the_packages_readme_run(run, node, node_project):
     _, package = run
     (script,) = re.findall(r"```js\n(.*?)```", (package / "README.md").read_text("utf-8"), re.DOTALL)

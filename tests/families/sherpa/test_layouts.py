@@ -95,6 +95,13 @@ def test_silence_gives_no_text_and_options_that_it_lacks_are_refused(folded):
             model.transcribe(SPEECH, **option)
 
 
+def test_speech_that_is_too_quiet_for_its_detector_gets_a_notice(folded):
+    model = stt_workflows.load(folded)
+    (notice,) = model.transcribe(SPEECH * np.float32(1e-5)).notices
+    assert (notice.kind, notice.start, notice.end) == ("not_speech", 0, pytest.approx(len(SPEECH) / RATE, abs=0.01))
+    assert model.transcribe(silence(30)).notices == ()
+
+
 def test_text_goes_beyond_sherpa_onnxs_usual_limit_and_is_flagged_where_it_is_broken_off(tmp_path):
     """This model never ends its text, and writes one letter a token."""
     endless = fine_tune(tmp_path / "endless", suppress_tokens=[*NO_LETTERS, 256, 257, 258, 259])

@@ -3,7 +3,9 @@
 import logging
 import shutil
 import subprocess
-import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stt_workflows.building.bundle.environment import Environment
@@ -25,8 +27,7 @@ def make_bundle(package_folder: Path, output: Path, launcher: Path, decodes_file
     _check_output(output)
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".bundle-", dir=output.parent) as name:
-        scratch = Path(name)
+    with _scratch_folder(beside=output) as scratch:
         log.info("pip installs the package's requirements and PyInstaller into a new environment.")
         environment = Environment(scratch / "environment")
         environment.install("--requirement", str(package.path(requirements).resolve()))
@@ -42,6 +43,17 @@ def make_bundle(package_folder: Path, output: Path, launcher: Path, decodes_file
         folder.rename(output)
     if decodes_files:
         log.warning(GPL_WARNING)
+
+
+@contextmanager
+def _scratch_folder(beside: Path) -> Iterator[Path]:
+    """Not one of tempfile's: on Windows, what is moved out of those stays closed to other accounts."""
+    folder = beside.with_name(f".bundle-{uuid.uuid4().hex[:8]}")
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _check_package(package: Model, requirements: str) -> None:

@@ -9,7 +9,7 @@ from stt_families.whisper.settings import WhisperSettings
 from stt_workflows.plugin import RATE, Chunk, InputError, Model, Placement, Request, Segment
 
 _WINDOW = 29 * RATE  # sherpa-onnx drops what comes after 29.5 s
-_TOKENS_PER_S = 30  # its own limit of 6 breaks off many languages' text, and Malayalam needs this many
+_TOKENS_PER_S = 30  # its own limit of 6 breaks off many languages' text
 
 
 class SherpaWhisper(SherpaRecogniser):
@@ -29,6 +29,9 @@ class SherpaWhisper(SherpaRecogniser):
         for option, is_asked in is_asked_for.items():
             if is_asked:
                 raise InputError(f"Whisper in sherpa-onnx has no {option}. Use a package from whisper_cpu.json.")
+        own_language = self._settings.language
+        if request.languages and own_language:
+            raise InputError(f'This fine-tune only ever detects its own language, "{own_language}". Give one language.')
         return with_task_and_languages(request, self._settings)
 
     def segment_of(self, chunk: Chunk, request: Request) -> Segment | None:
