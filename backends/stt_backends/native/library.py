@@ -18,13 +18,17 @@ NAMES = {
     "avx-vnni": "AVX-VNNI",
     "avx512": "AVX-512",
     "avx2": "AVX2",
+    "neon-i8mm": "NEON with i8mm",
     "neon-dot": "NEON with dot product",
     "plain": "plain C",
 }
 _X86_BITS = {"avx512-vnni": 8, "avx-vnni": 2, "avx512": 4, "avx2": 1}
 _AT_HWCAP = 16
+_AT_HWCAP2 = 26
 _HWCAP_ASIMDDP = 1 << 20
+_HWCAP2_I8MM = 1 << 13
 _PF_ARM_V82_DP = 43
+_PF_ARM_V82_I8MM = 66
 _ARGUMENTS = {  # p is a pointer, and i an int
     "start_pool": "ppi",
     "help": "pppp",
@@ -148,13 +152,23 @@ def instruction_sets() -> list[str]:
     plain = library_for("plain")
     if _machine() == "x86_64":
         return [name for name, bit in _X86_BITS.items() if plain.call.x86_features() & bit] + ["plain"]
+    return [name for name, is_present in _arm_features().items() if is_present] + ["plain"]
+
+
+def _arm_features() -> dict[str, bool]:
+    """i8mm comes first on Linux, which mostly runs on Arm's own cores. Whether it gains on others is not known."""
     if sys.platform == "win32":
-        has_dot = ctypes.windll.kernel32.IsProcessorFeaturePresent(_PF_ARM_V82_DP)
+        is_present = ctypes.windll.kernel32.IsProcessorFeaturePresent
+        features = {"neon-dot": bool(is_present(_PF_ARM_V82_DP)), "neon-i8mm": bool(is_present(_PF_ARM_V82_I8MM))}
     elif sys.platform == "darwin":
-        has_dot = True  # all of Apple's own processors have it
+        features = {"neon-dot": True}  # all of Apple's own processors have it
     else:
-        has_dot = ctypes.CDLL(None).getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_ASIMDDP
-    return ["neon-dot", "plain"] if has_dot else ["plain"]
+        getauxval = ctypes.CDLL(None).getauxval
+        features = {
+            "neon-i8mm": bool(getauxval(ctypes.c_ulong(_AT_HWCAP2)) & _HWCAP2_I8MM),
+            "neon-dot": bool(getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_ASIMDDP),
+        }
+    return features
 
 
 @functools.cache

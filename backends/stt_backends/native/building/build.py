@@ -11,7 +11,7 @@ SOURCE = Path(__file__).with_name("source") / "kernels.c"
 _SYSTEMS = {"linux-gnu": "so", "windows-gnu": "dll", "macos.11.0": "dylib"}
 _AVX2 = "baseline+avx2+fma"
 _AVX512 = "baseline+avx512f+avx512bw+avx512dq+avx512vl+fma"
-_FEATURES = {
+FEATURES = {
     "x86_64": {
         "plain": "baseline",
         "avx2": _AVX2,
@@ -19,7 +19,7 @@ _FEATURES = {
         "avx512": _AVX512,
         "avx512-vnni": f"{_AVX512}+avx512vnni",
     },
-    "aarch64": {"plain": "baseline", "neon-dot": "baseline+dotprod"},
+    "aarch64": {"plain": "baseline", "neon-dot": "baseline+dotprod", "neon-i8mm": "baseline+dotprod+i8mm"},
 }
 _FLAGS = (
     "-O2 -shared -s -ffreestanding -nostdlib -fno-math-errno -fno-stack-protector -fvisibility=hidden -Wall -Werror"
@@ -31,7 +31,7 @@ def build(folder: Path) -> None:
     commands = [
         _command(f"{machine}-{system}", features, folder / f"{machine}-{name}.{suffix}")
         for system, suffix in _SYSTEMS.items()
-        for machine, sets in _FEATURES.items()
+        for machine, sets in FEATURES.items()
         for name, features in sets.items()
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

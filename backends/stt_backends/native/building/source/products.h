@@ -55,6 +55,61 @@ typedef struct {
     int pace;
 } Wanted;
 
+// Adds one group's products to `dots`. `x` is the first row's group, and each row has so many `groups`.
+INLINE void group_dots(
+    const ints *w, const Group *x, int groups, int rows, int bits, int offset, Wanted *wanted, ints dots[ROWS][VECTORS]
+) {
+    _Pragma("GCC unroll 4") for (int step = 0; step < STEPS; step++) {
+        ints weights[VECTORS];
+        __asm__ volatile("" ::: "memory");  // or several steps' loads come first, and the sums are spilled
+        if (rows == ROWS) __builtin_prefetch(wanted->from += wanted->pace, 0, 2);
+        UNROLLED for (int line = 0; rows < ROWS && line < COLUMNS * bits / 2; line += 64)
+            __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
+        UNROLLED for (int v = 0; v < VECTORS; v++)
+            if (bits == 8) weights[v] = w[step * VECTORS + v];
+            else weights[v] = w[step / 4 * VECTORS + v] >> step % 4 * 2 & 0x03030303;
+        UNROLLED for (int row = 0; row < rows; row++) {
+            ints four = (ints){0} + x[row * groups].fours[step];
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                dots[row][v] = dot4(dots[row][v], weights[v], four, bits == 8 && !offset);
+                SETTLE(dots[row][v]);
+            }
+        }
+    }
+}
+
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+// The same for a whole tile of INT8 weights, into `dots` that are zero. SMMLA takes eight inputs of two rows and two
+// columns, which is twice the work of a dot product, and gives their four sums.
+INLINE void group_dots_by_pairs(const ints *w, const Group *x, int groups, Wanted *wanted, ints dots[ROWS][VECTORS]) {
+    int32x4_t squares[ROWS / 2][VECTORS][2] = {0};
+    _Pragma("GCC unroll 2") for (int step = 0; step < STEPS; step += 2) {
+        int8x16_t two_rows[ROWS / 2];
+        __builtin_prefetch(wanted->from += 2 * wanted->pace, 0, 2);
+        UNROLLED for (int pair = 0; pair < ROWS / 2; pair++) {
+            const int32_t *upper = x[2 * pair * groups].fours + step, *lower = x[(2 * pair + 1) * groups].fours + step;
+            two_rows[pair] = (int8x16_t)vcombine_s32(vld1_s32(upper), vld1_s32(lower));
+        }
+        UNROLLED for (int v = 0; v < VECTORS; v++) {
+            __asm__ volatile("" ::: "memory");
+            int32x4x2_t two_columns = vzipq_s32(w[step * VECTORS + v], w[(step + 1) * VECTORS + v]);
+            UNROLLED for (int pair = 0; pair < ROWS / 2; pair++)
+                UNROLLED for (int half = 0; half < 2; half++) {
+                    int8x16_t weights = (int8x16_t)two_columns.val[half];
+                    squares[pair][v][half] = vmmlaq_s32(squares[pair][v][half], two_rows[pair], weights);
+                    SETTLE(squares[pair][v][half]);
+                }
+        }
+    }
+    UNROLLED for (int pair = 0; pair < ROWS / 2; pair++)
+        UNROLLED for (int v = 0; v < VECTORS; v++) {
+            int64x2_t left = (int64x2_t)squares[pair][v][0], right = (int64x2_t)squares[pair][v][1];
+            dots[2 * pair][v] = (ints)vzip1q_s64(left, right);
+            dots[2 * pair + 1][v] = (ints)vzip2q_s64(left, right);
+        }
+}
+#endif
+
 // `rows`, `bits` and `offset` are constants wherever this is inlined, so the sums stay in registers.
 INLINE void tile_sums(
     const ints *w, const Group *x, int groups, int rows, int bits, int offset, Wanted wanted,
@@ -68,23 +123,11 @@ INLINE void tile_sums(
             int32_t sum = x[row * groups + group].sum, excess = bits == 8 ? offset * sum : 3 * sum / 2;
             UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = (ints){0} - excess;
         }
-        _Pragma("GCC unroll 4") for (int step = 0; step < STEPS; step++) {
-            ints weights[VECTORS];
-            __asm__ volatile("" ::: "memory");  // or several steps' loads come first, and the sums are spilled
-            if (rows == ROWS) __builtin_prefetch(wanted.from += wanted.pace, 0, 2);
-            UNROLLED for (int line = 0; rows < ROWS && line < COLUMNS * bits / 2; line += 64)
-                __builtin_prefetch((const char *)w + step * COLUMNS * bits / 2 + line + AHEAD);
-            UNROLLED for (int v = 0; v < VECTORS; v++)
-                if (bits == 8) weights[v] = w[step * VECTORS + v];
-                else weights[v] = w[step / 4 * VECTORS + v] >> step % 4 * 2 & 0x03030303;
-            UNROLLED for (int row = 0; row < rows; row++) {
-                ints four = (ints){0} + x[row * groups + group].fours[step];
-                UNROLLED for (int v = 0; v < VECTORS; v++) {
-                    dots[row][v] = dot4(dots[row][v], weights[v], four, bits == 8 && !offset);
-                    SETTLE(dots[row][v]);
-                }
-            }
-        }
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+        if (rows == ROWS && bits == 8) group_dots_by_pairs(w, x + group, groups, &wanted, dots);
+        else
+#endif
+        group_dots(w, x + group, groups, rows, bits, offset, &wanted, dots);
         __asm__ volatile("" ::: "memory");  // or the compiler keeps a second copy of `sums` on the stack
         UNROLLED for (int row = 0; row < rows; row++) {
             float scale = x[row * groups + group].scale;
