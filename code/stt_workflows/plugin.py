@@ -7,8 +7,10 @@ from stt_workflows.lazy import lazy_names
 __all__ = [
     "RATE",
     "Backend",
+    "BatchDecoder",
     "Chunk",
     "Cutter",
+    "Dataset",
     "Decoder",
     "DefaultModel",
     "Device",
@@ -69,6 +71,7 @@ __all__ = [
     "usable_cores",
     "user_cache_folder",
     "word_errors",
+    "written_language",
 ]
 
 if TYPE_CHECKING:
@@ -76,6 +79,7 @@ if TYPE_CHECKING:
     from stt_workflows.audio.spectra import spectra
     from stt_workflows.blas import one_blas_thread
     from stt_workflows.building.children import child_environment
+    from stt_workflows.building.datasets.dataset import Dataset
     from stt_workflows.building.datasets.recording import Recording
     from stt_workflows.building.evaluation.scoring import word_errors
     from stt_workflows.building.inspection.npu_compiler import NpuCompiler
@@ -96,7 +100,7 @@ if TYPE_CHECKING:
     from stt_workflows.extras import require_extra
     from stt_workflows.files import user_cache_folder
     from stt_workflows.hearing.request import Request
-    from stt_workflows.hearing.speech_model import Decoder
+    from stt_workflows.hearing.speech_model import BatchDecoder, Decoder
     from stt_workflows.loading.family import DefaultModel, Family, PinGraphs, Sizes, SourceModel, StrongModel
     from stt_workflows.loading.loaded_model import LoadedModel, Recogniser
     from stt_workflows.memory import return_freed_memory
@@ -106,6 +110,7 @@ if TYPE_CHECKING:
     from stt_workflows.model.tensors import Feeds, Tensor, random_feeds, relative_difference
     from stt_workflows.progress import track
     from stt_workflows.records import Record
+    from stt_workflows.review.common_words import written_language
     from stt_workflows.transcript.languages import language_code
     from stt_workflows.transcript.records import ScoredToken, Segment, Word
     from stt_workflows.transcript.text import is_unspaced
@@ -116,6 +121,7 @@ else:
             "audio.spectra": "spectra",
             "blas": "one_blas_thread",
             "building.children": "child_environment",
+            "building.datasets.dataset": "Dataset",
             "building.datasets.recording": "Recording",
             "building.evaluation.scoring": "word_errors",
             "building.inspection.npu_compiler": "NpuCompiler",
@@ -136,7 +142,7 @@ else:
             "extras": "require_extra",
             "files": "user_cache_folder",
             "hearing.request": "Request",
-            "hearing.speech_model": "Decoder",
+            "hearing.speech_model": "BatchDecoder Decoder",
             "loading.family": "DefaultModel Family PinGraphs Sizes SourceModel StrongModel",
             "loading.loaded_model": "LoadedModel Recogniser",
             "memory": "return_freed_memory",
@@ -146,6 +152,7 @@ else:
             "model.tensors": "Feeds Tensor random_feeds relative_difference",
             "progress": "track",
             "records": "Record",
+            "review.common_words": "written_language",
             "transcript.languages": "language_code",
             "transcript.records": "ScoredToken Segment Word",
             "transcript.text": "is_unspaced",

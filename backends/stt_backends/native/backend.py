@@ -18,7 +18,18 @@ from stt_backends.native.operations import Floats
 from stt_backends.native.small_graph import SmallGraphSession
 from stt_backends.native.transformer import Encode, NativeTransformer, head_table
 from stt_backends.native.workers import Workers
-from stt_workflows.plugin import Backend, Device, EncoderDecoder, Feeds, Graph, InputError, Model, Session, find_backend
+from stt_workflows.plugin import (
+    Backend,
+    Device,
+    EncoderDecoder,
+    Feeds,
+    Graph,
+    InputError,
+    Model,
+    Session,
+    find_backend,
+    return_freed_memory,
+)
 
 _UNKNOWN_GRAPH = (UnsupportedError, LookupError, ValueError)  # a missing output, or a node with other inputs
 _TRANSFORMER_ROLES = {"encoder", "decoder", "head"}
@@ -93,6 +104,7 @@ class NativeBackend(Backend):
                     sessions[role] = SmallGraphSession(workers, outputs)
             except _UNKNOWN_GRAPH as error:
                 log.warning("The native kernels do not take the %s: %s. OpenVINO runs it, more slowly.", role, error)
+        return_freed_memory()
         runtimes = [self._openvino.runtime] if len(sessions) < len(roles) else []
         if sessions:
             runtimes.append(f"{self.name}, {library.name}")

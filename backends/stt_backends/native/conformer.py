@@ -12,7 +12,7 @@ from stt_backends.native.loading import floats_of, layer_of, norm_of, require_he
 from stt_backends.native.operations import Distances, Floats, Layer, Memory
 from stt_backends.native.patterns import Linear
 from stt_backends.native.workers import Workers
-from stt_workflows.plugin import Session, Tensor
+from stt_workflows.plugin import Feeds, Session, Tensor
 
 _ROWS_AT_ONCE = 16  # of the second convolution's output: the first one's is large, and so stays in the cache
 
@@ -41,6 +41,9 @@ class ConformerSession(Session):
         encoded = np.zeros((1, len(distances) // 2, self._head.outputs), np.float32)
         self._head(x, encoded[0, : len(x)])
         return [encoded]
+
+    def run_ahead(self, feeds: Callable[[], Feeds], outputs: Sequence[str]) -> Callable[[], Sequence[Tensor]]:
+        return self._workers.in_background(lambda: self.run(feeds(), outputs))
 
 
 class _Subsampling:

@@ -46,7 +46,7 @@ def layer_of(
         biases.append(floats_of(each.bias, shape[0]))
     return Layer(
         workers,
-        np.concatenate(weights),
+        weights[0] if len(weights) == 1 else np.concatenate(weights),
         np.concatenate(scales),
         np.concatenate(biases),
         norm=norm_of(norm, inputs) if norm else None,

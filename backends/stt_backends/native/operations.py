@@ -14,7 +14,7 @@ from stt_backends.native.workers import Workers, aligned_empty
 
 Floats = NDArray[np.float32]
 
-_TILES_AT_ONCE = 64  # in packing, so that its copies stay small
+_TILES_AT_ONCE = 4  # in packing, so that its copies stay small
 _QUERIES_IN_A_TASK = 96
 
 

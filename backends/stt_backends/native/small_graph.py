@@ -25,6 +25,8 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 
 
 class SmallGraphSession(Session):
+    keeps_rows_apart = True
+
     def __init__(self, workers: Workers, outputs: Mapping[str, Node]) -> None:
         self._workers = workers
         self._outputs = outputs

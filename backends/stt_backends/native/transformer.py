@@ -19,6 +19,8 @@ Encode = Callable[[Feeds], Iterable[Floats]]
 
 
 class NativeTransformer(EncoderDecoder):
+    keeps_rows_apart = True
+
     def __init__(self, workers: Workers, encode: Encode, decoder: Decoder, head: Table) -> None:
         self._workers = workers
         self._encode = encode

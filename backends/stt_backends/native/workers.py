@@ -19,7 +19,7 @@ from stt_workflows.plugin import allowed_processors, usable_cores
 Result = TypeVar("Result")
 
 _CACHE_LINE = 64
-_SLAB_BYTES = 32 << 20
+_SLAB_BYTES = 128 << 20  # what is left of one takes no memory, but for the rest of its last huge page
 _MOST_BY_DEFAULT = 8  # a decoder step waits for memory, not for more cores
 
 
@@ -72,7 +72,7 @@ class Workers:
     def for_weights(self, size: int) -> NDArray[np.uint8]:
         """Cut from large blocks, for which NumPy asks the system for huge pages."""
         size += -size % _CACHE_LINE
-        if size > _SLAB_BYTES // 4:
+        if size > _SLAB_BYTES // 16:
             return aligned_empty((size,), np.uint8)
         if size > len(self._slab):
             self._slab = aligned_empty((_SLAB_BYTES,), np.uint8)

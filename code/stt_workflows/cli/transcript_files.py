@@ -4,7 +4,7 @@ import glob
 import itertools
 import logging
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from stt_workflows.files import hash_json, write_text, written_aside
 from stt_workflows.hearing.request import Options, Request
 from stt_workflows.loading.loaded_model import Recogniser
 from stt_workflows.progress import TerminalBar
+from stt_workflows.transcribing.transcription import Transcription
 from stt_workflows.transcript.notices import Notice
 from stt_workflows.transcript.records import Transcript
 from stt_workflows.writers.finished_work import FinishedWork, audio_hash
@@ -89,18 +90,21 @@ class FileTranscriber:
         targets = [_in_utf8(f"{each.output_stem.as_posix()}.{self.format}") for each in inputs]
         if finished and skip_existing:
             targets = finished.names_for([Path(each.name) for each in inputs], targets)
+        pairs = zip(inputs, targets, strict=True)
+        jobs = (self._job(each.name, target, finished, skip_existing) for each, target in pairs)
         failed = 0
-        for number, (each, target) in enumerate(zip(inputs, targets, strict=True), 1):
-            if finished and skip_existing and finished.is_done(Path(each.name), target):
-                log.info("%s is skipped, since %s is its transcript.", each.name, target)
+        for number, (job, later) in enumerate(_with_following(jobs, self.recogniser.recordings_ahead), 1):
+            if job.is_done:
+                log.info("%s is skipped, since %s is its transcript.", job.name, job.target)
                 continue
             if finished and len(inputs) > 1:
-                log.info("%d of %d: %s", number, len(inputs), each.name)
+                log.info("%d of %d: %s", number, len(inputs), job.name)
+            others = [each.transcription for each in later if each.transcription]
             try:
                 if finished:
-                    self._to_file(each.name, target, finished)
+                    self._to_file(job, others, finished)
                 else:
-                    self._render(each.name, self._renderer(each.name, is_labelled=len(inputs) > 1), _show)
+                    self._render(job, others, self._renderer(job.name, is_labelled=len(inputs) > 1), _show)
             except InputError as error:
                 log.error("%s", error)
                 failed += 1
@@ -115,32 +119,60 @@ class FileTranscriber:
         manifest = self.recogniser.model.manifest.model_dump(mode="json")
         return hash_json([manifest, self.options, self.split_channels, self.track])
 
-    def _to_file(self, name: str, target: str, finished: FinishedWork) -> None:
-        assert self.output_dir is not None
-        audio = audio_hash(Path(name))  # first, since a recorder may still be adding to the file
-        renderer = self._renderer(name)
-        pieces: list[str] = []
-        transcript = self._render(name, renderer, pieces.append)
-        _save(self.output_dir / target, "".join(pieces), [] if renderer.holds_notices else warnings_in(transcript))
-        if audio:
-            finished.record(Path(name), audio, target)
+    def _job(self, name: str, target: str, finished: FinishedWork | None, skip_existing: bool) -> "_Job":
+        if finished and skip_existing and finished.is_done(Path(name), target):
+            return _Job(name, target, is_done=True)
+        hashed = audio_hash(Path(name)) if finished else ""  # first, since a recorder may still be adding to the file
+        if self.split_channels or is_pipe(name) or Path(name).is_dir():
+            return _Job(name, target, hashed)
+        return _Job(name, target, hashed, self.recogniser.stream(name, track=self.track, **self.options))
 
-    def _render(self, name: str, renderer: Renderer, write: Callable[[str], None]) -> Transcript:
-        refuse_folder(name)
-        with _opened(name) as audio:
+    def _to_file(self, job: "_Job", others: Sequence[Transcription], finished: FinishedWork) -> None:
+        assert self.output_dir is not None
+        renderer = self._renderer(job.name)
+        pieces: list[str] = []
+        transcript = self._render(job, others, renderer, pieces.append)
+        warnings = [] if renderer.holds_notices else warnings_in(transcript)
+        _save(self.output_dir / job.target, "".join(pieces), warnings)
+        if job.audio_hash:
+            finished.record(Path(job.name), job.audio_hash, job.target)
+
+    def _render(
+        self, job: "_Job", others: Sequence[Transcription], renderer: Renderer, write: Callable[[str], None]
+    ) -> Transcript:
+        refuse_folder(job.name)
+        with _opened(job.name) as audio:
             if self.split_channels:
                 transcript = self.recogniser.transcribe(audio, track=self.track, split_channels=True, **self.options)
                 write(renderer.whole(transcript))
                 return transcript
-            total_s = declared_duration_s(audio)
-            transcription = self.recogniser.stream(audio, track=self.track, **self.options)
-            with TerminalBar(total=total_s and round(total_s), desc=Path(name).name, unit="s") as bar:
-                for segment in transcription:
+            total_s = declared_duration_s(audio) if sys.stderr.isatty() else None  # for the bar
+            transcription = job.transcription or self.recogniser.stream(audio, track=self.track, **self.options)
+            with TerminalBar(total=total_s and round(total_s), desc=Path(job.name).name, unit="s") as bar:
+                for segment in transcription.segments(others):
                     bar.update(int(segment.end) - bar.n)
                     write(renderer.segment(segment))
         transcript = transcription.finish()
         write(renderer.ending(transcript))
         return transcript
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    target: str
+    audio_hash: str = ""
+    transcription: Transcription | None = None
+    """For an ordinary file, which may be read before its turn."""
+    is_done: bool = False
+
+
+def _with_following(jobs: Iterator[_Job], count: int) -> Iterator[tuple[_Job, list[_Job]]]:
+    """Each job, with up to so many of those after it."""
+    waiting = deque(itertools.islice(jobs, count + 1))
+    while waiting:
+        yield waiting.popleft(), list(waiting)
+        waiting.extend(itertools.islice(jobs, 1))
 
 
 def refuse_folder(name: str) -> None:

@@ -20,10 +20,16 @@ class Session(ABC):
     """One compiled graph."""
 
     output_names: Sequence[str]
+    keeps_rows_apart = False
+    """Whether a row's results are the same to the last bit, whatever rows it is run with."""
 
     @abstractmethod
     def run(self, feeds: Mapping[str, Tensor], outputs: Sequence[str]) -> Sequence[Tensor]:
         """A feed is the backend's own tensor or a NumPy array. The results need only last until the next run."""
+
+    def run_ahead(self, feeds: Callable[[], Feeds], outputs: Sequence[str]) -> Callable[[], Sequence[Tensor]] | None:
+        """If it can run in the background, it begins to, and gives a function that waits for the results."""
+        return None
 
     def fetch(self, feeds: Mapping[str, Tensor]) -> Feeds:
         """Runs it, and copies every output to the host."""

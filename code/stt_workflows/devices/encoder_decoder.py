@@ -51,6 +51,9 @@ class Sequences(ABC):
 
 
 class EncoderDecoder(ABC):
+    keeps_rows_apart = False
+    """Whether a row's results are the same to the last bit, whatever rows it is run with."""
+
     @abstractmethod
     def encode(self, feeds: Feeds) -> Encoded: ...
 

@@ -1,12 +1,11 @@
 """Has a model hear some chunks, and records what it heard in each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stt_workflows.cutting.chunk import Chunk
-from stt_workflows.cutting.span import Span
 from stt_workflows.hearing.request import Request
-from stt_workflows.hearing.speech_model import SpeechModel
+from stt_workflows.hearing.speech_model import BatchDecoder, Found, SpeechModel
 from stt_workflows.hearing.words import HeardWord, confidence_of, text_of, words_of
 from stt_workflows.transcript.notices import Notice
 from stt_workflows.transcript.records import Segment
@@ -43,21 +42,22 @@ class Hearing:
 
 def hear(model: SpeechModel, chunks: Sequence[Chunk], request: Request) -> list[Hearing]:
     """One hearing for each chunk. The review needs word times, so they are asked for even if the user wants none."""
-    decoder = model.decoder(replace(request, word_times=True))
-    found_by_chunk: list[list[Segment | Notice]] = [[] for _ in chunks]
-    for found in [*decoder.feed(chunks), *decoder.finish()]:
-        if found:
-            found_by_chunk[_nearest_chunk(found, chunks)].append(found)
-    return [_hearing(found, chunk, request) for found, chunk in zip(found_by_chunk, chunks, strict=True)]
+    found_by_chunk = _decoded(model, chunks, replace(request, word_times=True))
+    return [_hearing(list(found), chunk, request) for found, chunk in zip(found_by_chunk, chunks, strict=True)]
 
 
-def _nearest_chunk(found: Segment | Notice, chunks: Sequence[Chunk]) -> int:
-    middle = (found.start + found.end) / 2
-    distances = [chunk.span.distance_to(Span(middle, middle)) for chunk in chunks]
-    return distances.index(min(distances))
+def _decoded(model: SpeechModel, chunks: Sequence[Chunk], request: Request) -> Iterator[Iterable[Found]]:
+    decoder = model.decoder(request)
+    if isinstance(decoder, BatchDecoder):
+        yield from decoder.feed_each(chunks)
+        return
+    for index, chunk in enumerate(chunks):
+        if index > 0:
+            decoder = model.decoder(request)  # one that has finished is not fed again
+        yield [*decoder.feed([chunk]), *decoder.finish()]
 
 
-def _hearing(found: Sequence[Segment | Notice], chunk: Chunk, request: Request) -> Hearing:
+def _hearing(found: Sequence[Found], chunk: Chunk, request: Request) -> Hearing:
     segments = [each for each in found if isinstance(each, Segment)]
     notices = [each for each in found if isinstance(each, Notice)]
     words = [word for segment in segments for word in words_of(segment, chunk, request)]

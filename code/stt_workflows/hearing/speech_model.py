@@ -1,10 +1,12 @@
 """All that the path from speech to words asks of a model. A family's `Recogniser` provides it."""
 
 import functools
+import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +19,33 @@ from stt_workflows.hearing.thresholds import Thresholds
 from stt_workflows.transcript.notices import Notice
 from stt_workflows.transcript.records import Segment
 
+Found: TypeAlias = Segment | Notice | None
+
 
 class Decoder(ABC):
-    """Hears one batch of chunks, in the way that one request asks for."""
+    """Hears chunks in the way that one request asks for."""
 
     @abstractmethod
-    def feed(self, chunks: Sequence[Chunk]) -> Iterable[Segment | Notice | None]:
+    def feed(self, chunks: Sequence[Chunk]) -> Iterable[Found]:
         """What it hears, in order. One segment for each chunk will do, best with its timed words and their tokens.
 
         None stands for a chunk without words, and may as well be left out.
         """
 
-    def finish(self) -> Iterable[Segment | Notice | None]:
+    def finish(self) -> Iterable[Found]:
         """Whatever it has held back."""
         return ()
+
+
+class BatchDecoder(Decoder):
+    """Hears several chunks faster together than one by one. They may come from different recordings."""
+
+    @abstractmethod
+    def feed_each(self, chunks: Sequence[Chunk]) -> Iterable[Iterable[Found]]:
+        """For each chunk, what it hears in it. That should not depend on the others."""
+
+    def feed(self, chunks: Sequence[Chunk]) -> Iterable[Found]:
+        return itertools.chain.from_iterable(self.feed_each(chunks))
 
 
 class SpeechModel(ABC):
@@ -72,6 +87,18 @@ class SpeechModel(ABC):
         # Where chunks overlap, the time of a word would not tell which chunk it came from.
         return 1 if self.overlap else self.batch_size
 
+    def shares_batches(self) -> bool:
+        """Whether chunks of several recordings, or several whose language has been scored, may be heard together.
+
+        Each must then get exactly the words that it would get alone, and be encoded only once.
+        """
+        return False
+
+    @property
+    def recordings_ahead(self) -> int:
+        """How many waiting recordings are worth opening early: the rest of one batch, and the next batch."""
+        return 2 * self.batch_size - 1 if self.batch_size > 1 and self.shares_batches() else 0
+
     def expect(self, chunk: Chunk) -> None:  # noqa: B027
         """The chunk will soon be heard, so work on it may begin in the background."""
 
@@ -109,12 +136,17 @@ class SpeechModel(ABC):
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Threads that share the model take turns. A library's failure becomes a WorkError."""
-        with self.lock:
-            try:
-                yield
-            except (InputError, WorkError):
-                raise
-            except Exception as error:  # the libraries have no common base for their exceptions
-                message = f"The model failed: {one_line(error)}. `verify` tells if its package is damaged."
-                raise WorkError(message) from error
+        """Threads that share the model take turns."""
+        with self.lock, failures_of_the_model():
+            yield
+
+
+@contextmanager
+def failures_of_the_model() -> Iterator[None]:
+    """A library's failure becomes a WorkError."""
+    try:
+        yield
+    except (InputError, WorkError):
+        raise
+    except Exception as error:  # the libraries have no common base for their exceptions
+        raise WorkError(f"The model failed: {one_line(error)}. `verify` tells if its package is damaged.") from error

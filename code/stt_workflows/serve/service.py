@@ -1,6 +1,7 @@
 """What all protocols share: the model, the key, the limits, and the taking of turns."""
 
 import asyncio
+import functools
 import hmac
 import json
 import time
@@ -114,6 +115,7 @@ class Service:
         self.stopping = asyncio.Event()
         self.health = Health(recogniser, self.turns)
         self._accepted = 0
+        self._in_work: list[Transcription] = []
         self._sessions = 0
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
@@ -219,12 +221,16 @@ class Service:
     async def segments(self, transcription: Transcription, has_left: HasLeft | None) -> AsyncIterator[list[Segment]]:
         """Those of each step. Nothing more is done once the client has left, or the caller stops asking."""
         caller = Caller()
-        while not transcription.is_finished:
-            if has_left and await has_left():
-                raise RefusalError(CLIENT_LEFT, "The client has left.")
-            with self.own_faults():
-                found = await self.turns.take(caller, transcription.step)
-            yield found
+        self._in_work.append(transcription)
+        try:
+            while not transcription.is_finished:
+                if has_left and await has_left():
+                    raise RefusalError(CLIENT_LEFT, "The client has left.")
+                with self.own_faults():
+                    found = await self.turns.take(caller, functools.partial(self._step, transcription))
+                yield found
+        finally:
+            self._in_work.remove(transcription)
         self.audio_s.inc(transcription.seconds_read)
 
     async def transcribe(
@@ -236,6 +242,11 @@ class Service:
         async for _ in self.segments(work.transcription, has_left):
             pass
         return work.transcription.finish()
+
+    def _step(self, transcription: Transcription) -> list[Segment]:
+        """On the model's thread. Short uploads that are waiting are heard along with it."""
+        others = [other for other in list(self._in_work) if other is not transcription and not other.is_finished]
+        return transcription.step(others)
 
     def _limited(self, file: BinaryIO, track: int | None, notices: Notices) -> Iterator[Samples]:
         """A header may lie about the length, or have none."""

@@ -12,6 +12,7 @@ from stt_workflows.transcribing.difficulty import Difficulty
 from stt_workflows.transcribing.language_tracker import OPENING_CHUNKS, tracker_for
 
 _LONGEST_JOINED_PAUSE = 10 * RATE
+_CHUNKS_AHEAD = 2  # of a batch, for the model to encode while that batch is decoded and the next one is cut
 _RARELY_JOINED_SHARE = 2 / 3  # a chunk that fills more of the window leaves little room for another
 
 
@@ -31,7 +32,7 @@ class Planner:
     @property
     def wants_more(self) -> bool:
         """Whether it could plan better after more of the recording."""
-        if len(self._waiting) < self._model.batch_size:
+        if len(self._waiting) < self._model.batch_size + _CHUNKS_AHEAD:
             return True
         if self._languages and not self._languages.has_begun and len(self._waiting) < OPENING_CHUNKS:
             return True
@@ -45,16 +46,15 @@ class Planner:
 
     def next_pieces(self) -> list[Piece]:
         """Those to hear next. The caller holds the model."""
-        self._announce_chunks()
+        self._announce_chunks_of_long_recording()
         request = self._request
         if self.difficulty.is_hard and self._model.has_careful_search(request):
             request = replace(request, effort="careful")
         chunks = self._take_chunks(request)
         if not self._languages:
             return [Piece(chunk, request, careful_below=self.difficulty.careful_below) for chunk in chunks]
-        (chunk,) = chunks
         if not self._languages.has_begun:
-            self._languages.begin([chunk, *self._waiting])
+            self._languages.begin([*chunks, *self._waiting])
         return [
             Piece(
                 part.chunk,
@@ -62,8 +62,16 @@ class Planner:
                 careful_below=self.difficulty.careful_below,
                 language_guess=None if chunk.of_long_recording else part.guess,
             )
+            for chunk in chunks
             for part in self._languages.parts(chunk)
         ]
+
+    def announce_last_chunks(self) -> None:
+        """The recording has ended, and its turn will come soon. The caller holds the model."""
+        if len(self._waiting) == 1 or not self._joins_chunks:
+            for chunk in self._unannounced:
+                self._model.expect(chunk)
+        self._unannounced = []
 
     @property
     def _joins_chunks(self) -> bool:
@@ -76,7 +84,8 @@ class Planner:
             chunks = [Chunk.joining(self._waiting[:count])]
         else:
             # A model may keep only the last chunk encoded, so one whose language it has scored is heard at once.
-            count = 1 if self._languages else self._model.batch_size_for(request)
+            is_heard_alone = self._languages is not None and not self._model.shares_batches()
+            count = 1 if is_heard_alone else self._model.batch_size_for(request)
             chunks = self._waiting[:count]
         del self._waiting[:count]
         return chunks
@@ -94,7 +103,7 @@ class Planner:
                 return count
         return len(self._waiting)
 
-    def _announce_chunks(self) -> None:
+    def _announce_chunks_of_long_recording(self) -> None:
         """Lets the model begin on the chunks of a long recording that will most likely be heard as they are."""
         for chunk in self._unannounced:
             stays_whole = not self._joins_chunks or len(chunk.samples) > _RARELY_JOINED_SHARE * self._model.window

@@ -1,8 +1,8 @@
 """Decides which pieces of speech the model hears next, and keeps what comes of them in the order of time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from stt_workflows.hearing.hearing import hear
+from stt_workflows.hearing.hearing import Hearing, hear
 from stt_workflows.hearing.speech_model import SpeechModel
 from stt_workflows.hearing.words import HeardWord
 from stt_workflows.review.piece import Outcome, Piece
@@ -28,30 +28,38 @@ class Scheduler:
     def has_work(self) -> bool:
         return bool(self._queue)
 
+    @property
+    def pieces(self) -> list[Piece]:
+        """Those that are still to be heard."""
+        return [item for item in self._queue if isinstance(item, Piece)]
+
     def add(self, pieces: Iterable[Piece]) -> None:
         self._queue += pieces
 
-    def step(self) -> list[Settled]:
-        """Hears one batch. The caller holds the model, and may let others have it between steps."""
-        batch = self._next_batch()
+    def step(self, others: Sequence["Scheduler"] = ()) -> list[Settled]:
+        """Hears one batch. The caller holds the model, and may let others have it between steps.
+
+        Where the batch has room, pieces of the `others` fill it. What comes of those waits for their own steps.
+        """
+        batch = self._next_batch(others)
         if batch:
-            hearings = hear(self._model, [piece.audio for piece in batch], batch[0].request)
-            for piece, hearing in zip(batch, hearings, strict=True):
-                self._put_in_place_of(piece, self._review.outcomes(piece, hearing))
+            pieces = [piece for _, piece in batch]
+            hearings = hear(self._model, [piece.audio for piece in pieces], pieces[0].request)
+            for (scheduler, piece), hearing in zip(batch, hearings, strict=True):
+                scheduler._review_hearing(piece, hearing)
         return self._take_settled()
 
-    def _next_batch(self) -> list[Piece]:
+    def _next_batch(self, others: Sequence["Scheduler"]) -> list[tuple["Scheduler", Piece]]:
         """The first piece in the queue, and later ones with the same request."""
-        pieces = [item for item in self._queue if isinstance(item, Piece)]
-        if not pieces:
+        if not self.pieces:
             return []
-        request = pieces[0].request
-        alike = [piece for piece in pieces if piece.request == request]
+        request = self.pieces[0].request
+        alike = [(each, piece) for each in (self, *others) for piece in each.pieces if piece.request == request]
         return alike[: self._model.batch_size_for(request)]
 
-    def _put_in_place_of(self, piece: Piece, outcomes: list[Outcome]) -> None:
+    def _review_hearing(self, piece: Piece, hearing: Hearing) -> None:
         place = next(place for place, item in enumerate(self._queue) if item is piece)
-        self._queue[place : place + 1] = outcomes
+        self._queue[place : place + 1] = self._review.outcomes(piece, hearing)
 
     def _take_settled(self) -> list[Settled]:
         settled: list[Settled] = []

@@ -3,12 +3,13 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from stt_workflows.audio.samples import RATE, STILL_READING, Samples
 from stt_workflows.cutting.cutter import Cutter
 from stt_workflows.hearing.request import Request
-from stt_workflows.hearing.speech_model import SpeechModel
+from stt_workflows.hearing.speech_model import SpeechModel, failures_of_the_model
 from stt_workflows.hearing.words import HeardWord
 from stt_workflows.transcribing.planner import Planner
 from stt_workflows.transcribing.scheduler import Scheduler
@@ -38,8 +39,13 @@ class Transcription:
         self._writer = SentenceWriter(self.request)
         self._segments: list[Segment] = []
         self._segments_yielded = 0
+        self._failure: Exception | None = None  # from work that another's step did for it
+        self.is_finished = False
 
     def __iter__(self) -> Iterator[Segment]:
+        return self.segments()
+
+    def segments(self, others: Sequence["Transcription"] = ()) -> Iterator[Segment]:
         while True:
             if self._segments_yielded < len(self._segments):
                 self._segments_yielded += 1
@@ -47,21 +53,24 @@ class Transcription:
             elif self.is_finished:
                 return
             else:
-                self.step()
+                self.step(others)
 
     @property
     def seconds_read(self) -> float:
         return self._samples_read / RATE
 
-    @property
-    def is_finished(self) -> bool:
-        return self._has_read_all and not self._planner.has_chunks and not self._scheduler.has_work
+    def step(self, others: Sequence["Transcription"] = ()) -> list[Segment]:
+        """A short part of the work, for callers that take turns. Returns the new segments, if there are any.
 
-    def step(self) -> list[Segment]:
-        """A short part of the work, for callers that take turns. Returns the new segments, if there are any."""
+        `others` are waiting for the same model, and no other thread works on them meanwhile. Those that are short are
+        read and heard along with this one, which is faster and changes none of their words.
+        """
+        if self._failure:
+            raise self._failure
         if not self._scheduler.has_work:
-            self._read_ahead()
-        words = self._hear_one_batch()
+            self._read_up_to(self._samples_read + _MOST_READ_IN_A_STEP)
+        words = self._hear_one_batch(self._short_ones(others))
+        self.is_finished = self._has_read_all and not self._planner.has_chunks and not self._scheduler.has_work
         self._planner.difficulty.record_words(words)
         segments = self._writer.feed(words)
         if self.is_finished:
@@ -78,9 +87,8 @@ class Transcription:
             self.step()
         return _transcript(self._segments, self.request, self.seconds_read, self._notices.in_order())
 
-    def _read_ahead(self) -> None:
+    def _read_up_to(self, limit: int) -> None:
         """The model is not held here, so a slow source of audio stalls nobody else."""
-        limit = self._samples_read + _MOST_READ_IN_A_STEP
         while self._needs_audio and self._samples_read <= limit:
             block = next(self._blocks, None)
             if block is None:
@@ -96,15 +104,62 @@ class Transcription:
     def _needs_audio(self) -> bool:
         return self._planner.wants_more and not self._has_read_all
 
-    def _hear_one_batch(self) -> list[HeardWord]:
+    def _short_ones(self, others: Sequence["Transcription"]) -> list["Transcription"]:
+        """Those that fit the model's window. Each is read, and the model may begin on it."""
+        others = others[: self._model.recordings_ahead]
+        if not others:
+            return []
+        self._announce_if_read()
+        short = []
+        for other in others:
+            with other._keeping_failure():
+                if not other._failure and other._samples_read <= self._model.window:
+                    other._read_up_to(self._model.window)
+                    other._announce_if_read()
+                    if other._has_read_all:
+                        short.append(other)
+        return short
+
+    def _announce_if_read(self) -> None:
+        if self._has_read_all:
+            with self._model.in_use():
+                self._planner.announce_last_chunks()
+
+    @contextmanager
+    def _keeping_failure(self) -> Iterator[None]:
+        """A damaged file must fail in its own turn, and not take another recording with it."""
+        try:
+            yield
+        except Exception as error:  # its own step raises it again
+            self._failure = error
+
+    def _plan(self) -> None:
+        """The caller holds the model."""
+        if self._planner.has_chunks and not self._scheduler.has_work and not self._needs_audio:
+            self._scheduler.add(self._planner.next_pieces())
+
+    def _companions(self, short_ones: Sequence["Transcription"]) -> list[Scheduler]:
+        """The schedulers of as many as may fill the next batch."""
+        pieces = self._scheduler.pieces
+        room = self._model.batch_size_for(pieces[0].request) - len(pieces) if pieces else 0
+        companions = []
+        for other in short_ones:
+            if room <= 0:
+                break
+            with other._keeping_failure(), failures_of_the_model():
+                other._plan()
+                companions.append(other._scheduler)
+                room -= sum(piece.request == pieces[0].request for piece in other._scheduler.pieces)
+        return companions
+
+    def _hear_one_batch(self, short_ones: Sequence["Transcription"]) -> list[HeardWord]:
         """Returns the words that it has settled."""
         can_plan = self._planner.has_chunks and not self._needs_audio
         if not self._scheduler.has_work and not can_plan:
             return []
         with self._model.in_use():
-            if not self._scheduler.has_work:
-                self._scheduler.add(self._planner.next_pieces())
-            settled = self._scheduler.step()
+            self._plan()
+            settled = self._scheduler.step(self._companions(short_ones))
         for item in settled:
             if isinstance(item, Notice):
                 self._notices.add(item)

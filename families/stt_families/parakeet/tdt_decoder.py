@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from stt_families.parakeet.keywords import KeywordSearch
 from stt_families.parakeet.tdt import Emission, Floats, Transducer
 from stt_families.timed_tokens import TimedToken, segment_of
-from stt_workflows.plugin import Chunk, Decoder, Samples, Segment
+from stt_workflows.plugin import BatchDecoder, Chunk, Samples, Segment
 
 
-class TdtDecoder(Decoder):
+class TdtDecoder(BatchDecoder):
     def __init__(
         self, encode: Callable[[Samples], Floats], transducer: Transducer, stride: int, keywords: Sequence[str]
     ):
@@ -19,11 +19,11 @@ class TdtDecoder(Decoder):
         self._stride = stride
         self._keywords = KeywordSearch(keywords, transducer) if keywords else None
 
-    def feed(self, chunks: Sequence[Chunk]) -> Iterator[Segment | None]:
+    def feed_each(self, chunks: Sequence[Chunk]) -> Iterator[list[Segment | None]]:
         encoded = [self._encode(chunk.samples) for chunk in chunks]
         emissions = self._transducer.decode(encoded, self._keywords.after_keyword if self._keywords else None)
         for chunk, own in zip(chunks, emissions, strict=True):
-            yield segment_of(list(self._timed(chunk, own)))
+            yield [segment_of(list(self._timed(chunk, own)))]
 
     def _timed(self, chunk: Chunk, emissions: Sequence[Emission]) -> Iterator[TimedToken]:
         """The tokens at one position share the time until the next position."""

@@ -11,7 +11,7 @@ from stt_families.whisper.settings import WhisperSettings
 from stt_families.whisper.vocabulary import Vocabulary
 from stt_families.whisper.word_times import word_spans
 from stt_families.whisper.words import DecodedWord, words_of
-from stt_workflows.plugin import RATE, Chunk, Decoder, Request, Segment, Span, Word
+from stt_workflows.plugin import RATE, BatchDecoder, Chunk, Request, Segment, Span, Word
 
 Generate = Callable[[Sequence[Chunk], DecodingOptions], Iterator[Hypothesis]]
 
@@ -21,7 +21,7 @@ _SPARE_TOKENS = 12
 _MOST_PROMPT_SHARE = 0.75  # of the decoder's tokens
 
 
-class WhisperDecoder(Decoder):
+class WhisperDecoder(BatchDecoder):
     def __init__(
         self,
         generate: Generate,
@@ -38,18 +38,22 @@ class WhisperDecoder(Decoder):
         self._request = request
         self._options = options
 
-    def feed(self, chunks: Sequence[Chunk]) -> Iterator[Segment]:
-        options = self._options
-        if not self._request.max_new_tokens:
-            longest_s = max(chunk.span.duration_s for chunk in chunks)
-            plausible = _SPARE_TOKENS + round(_MOST_TOKENS_PER_S * longest_s)
-            options = replace(options, max_new_tokens=min(options.max_new_tokens, plausible))
+    def feed_each(self, chunks: Sequence[Chunk]) -> Iterator[Iterator[Segment]]:
+        own_options = [self._options_for(chunk) for chunk in chunks]
         if self._request.context_tokens:
-            hypotheses = [self._continued(chunk, options) for chunk in chunks]
+            hypotheses = [self._continued(chunk, own) for chunk, own in zip(chunks, own_options, strict=True)]
         else:
-            hypotheses = list(self._generate(chunks, options))
-        for chunk, hypothesis in zip(chunks, hypotheses, strict=True):
-            yield from self._segments(chunk, hypothesis)
+            hypotheses = list(self._generate(chunks, max(own_options, key=lambda own: own.max_new_tokens)))
+        for chunk, own, hypothesis in zip(chunks, own_options, hypotheses, strict=True):
+            if len(chunks) > 1 and len(hypothesis.tokens) + hypothesis.ended > own.max_new_tokens:
+                hypothesis = next(self._generate([chunk], own))  # a longer neighbour has let it run on
+            yield self._segments(chunk, hypothesis)
+
+    def _options_for(self, chunk: Chunk) -> DecodingOptions:
+        if self._request.max_new_tokens:
+            return self._options
+        plausible = _SPARE_TOKENS + round(_MOST_TOKENS_PER_S * chunk.span.duration_s)
+        return replace(self._options, max_new_tokens=min(self._options.max_new_tokens, plausible))
 
     def _continued(self, chunk: Chunk, options: DecodingOptions) -> Hypothesis:
         """The context's text is put into the prompt, so that the search begins where the chunk's own speech does."""

@@ -80,6 +80,11 @@ class Dataset:
     def has_all_references(self) -> bool:
         return all(each.reference is not None for each in self.recordings)
 
+    @property
+    def distinct_recordings(self) -> list[Recording]:
+        """Audio that is listed twice counts once."""
+        return list(dict(zip(self.audio_hashes, self.recordings, strict=True)).values())
+
     def warnings(self) -> list[str]:
         return [*self.notices, *self._reference_warnings()]
 

@@ -25,17 +25,11 @@ from stt_workflows.plugin import Backend, Chunk, Encoded, Feeds, Model, Request,
 
 
 @dataclass(frozen=True)
-class _EncodedChunk:
-    chunk: Chunk
+class _Encoding:
     bucket: Bucket
     device: str
-    encoded: Encoded
-
-
-@dataclass(frozen=True)
-class _BackgroundEncoding:
-    bucket: Bucket
-    wait_for_result: Callable[[], Encoded]
+    result: Callable[[], Encoded]
+    """It may have to wait for work in the background."""
 
 
 class StepwiseWhisper(WhisperRecogniser):
@@ -54,8 +48,10 @@ class StepwiseWhisper(WhisperRecogniser):
         self._backend = backend
         backends_own = backend.encoder_decoder(self.settings.aligning_heads)
         self.network = backends_own or GraphRunner(backend, self.settings, self.buckets)
-        self._recently_encoded: list[_EncodedChunk] = []
-        self._in_background: dict[int, _BackgroundEncoding] = {}  # by the chunk's id, while the chunk lives
+        self._encodings: dict[int, _Encoding] = {}  # by the chunk's id, while the chunk lives
+
+    def shares_batches(self) -> bool:
+        return self.network.keeps_rows_apart
 
     def batch_size_for(self, request: Request) -> int:
         return self.batch_size if self._can_batch(self.decoding_options(request)) else 1
@@ -71,8 +67,7 @@ class StepwiseWhisper(WhisperRecogniser):
         feeds = functools.partial(self.features.encoder_feeds, chunk.samples, bucket.positions)
         wait_for_result = self.network.encode_ahead(feeds)
         if wait_for_result:
-            self._in_background[id(chunk)] = _BackgroundEncoding(bucket, wait_for_result)
-            weakref.finalize(chunk, self._in_background.pop, id(chunk), None)
+            self._keep(chunk, bucket, functools.cache(wait_for_result))
 
     def audio_feeds(self, chunk: Chunk) -> Feeds:
         return self.features.encoder_feeds(chunk.samples, self._bucket_for(chunk).positions)
@@ -159,28 +154,19 @@ class StepwiseWhisper(WhisperRecogniser):
         return greedy(search)
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> Encoded:
-        """The latest results are kept, since a chunk's language is scored before it is heard, and it may be retried."""
-        device = self.placement.target
-        kept = self._kept_encoding(chunk, bucket)
-        if kept is not None:
-            return kept
-        # A graph overwrites its outputs, so keeping more than the last would cost a copy of each.
-        most_kept = 1 if isinstance(self.network, GraphRunner) else self.batch_size
-        while len(self._recently_encoded) >= most_kept:
-            del self._recently_encoded[0]  # first, so that its memory is free for the new one
-        begun = self._in_background.pop(id(chunk), None)
-        if begun and begun.bucket == bucket:
-            encoded = begun.wait_for_result()
-        else:
-            encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
-        self._recently_encoded.append(_EncodedChunk(chunk, bucket, device, encoded))
+        """It is kept, since a chunk's language is scored before it is heard, and it may be retried."""
+        kept = self._encodings.get(id(chunk))
+        if kept and kept.bucket == bucket and kept.device == self.placement.target:
+            return kept.result()
+        if isinstance(self.network, GraphRunner):
+            self._encodings.clear()  # a graph overwrites its outputs, so keeping more would cost a copy of each
+        encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
+        self._keep(chunk, bucket, lambda: encoded)
         return encoded
 
-    def _kept_encoding(self, chunk: Chunk, bucket: Bucket) -> Encoded | None:
-        for each in self._recently_encoded:
-            if each.chunk is chunk and each.bucket == bucket and each.device == self.placement.target:
-                return each.encoded
-        return None
+    def _keep(self, chunk: Chunk, bucket: Bucket, result: Callable[[], Encoded]) -> None:
+        self._encodings[id(chunk)] = _Encoding(bucket, self.placement.target, result)
+        weakref.finalize(chunk, self._encodings.pop, id(chunk), None)
 
 
 def _check_graphs(model: Model[WhisperSettings]) -> None:
