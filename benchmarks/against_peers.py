@@ -86,6 +86,7 @@ def utterances(recordings, rounds):
                 reference=each.reference,
                 hypothesis=text,
                 language="en",
+                scoring="standard",
                 speaker=each.speaker,
                 duration_s=0,
                 latency_ms=ms,
@@ -101,6 +102,7 @@ def main():
     add("packages", nargs="+", type=Path, help="model/ folders made from one checkpoint")
     add("--work", choices=WORKS, default="short")
     add("--peer", action="append", help="may be repeated; default: the usual ones for the family")
+    add("--no-peers", action="store_true", help="hold the other packages against the first")
     add("--peers-python", default=sys.executable, help="a Python with the peers' requirements")
     add("--work-dir", type=Path, default=Path.home() / "peer-models", help="where the peers keep their models")
     add("--limit", type=int)
@@ -110,7 +112,8 @@ def main():
     recordings = recordings_of(arguments.bench_dir, arguments.work, arguments.limit)
     manifest = Model.open(arguments.packages[0]).manifest
     model = manifest.source.name
-    peers = [peer_named(name, manifest, arguments) for name in arguments.peer or USUAL_PEERS[manifest.family]]
+    names = [] if arguments.no_peers else arguments.peer or USUAL_PEERS[manifest.family]
+    peers = [peer_named(name, manifest, arguments) for name in names]
     rounds = {each: [] for each in [*(Package(folder, arguments.threads) for folder in arguments.packages), *peers]}
     for number, indices in enumerate(np.array_split(range(len(recordings)), min(arguments.rounds, len(recordings)))):
         for runtime in list(rounds)[:: -1 if number % 2 else 1]:
@@ -118,7 +121,7 @@ def main():
 
     times = {runtime: [sum(ms for _, ms in each) for each in own] for runtime, own in rounds.items()}
     said = {runtime: utterances(recordings, own) for runtime, own in rounds.items()}
-    fastest = min(peers, key=lambda peer: sum(times[peer]))
+    fastest = min(peers, key=lambda peer: sum(times[peer]), default=next(iter(rounds)))
     audio_ms = sum(len(block) / 16 for each in recordings for block in each.blocks())
     rows = [
         [

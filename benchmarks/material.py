@@ -10,7 +10,7 @@ from stt_workflows.building.datasets.source import DataSource
 
 _LONG = ("6841-88291.flac", "1686-142278.flac")  # 278 s and 10 min
 _LONG_LOSSLESS = ("1255-138279.flac", *_LONG)
-WORKS = ("short", "under-30s", "pooled", "long", "long-lossless")
+WORKS = ("short", "under-30s", "pooled", "long", "long-lossless", "hard")
 HALVES = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2), "both": slice(None)}
 
 
@@ -25,6 +25,7 @@ def parser_for(description):
 
 def recordings_of(bench_dir, work, limit=None):
     folders = {"pooled": ["librispeech-dev", "commonvoice-en"], "long": ["longform"], "long-lossless": ["longform"]}
+    folders["hard"] = ["wild"]
     manifests = [
         (bench_dir / "speech" / name / "manifest.jsonl").resolve() for name in folders.get(work, ["librispeech-dev"])
     ]

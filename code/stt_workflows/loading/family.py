@@ -141,6 +141,10 @@ class Family(FamilyTraits[Settings], ABC):
         """Those that a server may say it knows. Empty if nothing tells."""
         return self.languages(model)
 
+    def limited_to_languages(self, model: Model[Settings], languages: Sequence[str]) -> Settings:
+        """Its settings, once pruning has left it only these."""
+        raise self._lacks("limited_to_languages")
+
     def random_inputs(self, first: Model[Settings], last: Model[Settings]) -> Sequence[Feeds]:
         """For a family that takes no audio: what the models of a chain are measured on."""
         raise self._lacks("random_inputs")

@@ -94,5 +94,8 @@ class Parakeet(Family[ParakeetSettings]):
     def languages(self, model: Model[ParakeetSettings]) -> Sequence[str]:
         return model.settings.languages
 
+    def limited_to_languages(self, model: Model[ParakeetSettings], languages: Sequence[str]) -> ParakeetSettings:
+        return model.settings.changed(languages=tuple(languages))
+
     def requirements(self, model: Model) -> Sequence[str]:
         return [sherpa.LIBRARY] if model.manifest.format == sherpa.FORMAT else []

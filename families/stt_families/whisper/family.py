@@ -116,6 +116,12 @@ class Whisper(Family[WhisperSettings]):
     def languages(self, model: Model[WhisperSettings]) -> Sequence[str]:
         return model.settings.languages
 
+    def limited_to_languages(self, model: Model[WhisperSettings], languages: Sequence[str]) -> WhisperSettings:
+        settings = model.settings
+        kept = {language: token for language, token in settings.tokens.languages.items() if language in languages}
+        default = settings.language if settings.language in languages else None
+        return settings.changed(tokens=settings.tokens.changed(languages=kept), language=default)
+
     def requirements(self, model: Model) -> Sequence[str]:
         names = _LIBRARIES_BY_FORMAT.get(model.manifest.format, [])
         return [*names, _OPENCC] if "zh" in model.settings.languages else names

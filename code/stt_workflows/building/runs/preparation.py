@@ -1,7 +1,7 @@
 """Reads and checks everything that a run needs, before any download or pass."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from stt_workflows.building.user_code import load_attribute
 from stt_workflows.building.workflow.loading import Workflow
 from stt_workflows.building.workflow.space import candidates_of
 from stt_workflows.building.workflow.spec import DataConfig, InputModel, System
+from stt_workflows.errors import InputError
 from stt_workflows.files import read_text
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Accelerator
@@ -66,6 +67,7 @@ class Job:
             for config in spec.data_configs
             if config.name in named
         }
+        _check_calibrations(workflow, calibrations)
         is_recogniser = package.family.audio_role is not None if package else takes_audio(spec.input_model)
         datasets = [_load(config, "evaluation") for config in spec.evaluation_configs() if is_recogniser]
         chain = Chain(Cache(spec.cache_dir), calibrations, spec.system.threads)
@@ -131,6 +133,16 @@ class Job:
             for each in self.datasets
         ]
         return [*calibrations, *evaluations]
+
+
+def _check_calibrations(workflow: Workflow, calibrations: Mapping[str, Calibration]) -> None:
+    for step in workflow.steps:
+        calibration = calibrations.get(step.action.data_name() or "")
+        try:
+            if calibration:
+                step.action.check_data(calibration.dataset)
+        except InputError as error:
+            raise InputError(f"$.passes.{step.name}: {error}") from None
 
 
 def _measurer(system: System) -> Measure:

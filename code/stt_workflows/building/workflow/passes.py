@@ -98,6 +98,9 @@ class Pass(Record):
     def check_installed(self) -> None:
         """Raises InputError if a library that it needs is missing. It is called before the first pass runs."""
 
+    def check_data(self, data: "Dataset") -> None:
+        """Raises InputError if its data set will not do. It is called before the model is downloaded."""
+
     def added_traits(self) -> tuple[Trait, ...]:
         return self.adds
 
