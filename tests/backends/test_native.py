@@ -182,7 +182,7 @@ def test_encoding_ahead_changes_no_word_and_no_time(cpu_package, clips, language
     found, expected = (each.transcribe(recording, language=language, word_times=True) for each in (ahead, alone))
     assert found == expected
     assert "stt-kernels" in threads or not ahead.network._workers._helpers
-    assert not ahead._in_background
+    assert not ahead._encodings
 
 
 @pytest.mark.slow
@@ -191,9 +191,9 @@ def test_a_recording_that_is_abandoned_keeps_nothing_encoded(cpu_package, clips)
     gc.disable()
     try:
         next(iter(transcription := model.stream(clips[-1].audio, language="en")))
-        assert model._in_background
+        assert model._encodings
         del transcription
-        assert not model._in_background
+        assert not model._encodings
     finally:
         gc.enable()
 
@@ -202,7 +202,7 @@ def test_a_recording_that_is_abandoned_keeps_nothing_encoded(cpu_package, clips)
 def test_a_program_may_end_while_segments_are_being_encoded_ahead(cpu_package, clips):
     script = (
         "import sys, stt_workflows; model = stt_workflows.load(sys.argv[1]); stream = model.stream(sys.argv[2]); "
-        "print(next(iter(stream)).text); assert model._in_background"
+        "print(next(iter(stream)).text); assert model._encodings"
     )
     done = subprocess.run([sys.executable, "-c", script, cpu_package, clips[-1].audio], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")

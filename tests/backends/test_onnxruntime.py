@@ -119,10 +119,11 @@ def test_with_io_binding_the_encoders_output_reaches_the_decoder_on_the_device(s
     bind, bound = ort.IOBinding.bind_ortvalue_input, []
     monkeypatch.setattr(ort.IOBinding, "bind_ortvalue_input", lambda *given: bound.append(given[1]) or bind(*given))
     model, speech, tokens = stt_workflows.load(stepwise.folder), read_audio(SPOKEN), [257, 258, 261, 265, 70]
-    found = model.forced_logits(whole(speech), tokens)
+    chunk = whole(speech)
+    found = model.forced_logits(chunk, tokens)
     assert relative_difference(whisper_logits(random_whisper, speech, tokens), found) < 1e-3
     assert sorted(bound) == ["cross_key_0", "cross_value_0"]
-    assert model._recently_encoded[-1].encoded.caches["cross_value_0"]._fetched is None
+    assert model._encodings[id(chunk)].result().caches["cross_value_0"]._fetched is None
     assert all(isinstance(each, sessions.BoundSession) for each in model.placement.compiled.values())
 
 

@@ -18,7 +18,7 @@ from stt_workflows import InputError
 from stt_workflows.audio.reading import read_audio
 from stt_workflows.plugin import Model, read_onnx, relative_difference
 
-PRUNE = {"type": "OnnxPruning", "data_config": "own", "strength": 0.25, "min_minutes": 0.3, "max_positions": 1500}
+PRUNE = {"type": "OnnxPruning", "data_config": "own", "strength": 0.25, "min_minutes": 0.3, "max_positions": 6000}
 INT8 = ("OpenVINOConversion", {"type": "OpenVINOQuantization", "activations": False})
 
 
@@ -104,6 +104,20 @@ def test_the_kernels_run_it_and_a_language_with_little_speech_is_left_out(random
     assert model.settings.languages == ("ru",)
     assert model.placement.runtime.startswith("native kernels")
     assert 'will not know "en"' in caplog.text
+
+
+def test_a_language_that_would_hardly_be_fitted_is_not_listed(random_parakeet, clips, tmp_path):
+    hasty = PRUNE | {"max_positions": 1}
+    with pytest.raises(InputError, match="max_positions leaves room for only"):
+        build(tmp_path, random_parakeet, "OnnxConversion", hasty, **calibration(tmp_path, clips, ["en", "ru"] * 8))
+
+
+def test_it_is_not_measured_on_a_language_that_it_has_lost(random_parakeet, clips, tmp_path):
+    (own,) = calibration(tmp_path, clips, ["ru"] * 8)["data_configs"]
+    metric = {"name": "accuracy", "type": "accuracy", "data_config": "sample", "sub_types": [{"name": "wer"}]}
+    keys = {"data_configs": [own, {"name": "sample"}], "evaluators": {"speech": {"metrics": [metric]}}}
+    with pytest.raises(InputError, match="has speech in en, and the passes have left the model only ru"):
+        build(tmp_path, random_parakeet, "OnnxConversion", PRUNE, evaluator="speech", **keys)
 
 
 def test_speech_whose_language_cannot_be_told_is_refused(random_parakeet, clips, tmp_path):

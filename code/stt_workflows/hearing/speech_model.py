@@ -97,7 +97,7 @@ class SpeechModel(ABC):
     @property
     def recordings_ahead(self) -> int:
         """How many waiting recordings are worth opening early: the rest of one batch, and the next batch."""
-        return 2 * self.batch_size - 1 if self.batch_size > 1 and self.shares_batches() else 0
+        return 2 * self.batch_size - 1 if self.batch_size > 1 else 0
 
     def expect(self, chunk: Chunk) -> None:  # noqa: B027
         """The chunk will soon be heard, so work on it may begin in the background."""

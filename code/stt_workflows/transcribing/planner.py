@@ -66,12 +66,11 @@ class Planner:
             for part in self._languages.parts(chunk)
         ]
 
-    def announce_last_chunks(self) -> None:
-        """The recording has ended, and its turn will come soon. The caller holds the model."""
-        if len(self._waiting) == 1 or not self._joins_chunks:
-            for chunk in self._unannounced:
-                self._model.expect(chunk)
-        self._unannounced = []
+    def announce_only_chunk(self) -> None:
+        """For a recording that has been read, and whose turn comes soon. Several chunks might yet be joined."""
+        if len(self._waiting) == 1 and self._unannounced:
+            self._model.expect(self._waiting[0])
+            self._unannounced = []
 
     @property
     def _joins_chunks(self) -> bool:

@@ -39,7 +39,7 @@ class Transcription:
         self._writer = SentenceWriter(self.request)
         self._segments: list[Segment] = []
         self._segments_yielded = 0
-        self._failure: Exception | None = None  # from work that another's step did for it
+        self._failure: Exception | None = None
         self.is_finished = False
 
     def __iter__(self) -> Iterator[Segment]:
@@ -67,9 +67,13 @@ class Transcription:
         """
         if self._failure:
             raise self._failure
-        if not self._scheduler.has_work:
-            self._read_up_to(self._samples_read + _MOST_READ_IN_A_STEP)
-        words = self._hear_one_batch(self._short_ones(others))
+        try:
+            if not self._scheduler.has_work:
+                self._read_up_to(self._samples_read + _MOST_READ_IN_A_STEP)
+            words = self._hear_one_batch(self._short_ones(others))
+        except Exception as error:
+            self._failure = error  # so that no other recording takes its pieces along
+            raise
         self.is_finished = self._has_read_all and not self._planner.has_chunks and not self._scheduler.has_work
         self._planner.difficulty.record_words(words)
         segments = self._writer.feed(words)
@@ -106,12 +110,14 @@ class Transcription:
 
     def _short_ones(self, others: Sequence["Transcription"]) -> list["Transcription"]:
         """Those that fit the model's window. Each is read, and the model may begin on it."""
-        others = others[: self._model.recordings_ahead]
-        if not others:
+        if not others or not self._model.recordings_ahead:
             return []
+        with self._model.in_use():
+            if not self._model.shares_batches():
+                return []
         self._announce_if_read()
         short = []
-        for other in others:
+        for other in others[: self._model.recordings_ahead]:
             with other._keeping_failure():
                 if not other._failure and other._samples_read <= self._model.window:
                     other._read_up_to(self._model.window)
@@ -123,7 +129,7 @@ class Transcription:
     def _announce_if_read(self) -> None:
         if self._has_read_all:
             with self._model.in_use():
-                self._planner.announce_last_chunks()
+                self._planner.announce_only_chunk()
 
     @contextmanager
     def _keeping_failure(self) -> Iterator[None]:
@@ -159,7 +165,13 @@ class Transcription:
             return []
         with self._model.in_use():
             self._plan()
-            settled = self._scheduler.step(self._companions(short_ones))
+            companions = self._companions(short_ones)
+            try:
+                settled = self._scheduler.step(companions)
+            except Exception:
+                if not companions:
+                    raise
+                settled = self._scheduler.step()  # the fault may be another's, and comes again in its own step
         for item in settled:
             if isinstance(item, Notice):
                 self._notices.add(item)

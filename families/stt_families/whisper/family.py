@@ -118,9 +118,15 @@ class Whisper(Family[WhisperSettings]):
 
     def limited_to_languages(self, model: Model[WhisperSettings], languages: Sequence[str]) -> WhisperSettings:
         settings = model.settings
-        kept = {language: token for language, token in settings.tokens.languages.items() if language in languages}
-        default = settings.language if settings.language in languages else None
-        return settings.changed(tokens=settings.tokens.changed(languages=kept), language=default)
+        special = settings.tokens
+        kept = {language: token for language, token in special.languages.items() if language in languages}
+        lost = sorted(set(special.languages.values()) - set(kept.values()))
+        default = settings.language if settings.language in kept else None
+        return settings.changed(
+            tokens=special.changed(languages=kept),
+            suppressed=(*settings.suppressed, *lost),  # for a graph that chooses the language by itself
+            language=next(iter(kept)) if len(kept) == 1 else default,
+        )
 
     def requirements(self, model: Model) -> Sequence[str]:
         names = _LIBRARIES_BY_FORMAT.get(model.manifest.format, [])

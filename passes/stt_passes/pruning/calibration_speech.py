@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from stt_workflows.plugin import RATE, Chunk, Dataset, Feeds, InputError, Recogn
 
 Item = TypeVar("Item")
 
-_MOST_MINUTES = 120  # are read of each language
+_MOST_MINUTES = 120  # are read, of all languages together
 _VARIED_SHARE = 0.5
 _MOST_ROUNDS = 4  # through the speech, where there is less of it than the pass could use
 
@@ -21,14 +21,17 @@ _MOST_ROUNDS = 4  # through the speech, where there is less of it than the pass 
 @dataclass(frozen=True)
 class CalibrationSpeech:
     chunks_by_language: dict[str, list[Chunk]]
+    minutes_fed: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """Of each language, as far as `feeds` has been taken."""
 
     @classmethod
-    def read(cls, recogniser: Recogniser, recordings: Sequence[Recording]) -> "CalibrationSpeech":
+    def read(cls, recogniser: Recogniser, recordings: Sequence[Recording], least_minutes: float) -> "CalibrationSpeech":
         """Every recording has its language. They give their chunks in turn, so that a long one crowds no other out."""
         by_language = defaultdict(list)
         for recording in recordings:
             by_language[str(recording.language)].append(recording)
-        return cls({language: _chunks_of(recogniser, own) for language, own in by_language.items()})
+        minutes_each = max(_MOST_MINUTES / len(by_language), 2 * least_minutes)
+        return cls({language: _chunks_of(recogniser, own, minutes_each) for language, own in by_language.items()})
 
     def minutes(self, language: str) -> float:
         return _minutes_of(self.chunks_by_language[language])
@@ -38,17 +41,16 @@ class CalibrationSpeech:
 
     def feeds(self, recogniser: Recogniser) -> Iterator[Feeds]:
         """The languages take turns. The first round has half of the chunks as they are, and the second the rest."""
-        chunks = _in_turn(self.chunks_by_language.values())
+        labelled = _in_turn([(language, chunk) for chunk in own] for language, own in self.chunks_by_language.items())
         random = np.random.default_rng(0)
-        is_varied_first = random.random(len(chunks)) < _VARIED_SHARE
+        plain_rounds = (random.random(len(labelled)) < _VARIED_SHARE).astype(int)
         for round_number in range(_MOST_ROUNDS):
-            for chunk, starts_varied in zip(chunks, is_varied_first, strict=True):
-                plain_round = 1 if starts_varied else 0
-                if round_number == plain_round:
-                    yield recogniser.audio_feeds(chunk)
-                else:
-                    samples = varied(chunk.samples, chunks[random.integers(len(chunks))].samples, random)
-                    yield recogniser.audio_feeds(replace(chunk, samples=samples[: recogniser.window]))
+            for (language, chunk), plain_round in zip(labelled, plain_rounds, strict=True):
+                if round_number != plain_round:
+                    _, other = labelled[random.integers(len(labelled))]
+                    chunk = replace(chunk, samples=varied(chunk.samples, other.samples, random)[: recogniser.window])
+                self.minutes_fed[language] += _minutes_of([chunk])
+                yield recogniser.audio_feeds(chunk)
 
 
 def refuse_unfit(data: Dataset, least_minutes: float) -> None:
@@ -77,10 +79,10 @@ def languages_with_enough(speech: CalibrationSpeech, least_minutes: float) -> li
     return enough
 
 
-def _chunks_of(recogniser: Recogniser, recordings: Sequence[Recording]) -> list[Chunk]:
+def _chunks_of(recogniser: Recogniser, recordings: Sequence[Recording], most_minutes: float) -> list[Chunk]:
     """Each recording may use an equal share of the minutes that are left."""
     by_recording = []
-    minutes_left: float = _MOST_MINUTES
+    minutes_left = most_minutes
     for index, recording in enumerate(track(recordings, "Cutting the speech", "file")):
         if minutes_left <= 0:
             break

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from stt_workflows.plugin import Family, Model, Pass, PassContext
+from stt_workflows.plugin import Family, InputError, Model, Pass, PassContext
 
 if TYPE_CHECKING:
     from stt_passes.pruning.encoder_pruner import EncoderPruner
@@ -64,14 +64,22 @@ class OnnxPruning(Pass):
         self.check_data(context.data)  # a search may have chosen another than the one that was checked
         context.data.check_languages(recogniser.model)
         recordings = with_languages(context.data, recogniser, context.warnings)
-        speech = CalibrationSpeech.read(recogniser, recordings)
+        speech = CalibrationSpeech.read(recogniser, recordings, self.min_minutes)
         languages = languages_with_enough(speech, self.min_minutes)
         for language in sorted(set(speech.chunks_by_language) - set(languages)):
             context.warnings.append(
                 f'The package will not know "{language}", of which there are only {speech.minutes(language):.1f} '
                 f"minutes. Give {self.min_minutes:g} or more."
             )
-        pruner.take(speech.only(languages).feeds(recogniser), self.max_positions)
-        context.notes["calibrated_on"] = ", ".join(f"{speech.minutes(each):.0f} min of {each}" for each in languages)
+        speech = speech.only(languages)
+        pruner.take(speech.feeds(recogniser), self.max_positions)
+        used = {language: min(speech.minutes(language), speech.minutes_fed[language]) for language in languages}
+        for language, minutes in used.items():
+            if minutes < self.min_minutes / 2:
+                raise InputError(
+                    f'max_positions leaves room for only {minutes:.1f} minutes of "{language}", and it needs '
+                    f"{self.min_minutes / 2:g}. Raise it, or give fewer languages. For Whisper, put FoldPadding first."
+                )
+        context.notes["calibrated_on"] = ", ".join(f"{minutes:.0f} min of {each}" for each, minutes in used.items())
         context.notes["positions"] = pruner.positions
         return languages

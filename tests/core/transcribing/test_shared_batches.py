@@ -80,3 +80,23 @@ def test_a_search_that_runs_on_stops_where_it_would_alone(checkpoint, request, c
     first.step(others)
     assert batch_sizes == [3]
     assert [each.finish() for each in (first, *others)] == expected
+
+
+def test_a_recording_that_makes_the_model_fail_takes_no_other_with_it(cpu_package, clips, monkeypatch):
+    model = stt_workflows.load(cpu_package)
+    audio = [read_audio(clip.audio) for clip in clips[:3]]
+    expected = [model.transcribe(samples).text for samples in audio]
+    hear = scheduler.hear
+
+    def failing(model, chunks, request):
+        if any(len(chunk.samples) == len(audio[1]) for chunk in chunks):
+            raise FloatingPointError("NaN")
+        return hear(model, chunks, request)
+
+    monkeypatch.setattr(scheduler, "hear", failing)
+    first, bad, last = (model.stream(samples) for samples in audio)
+    first.step([bad, last])
+    with pytest.raises(stt_workflows.WorkError, match="NaN"):
+        bad.step([last])
+    last.step([bad])
+    assert [first.finish().text, last.finish().text] == [expected[0], expected[2]]

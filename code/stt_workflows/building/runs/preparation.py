@@ -25,6 +25,7 @@ from stt_workflows.building.workflow.space import candidates_of
 from stt_workflows.building.workflow.spec import DataConfig, InputModel, System
 from stt_workflows.errors import InputError
 from stt_workflows.files import read_text
+from stt_workflows.loading.family import Family
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Accelerator
 
@@ -105,6 +106,17 @@ class Job:
             dataset.check_languages(model)
         self.referees.will_judge(model)
         return model
+
+    def check_languages_left(self, built: Model) -> None:
+        """A pass may have taken languages from the model, as pruning does."""
+        known = Family.of(built).languages(built)
+        for dataset in self.datasets:
+            lost = sorted({each.language for each in dataset.recordings if each.language} - set(known))
+            if known and lost:
+                raise InputError(
+                    f'The data set "{dataset.name}" has speech in {", ".join(lost)}, and the passes have left the '
+                    f"model only {', '.join(known)}. Give speech in that to --data. The passes' results are cached."
+                )
 
     def warn(self, message: str) -> None:
         self.warnings.add(message)

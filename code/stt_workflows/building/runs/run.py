@@ -83,4 +83,5 @@ def _build_and_measure(workflow: Workflow, staging: Path) -> Report:
         return run_search(job, staging)
     input_model = job.open_model(workflow.spec.input_model)
     stages = list(job.chain.run(input_model, workflow.steps))
+    job.check_languages_left(stages[-1].model)
     return deliver(job, input_model, stages, staging)

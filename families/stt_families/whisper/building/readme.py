@@ -35,9 +35,9 @@ print(session.run(["text"], feeds)[0][0].strip())
 
 These inputs are optional: `num_beams`, `max_length`, `min_length`, `length_penalty`, `repetition_penalty`,
 `vocab_mask`, `prefix_vocab_mask`, `logits_processor` (1 for timestamps) and `decoder_input_ids`, the prompt.
-To force English, add `feeds["decoder_input_ids"] = np.array([{prompt}], np.int32)`; model.json lists the other
-languages' tokens. The output `sequences` holds the token ids. Use those if `text` fails on bytes that make no
-character."""
+To force the language "{language}", add `feeds["decoder_input_ids"] = np.array([{prompt}], np.int32)`;
+model.json lists the other languages' tokens. The output `sequences` holds the token ids. Use those if `text` fails on
+bytes that make no character."""
 
 _IN_SHERPA = 'whisper: { encoder: "encoder.onnx", decoder: "decoder.onnx" }'
 _SHERPA_LACKS = """\
@@ -53,11 +53,12 @@ def sections(model: Model[WhisperSettings]) -> Iterator[str]:
     if "end_to_end" in model.manifest.traits:
         (graph,) = model.manifest.graphs
         special = model.settings.tokens
-        spoken = [special.languages["en"], special.tasks["transcribe"]] if special.languages else []
+        language = "en" if "en" in model.settings.languages else model.settings.languages[0]
+        spoken = [special.languages[language], special.tasks["transcribe"]] if special.languages else []
         takes = "16 kHz float32 samples"
         feeds = '{"audio_pcm": samples[None]}'
         if "audio_stream" in graph.inputs:
             takes = "WAV, FLAC or untagged MP3 at 16 kHz or more"
             feeds = '{"audio_stream": np.fromfile("speech.wav", np.uint8)[None]}'
         prompt = [special.start, *spoken, special.no_timestamps]
-        yield _PLAIN_ONNXRUNTIME.format(takes=takes, file=graph.file, feeds=feeds, prompt=prompt)
+        yield _PLAIN_ONNXRUNTIME.format(takes=takes, file=graph.file, feeds=feeds, prompt=prompt, language=language)
