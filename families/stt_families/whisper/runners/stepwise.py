@@ -158,6 +158,7 @@ class StepwiseWhisper(WhisperRecogniser):
         kept = self._encodings.get(id(chunk))
         if kept and kept.bucket == bucket and kept.device == self.placement.target:
             return kept.result()
+        del kept  # or the runner would take it to be in use, and copy it from a device that may be gone
         if isinstance(self.network, GraphRunner):
             self._encodings.clear()  # a graph overwrites its outputs, so keeping more would cost a copy of each
         encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
