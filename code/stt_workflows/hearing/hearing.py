@@ -47,13 +47,11 @@ def hear(model: SpeechModel, chunks: Sequence[Chunk], request: Request) -> list[
 
 
 def _decoded(model: SpeechModel, chunks: Sequence[Chunk], request: Request) -> Iterator[Iterable[Found]]:
-    decoder = model.decoder(request)
-    if isinstance(decoder, BatchDecoder):
-        yield from decoder.feed_each(chunks)
-        return
     for index, chunk in enumerate(chunks):
-        if index > 0:
-            decoder = model.decoder(request)  # one that has finished is not fed again
+        decoder = model.decoder(request)  # one that has finished is not fed again
+        if isinstance(decoder, BatchDecoder):
+            yield from decoder.feed_each(chunks[index:])
+            return
         yield [*decoder.feed([chunk]), *decoder.finish()]
 
 

@@ -49,7 +49,6 @@ class LanguageTracker:
         first_cost = _CHANGE_COST if listed else _CHANGE_COST + _NEW_LANGUAGE_COST
         self._change_costs = np.full(len(self._languages), first_cost)
         self._scores = np.zeros(len(self._languages))  # of the best path so far that ends in each language
-        self._first_scored: tuple[Chunk, NDArray[np.float32]] | None = None  # by `begin`, for `parts` to use
         self.has_begun = False
 
     def begin(self, opening: Sequence[Chunk]) -> None:
@@ -57,8 +56,6 @@ class LanguageTracker:
         votes = np.full(len(self._languages), 1e-9)
         for chunk in opening[:OPENING_CHUNKS]:
             probabilities = self._model.language_probabilities(chunk, self._languages)
-            if chunk is opening[0]:
-                self._first_scored = (chunk, probabilities)
             votes += probabilities * _weighted_speech_s(chunk, chunk.span)
             if probabilities.max() > self._model.thresholds.sure_language_probability:
                 break
@@ -72,7 +69,7 @@ class LanguageTracker:
         current = int(self._scores.argmax())
         if not self._model.scores_phrases and not self._is_listed:  # each check would run the encoder once more
             return [LanguagePart(chunk, self._languages[current])]
-        of_whole = self._probabilities_of(chunk)
+        of_whole = self._model.language_probabilities(chunk, self._languages)
         may_be_mixed = self._model.scores_phrases and of_whole[current] < _NO_OTHER_LANGUAGE
         phrases = _phrases(chunk) if may_be_mixed else [chunk.span]
         evidence = [of_whole]
@@ -86,13 +83,6 @@ class LanguageTracker:
             own = [phrase for _, phrase in run]
             parts.append(LanguagePart(chunk.part(Span(own[0].start, own[-1].end)), self._languages[language]))
         return parts
-
-    def _probabilities_of(self, chunk: Chunk) -> NDArray[np.float32]:
-        scored = self._first_scored
-        self._first_scored = None
-        if scored and scored[0] is chunk:
-            return scored[1]
-        return self._model.language_probabilities(chunk, self._languages)
 
     def _guess(self, probabilities: NDArray[np.float32], chosen: int) -> LanguageGuess | None:
         likeliest_two = np.argsort(-probabilities)[:2]

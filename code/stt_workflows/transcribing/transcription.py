@@ -13,6 +13,7 @@ from stt_workflows.hearing.speech_model import SpeechModel, failures_of_the_mode
 from stt_workflows.hearing.words import HeardWord
 from stt_workflows.transcribing.planner import Planner
 from stt_workflows.transcribing.scheduler import Scheduler
+from stt_workflows.transcribing.shared_batches import Waiting, companions_for, may_share, short_ones
 from stt_workflows.transcript.notices import Notice, Notices
 from stt_workflows.transcript.records import Segment, Transcript
 from stt_workflows.writers.sentences import SentenceWriter
@@ -45,7 +46,7 @@ class Transcription:
     def __iter__(self) -> Iterator[Segment]:
         return self.segments()
 
-    def segments(self, others: Sequence["Transcription"] = ()) -> Iterator[Segment]:
+    def segments(self, others: Sequence[Waiting] = ()) -> Iterator[Segment]:
         while True:
             if self._segments_yielded < len(self._segments):
                 self._segments_yielded += 1
@@ -59,7 +60,7 @@ class Transcription:
     def seconds_read(self) -> float:
         return self._samples_read / RATE
 
-    def step(self, others: Sequence["Transcription"] = ()) -> list[Segment]:
+    def step(self, others: Sequence[Waiting] = ()) -> list[Segment]:
         """A short part of the work, for callers that take turns. Returns the new segments, if there are any.
 
         `others` are waiting for the same model, and no other thread works on them meanwhile. Those that are short are
@@ -70,7 +71,7 @@ class Transcription:
         try:
             if not self._scheduler.has_work:
                 self._read_up_to(self._samples_read + _MOST_READ_IN_A_STEP)
-            words = self._hear_one_batch(self._short_ones(others))
+            words = self._hear_one_batch(others)
         except Exception as error:
             self._failure = error  # so that no other recording takes its pieces along
             raise
@@ -91,6 +92,19 @@ class Transcription:
             self.step()
         return _transcript(self._segments, self.request, self.seconds_read, self._notices.in_order())
 
+    def read_if_short(self) -> bool:
+        if self._failure or self._samples_read > self._model.window:
+            return False
+        with self._keeping_failure():
+            self._read_up_to(self._model.window)
+            self._announce_if_read()
+        return self._has_read_all and not self._failure
+
+    def offer_pieces(self) -> Scheduler | None:
+        with self._keeping_failure(), failures_of_the_model():
+            self._plan()
+        return None if self._failure else self._scheduler
+
     def _read_up_to(self, limit: int) -> None:
         """The model is not held here, so a slow source of audio stalls nobody else."""
         while self._needs_audio and self._samples_read <= limit:
@@ -108,23 +122,9 @@ class Transcription:
     def _needs_audio(self) -> bool:
         return self._planner.wants_more and not self._has_read_all
 
-    def _short_ones(self, others: Sequence["Transcription"]) -> list["Transcription"]:
-        """Those that fit the model's window. Each is read, and the model may begin on it."""
-        if not others or not self._model.recordings_ahead:
-            return []
-        with self._model.in_use():
-            if not self._model.shares_batches():
-                return []
-        self._announce_if_read()
-        short = []
-        for other in others[: self._model.recordings_ahead]:
-            with other._keeping_failure():
-                if not other._failure and other._samples_read <= self._model.window:
-                    other._read_up_to(self._model.window)
-                    other._announce_if_read()
-                    if other._has_read_all:
-                        short.append(other)
-        return short
+    @property
+    def _can_plan(self) -> bool:
+        return self._planner.has_chunks and not self._scheduler.has_work and not self._needs_audio
 
     def _announce_if_read(self) -> None:
         if self._has_read_all:
@@ -141,31 +141,20 @@ class Transcription:
 
     def _plan(self) -> None:
         """The caller holds the model."""
-        if self._planner.has_chunks and not self._scheduler.has_work and not self._needs_audio:
+        if self._can_plan:
             self._scheduler.add(self._planner.next_pieces())
 
-    def _companions(self, short_ones: Sequence["Transcription"]) -> list[Scheduler]:
-        """The schedulers of as many as may fill the next batch."""
-        pieces = self._scheduler.pieces
-        room = self._model.batch_size_for(pieces[0].request) - len(pieces) if pieces else 0
-        companions = []
-        for other in short_ones:
-            if room <= 0:
-                break
-            with other._keeping_failure(), failures_of_the_model():
-                other._plan()
-                companions.append(other._scheduler)
-                room -= sum(piece.request == pieces[0].request for piece in other._scheduler.pieces)
-        return companions
-
-    def _hear_one_batch(self, short_ones: Sequence["Transcription"]) -> list[HeardWord]:
+    def _hear_one_batch(self, others: Sequence[Waiting]) -> list[HeardWord]:
         """Returns the words that it has settled."""
-        can_plan = self._planner.has_chunks and not self._needs_audio
-        if not self._scheduler.has_work and not can_plan:
+        short = []
+        if others and may_share(self._model):
+            self._announce_if_read()
+            short = short_ones(self._model, others)
+        if not self._scheduler.has_work and not self._can_plan:
             return []
         with self._model.in_use():
             self._plan()
-            companions = self._companions(short_ones)
+            companions = companions_for(self._scheduler, self._model, short)
             try:
                 settled = self._scheduler.step(companions)
             except Exception:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class OnnxPruning(Pass):
     """Removes neurons from the encoder's feed-forward networks, and refits the rest on your recordings.
 
-    It needs no transcripts and trains nothing. The result is smaller and faster on every device, and knows only the
+    It needs no transcripts and trains nothing. The result is smaller, takes less work, and knows only the
     languages of those recordings. [Pruning](pruning.md) shows what it costs in accuracy.
     """
 
@@ -29,7 +29,7 @@ class OnnxPruning(Pass):
     """A language with less speech than this is left out. With no language left, the pass refuses."""
     max_positions: int = Field(48_000, ge=1)
     """The most of the encoder's positions to fit on, which sets the time and the memory. The default is 64 minutes of
-    speech for Parakeet, and 16 for Whisper."""
+    speech for Parakeet, and about 12 for Whisper."""
 
     def check_data(self, data: "Dataset") -> None:
         from stt_passes.pruning.calibration_speech import refuse_unfit

@@ -4,7 +4,7 @@ import functools
 import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,8 @@ class _Encoding:
     device: str
     result: Callable[[], Encoded]
     """It may have to wait for work in the background."""
+    first_probabilities: dict[tuple[int, ...], NDArray[np.float32]] = field(default_factory=dict)
+    """By the tokens that were asked about. A recording's first chunk is asked twice for its language."""
 
 
 class StepwiseWhisper(WhisperRecogniser):
@@ -80,8 +82,7 @@ class StepwiseWhisper(WhisperRecogniser):
     def first_token_probabilities(
         self, chunk: Chunk, among: Sequence[int], phrase: Span | None = None
     ) -> NDArray[np.float32]:
-        logits = self.placement.guarded(lambda: self._first_logits(chunk, among, phrase))
-        return softmax(logits)[list(among)]
+        return self.placement.guarded(lambda: self._first_probabilities(chunk, tuple(among), phrase))
 
     def _can_batch(self, options: DecodingOptions) -> bool:
         return options.beams == 1 and not self.buckets.are_static
@@ -89,16 +90,24 @@ class StepwiseWhisper(WhisperRecogniser):
     def _bucket_for(self, chunk: Chunk, prompt_length: int = 1) -> Bucket:
         return self.buckets.candidates(chunk, prompt_length)[0]
 
-    def _first_logits(self, chunk: Chunk, among: Sequence[int], phrase: Span | None) -> NDArray[np.float32]:
+    def _first_probabilities(self, chunk: Chunk, among: tuple[int, ...], phrase: Span | None) -> NDArray[np.float32]:
         """For a phrase, the decoder's attention to the other audio is masked, so the encoder need not run again."""
+
+        def probabilities(encoded: Encoded) -> NDArray[np.float32]:
+            logits = self._logits(encoded, [self.settings.tokens.start], among).ravel()
+            return softmax(logits)[list(among)]
+
         encoded = self._encode(chunk, self._bucket_for(chunk))
-        if phrase is not None:
-            positions = chunk.frames(phrase)  # a position is as long as a frame
-            key_bias = encoded.key_bias.copy()
-            key_bias[..., : positions.start] = MASKED
-            key_bias[..., positions.stop : self._audio_positions(chunk)] = MASKED
-            encoded = replace(encoded, key_bias=key_bias)
-        return self._logits(encoded, [self.settings.tokens.start], among).ravel()
+        if phrase is None:
+            known = self._encodings[id(chunk)].first_probabilities
+            if among not in known:
+                known[among] = probabilities(encoded)
+            return known[among]
+        positions = chunk.frames(phrase)  # a position is as long as a frame
+        key_bias = encoded.key_bias.copy()
+        key_bias[..., : positions.start] = MASKED
+        key_bias[..., positions.stop : self._audio_positions(chunk)] = MASKED
+        return probabilities(replace(encoded, key_bias=key_bias))
 
     def _logits(
         self, encoded: Encoded, tokens: Sequence[int], exact: Sequence[int] | NDArray[np.integer]
@@ -155,15 +164,17 @@ class StepwiseWhisper(WhisperRecogniser):
 
     def _encode(self, chunk: Chunk, bucket: Bucket) -> Encoded:
         """It is kept, since a chunk's language is scored before it is heard, and it may be retried."""
-        kept = self._encodings.get(id(chunk))
-        if kept and kept.bucket == bucket and kept.device == self.placement.target:
-            return kept.result()
-        del kept  # or the runner would take it to be in use, and copy it from a device that may be gone
-        if isinstance(self.network, GraphRunner):
+        if self._is_kept(chunk, bucket):
+            return self._encodings[id(chunk)].result()
+        if not self.shares_batches():
             self._encodings.clear()  # a graph overwrites its outputs, so keeping more would cost a copy of each
         encoded = self.network.encode(self.features.encoder_feeds(chunk.samples, bucket.positions))
         self._keep(chunk, bucket, lambda: encoded)
         return encoded
+
+    def _is_kept(self, chunk: Chunk, bucket: Bucket) -> bool:
+        kept = self._encodings.get(id(chunk))
+        return kept is not None and kept.bucket == bucket and kept.device == self.placement.target
 
     def _keep(self, chunk: Chunk, bucket: Bucket, result: Callable[[], Encoded]) -> None:
         self._encodings[id(chunk)] = _Encoding(bucket, self.placement.target, result)
