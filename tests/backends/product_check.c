@@ -25,7 +25,9 @@ static double expected(int row, int output) {
     return sum;
 }
 
-static int products_agree(void) {
+static int products_agree(int extra_groups) {
+    Matrix matrix = {.tiles = (const ints *)tiles, .outputs = OUTPUTS, .inputs = INPUTS, .bits = 8};
+    matrix.extra_groups = extra_groups;
     for (int output = 0; output < OUTPUTS; output++)
         for (int input = 0; input < INPUTS; input++) {
             weights[output][input] = random_byte();
@@ -34,9 +36,8 @@ static int products_agree(void) {
     for (int row = 0; row < MOST_ROWS; row++) {
         float x[INPUTS];
         for (int input = 0; input < INPUTS; input++) x[input] = random_byte() / 300.0f;
-        quantise(x, INPUTS, 127, groups[row]);
+        quantise(x, INPUTS, rounding_for(&matrix), groups[row]);
     }
-    Matrix matrix = {.tiles = (const ints *)tiles, .outputs = OUTPUTS, .inputs = INPUTS, .bits = 8};
     for (int rows = 1; rows <= MOST_ROWS; rows++) {
         multiply(&matrix, 0, OUTPUTS, groups[0], rows, found[0], OUTPUTS);
         for (int row = 0; row < rows; row++)
@@ -47,6 +48,6 @@ static int products_agree(void) {
 }
 
 void _start(void) {
-    long status = products_agree() ? 0 : 1;
+    long status = products_agree(0) && products_agree(2) ? 0 : 1;
     __asm__ volatile("mov x0, %0; mov x8, #93; svc #0" ::"r"(status) : "x0", "x8");  // Linux's exit
 }

@@ -35,9 +35,9 @@ def weights_of(random, outputs, inputs):
     return random.integers(-128, 128, (outputs, inputs), np.int8), scales
 
 
-def in_groups(x, levels=127):
-    """What is left of activations in INT8, with a scale for each 64."""
-    groups = np.pad(x, [(0, 0), (0, -x.shape[1] % 64)]).reshape(len(x), -1, 64)
+def in_groups(x, levels=127, run=64):
+    """What is left of activations in INT8, with a scale for each `run`."""
+    groups = np.pad(x, [(0, 0), (0, -x.shape[1] % run)]).reshape(len(x), -1, run)
     peaks = np.maximum(np.abs(groups).max(axis=2, keepdims=True), np.float32(1e-30))
     return (np.rint(groups * (np.float32(levels) / peaks)) * peaks.astype(float) / levels).reshape(len(x), -1)[
         :, : x.shape[1]
@@ -89,6 +89,21 @@ def test_a_layer_that_may_takes_7_bits_only_without_vnni_or_neon(workers, random
     levels = 63 if workers.library.name in ("AVX2", "AVX-512") else 127
     found = Layer(workers, weights, scales, may_take_7_bits=True)(x, empty(9, 70))
     np.testing.assert_allclose(found, in_groups(x, levels) @ weights.T * scales, atol=1e-3)
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+@pytest.mark.parametrize(("rows", "width", "inner"), [(1, 5, 3), (7, 256, 512), (200, 330, 1610)])
+def test_groups_may_share_a_scale(workers, random, rows, width, inner, groups):
+    x = floats(random, rows, width)
+    x[0] = 1  # the largest sum that a run can have
+    first, second = weights_of(random, inner, width), weights_of(random, width, inner)
+    expand = Layer(workers, *first, groups_per_scale=groups)
+    contract = Layer(workers, *second, merge=Merge.ADD, groups_per_scale=groups)
+    between = expand(x, empty(rows, inner))
+    np.testing.assert_allclose(between, in_groups(x, run=64 * groups) @ first[0].T * first[1], atol=1e-3)
+    expected = x + in_groups(between, run=64 * groups) @ second[0].T * second[1]
+    expand.feed_forward(contract, x)
+    np.testing.assert_allclose(x, expected, atol=2e-3)
 
 
 def sigmoid(x):

@@ -8,13 +8,14 @@ import numpy as np
 from stt_backends.native import conformer_structure as parts
 from stt_backends.native.depthwise import Depthwise
 from stt_backends.native.library import Activation, Merge, require
-from stt_backends.native.loading import floats_of, layer_of, norm_of, require_heads, table_of
+from stt_backends.native.loading import ENCODER_GROUPS_PER_SCALE, floats_of, layer_of, norm_of, require_heads, table_of
 from stt_backends.native.operations import Distances, Floats, Layer, Memory
 from stt_backends.native.patterns import Linear
 from stt_backends.native.workers import Workers
 from stt_workflows.plugin import Feeds, Session, Tensor
 
-_ROWS_AT_ONCE = 16  # of the second convolution's output: the first one's is large, and so stays in the cache
+# The convolutions' outputs are large, so they are made in strips, which stay in the cache.
+_ROWS_AT_ONCE = 16
 
 
 class ConformerSession(Session):
@@ -65,26 +66,36 @@ class _Subsampling:
 
     def __call__(self, features: Floats) -> Floats:
         """[frames, mel bins, 1] to [positions, width]."""
-        x = self._halved_twice(features)
-        buffer = self._workers.buffer
-        for depthwise, pointwise in self._separable[1:]:
-            shape = (*map(depthwise.reduced, x.shape[:2]), depthwise.channels)
-            x = _pointwise(pointwise, depthwise(x, buffer("mixed", *shape)), buffer("wide", *shape))
-        return self._output(x.reshape(len(x), -1), buffer("audio", len(x), self.width))
+        last = len(self._separable)
+        x = self._strip(features, last, 0, self._shape_after(features, last)[0])
+        return self._output(x.reshape(len(x), -1), self._workers.buffer("audio", len(x), self.width))
 
-    def _halved_twice(self, features: Floats) -> Floats:
+    def _shape_after(self, features: Floats, level: int) -> tuple[int, int]:
+        """Rows and columns. The first convolution is level 0, and each halves both."""
+        rows, columns = features.shape[:2]
+        for _ in range(level + 1):
+            rows = self._first.reduced(rows)
+            columns = self._first.reduced(columns)
+        return rows, columns
+
+    def _strip(self, features: Floats, level: int, start: int, stop: int) -> Floats:
+        """Those rows of one level's output."""
         buffer = self._workers.buffer
-        first = self._first
-        second, pointwise = self._separable[0]
-        rows, columns = map(first.reduced, features.shape[:2])
-        reach = second.height // 2
-        y = buffer("wide", second.reduced(rows), second.reduced(columns), second.channels)
-        for top in range(0, len(y), _ROWS_AT_ONCE):
-            part = y[top : top + _ROWS_AT_ONCE]
-            start = max(0, 2 * top - reach)
-            stop = min(rows, 2 * (top + len(part)) - 1 + reach)
-            halved = first(features, buffer("audio", stop - start, columns, first.channels), 2 * start)
-            _pointwise(pointwise, second(halved, buffer("mixed", *part.shape), 2 * top - start), part)
+        columns = self._shape_after(features, level)[1]
+        is_last = level == len(self._separable)
+        y = buffer("wide" if is_last else f"level {level}", stop - start, columns, self._first.channels)
+        if level == 0:
+            return self._first(features, y, 2 * start)
+        depthwise, pointwise = self._separable[level - 1]
+        reach = depthwise.height // 2
+        rows_below = self._shape_after(features, level - 1)[0]
+        count = _ROWS_AT_ONCE if is_last else _ROWS_AT_ONCE + 1  # 16 rows need 33 of the level below
+        for top in range(start, stop, count):
+            part = y[top - start : top - start + count]
+            first_below = max(0, 2 * top - reach)
+            stop_below = min(rows_below, 2 * (top + len(part)) - 1 + reach)
+            below = self._strip(features, level - 1, first_below, stop_below)
+            _pointwise(pointwise, depthwise(below, buffer("mixed", *part.shape), 2 * top - first_below), part)
         return y
 
 
@@ -97,7 +108,7 @@ class _Block:
         self._workers = workers
         self._norm = norm_of(found.norm, width)
         self.heads = (heads, width // heads)
-        layer = functools.partial(layer_of, workers, may_take_7_bits=True)
+        layer = functools.partial(layer_of, workers, may_take_7_bits=True, groups_per_scale=ENCODER_GROUPS_PER_SCALE)
 
         def added(linear: Linear, inputs: int = width) -> Layer:
             return layer([linear], inputs, outputs=width, merge=Merge.ADD)

@@ -87,6 +87,7 @@ class Matrix(ctypes.Structure):
         *_fields(c_int32, "outputs inputs bits activation merge"),
         ("row_bias", c_void_p),
         ("takes_7_bits", c_int32),
+        ("extra_groups", c_int32),
     ]
 
 

@@ -1,5 +1,6 @@
 """From the parts of a graph to the kernels' layers."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,9 @@ from stt_backends.native.graph_file import Node
 from stt_backends.native.library import Activation, Merge, require
 from stt_backends.native.operations import Floats, Layer, Norm, Table
 from stt_backends.native.workers import Workers
+
+# With VNNI, one scale for 256 activations in place of 64 spares a sixth of a layer's time, and moved no error rate.
+ENCODER_GROUPS_PER_SCALE = 4
 
 
 def table_of(weights: patterns.Weights, width: int, most_entries: int | None = None) -> Table:
@@ -33,6 +37,7 @@ def layer_of(
     activation: Activation = Activation.LINEAR,
     merge: Merge = Merge.REPLACE,
     may_take_7_bits: bool = False,
+    groups_per_scale: int = 1,
 ) -> Layer:
     """One layer for all of `linears`, each of so many `outputs`. A convolution's `inputs` are its channels."""
     weights = []
@@ -53,19 +58,21 @@ def layer_of(
         activation=activation,
         merge=merge,
         may_take_7_bits=may_take_7_bits,
+        groups_per_scale=groups_per_scale,
     )
 
 
-def layers_of(workers: Workers, block: structure.Block, width: int) -> list[Layer]:
+def layers_of(workers: Workers, block: structure.Block, width: int, groups_per_scale: int = 1) -> list[Layer]:
     """In the order that they run: two for each attention, and two for the feed-forward network."""
+    layer = functools.partial(layer_of, workers, groups_per_scale=groups_per_scale)
     layers = []
     for attention in filter(None, (block.own, block.audio)):
         require(attention.heads == block.own.heads, "the attentions have different heads")
         require_heads(workers, attention.heads, width)
-        layers.append(layer_of(workers, attention.projections, width, attention.norm, width))
-        layers.append(layer_of(workers, [attention.output], width, outputs=width, merge=Merge.ADD))
-    expand = layer_of(workers, [block.expand], width, block.norm, activation=Activation.GELU)
-    return [*layers, expand, layer_of(workers, [block.contract], expand.outputs, outputs=width, merge=Merge.ADD)]
+        layers.append(layer(attention.projections, width, attention.norm, width))
+        layers.append(layer([attention.output], width, outputs=width, merge=Merge.ADD))
+    expand = layer([block.expand], width, block.norm, activation=Activation.GELU)
+    return [*layers, expand, layer([block.contract], expand.outputs, outputs=width, merge=Merge.ADD)]
 
 
 def require_heads(workers: Workers, heads: int, width: int) -> None:

@@ -16,6 +16,7 @@ Floats = NDArray[np.float32]
 
 _TILES_AT_ONCE = 4  # in packing, so that its copies stay small
 _QUERIES_IN_A_TASK = 96
+_MOST_GROUPS_PER_SCALE = 4
 
 
 def address(array: NDArray[Any], *shape: int, dtype: type = np.float32) -> int:
@@ -66,10 +67,12 @@ class Layer:
         merge: Merge = Merge.REPLACE,
         bits: int = 8,
         may_take_7_bits: bool = False,
+        groups_per_scale: int = 1,
     ) -> None:
         """`weights` is [outputs, inputs]. With 2 `bits` they are 0 to 3, and stand for -1.5 to 1.5.
 
-        `may_take_7_bits` allows that for the activations, on processors where it is quicker.
+        `may_take_7_bits` allows that for the activations, on processors where it is quicker. Otherwise, up to four
+        groups of them may share a scale. Both together would be too coarse.
         """
         self._workers = workers
         self.outputs, self.inputs = weights.shape
@@ -77,10 +80,13 @@ class Layer:
         require(self.outputs and (norm is None or norm.width == self.inputs), "a layer does not fit its normalisation")
         takes_7_bits = may_take_7_bits and workers.library.layout.gains_from_7_bits
         tiles = _tiles(workers, weights, bits, 128 if takes_7_bits else workers.library.layout.weight_offset)
+        if not 1 <= groups_per_scale <= _MOST_GROUPS_PER_SCALE:
+            raise ValueError(f"{groups_per_scale} groups cannot share a scale")
+        extra_groups = 0 if takes_7_bits else groups_per_scale - 1
         self._kept_alive = (tiles, scales, bias, norm)
         matrix = library.Matrix(
             *(tiles.ctypes.data, address(scales, self.outputs), None if bias is None else address(bias, self.outputs)),
-            *(self.outputs, self.inputs, bits, activation, merge, None, takes_7_bits),
+            *(self.outputs, self.inputs, bits, activation, merge, None, takes_7_bits, extra_groups),
         )
         self.structure = library.Layer(norm.structure if norm else library.Norm(), matrix)
 

@@ -141,7 +141,7 @@ static void add_distances(const Attending *job, int head, int top, int rows, int
     int size = job->heads.size, lowest = job->same_position - (top + rows - 1), first = lowest / COLUMNS * COLUMNS;
     for (int row = 0; row < rows; row++) {
         const float *query = job->queries + (top + row) * job->stride + head * size;
-        quantise(query, size, 127, scratch->groups + row * pieces(size, GROUP));
+        quantise(query, size, FINEST, scratch->groups + row * pieces(size, GROUP));
     }
     Matrix part = from_output(job->distances[head], first);
     int count = job->same_position - top + positions - first, stride = MOST_POSITIONS + 2 * GROUP;
@@ -169,7 +169,7 @@ static void attend_with_head(const void *shared, int index, Scratch *scratch) {
                 __builtin_prefetch(query + ROWS * job->stride + at);
                 *(floats *)(scratch->row + at) = load(query, at, size) * *(floats *)(memory.key_scales + at);
             }
-            quantise(scratch->row, size, 127, scratch->groups + row * pieces(size, GROUP));
+            quantise(scratch->row, size, FINEST, scratch->groups + row * pieces(size, GROUP));
         }
         multiply(&keys, 0, positions, scratch->groups, rows, scratch->scores, stride);
         if (job->distances) add_distances(job, head, top, rows, positions, scratch);

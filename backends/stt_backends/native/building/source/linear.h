@@ -2,8 +2,7 @@
 #pragma once
 #include "scratch.h"
 
-enum { CACHED_WEIGHTS = 1 << 19, MOST_SHARES = 32, MOST_ROWS = 192 };
-_Static_assert(MOST_ROWS * GROUP <= ROWS * MOST_POSITIONS, "a strip must fit the scratch's scores");
+enum { CACHED_WEIGHTS = 1 << 19, MOST_SHARES = 32 };
 
 typedef struct {
     const float *gain, *shift;  // null for none
@@ -43,7 +42,7 @@ static void quantise_rows(const Linear *job, int top, int count, float *normalis
     for (int row = 0; row < count; row++) {
         const float *x = job->x + (top + row) * job->stride;
         if (job->layer->norm.gain) normalise(&job->layer->norm, x, inputs, normalised), x = normalised;
-        quantise(x, inputs, levels_for(&job->layer->matrix), groups + row * pieces(inputs, GROUP));
+        quantise(x, inputs, rounding_for(&job->layer->matrix), groups + row * pieces(inputs, GROUP));
     }
 }
 
@@ -62,7 +61,7 @@ typedef struct {
     int rows;
     float *y;
     Group *groups;
-    float levels;
+    Rounding rounding;  // of `groups`
     int strip_width, shares;
     struct { _Alignas(CACHE_LINE) atomic_int strips; } taken[MOST_SHARES];
 } Product;
@@ -72,9 +71,11 @@ static void one_strip(const Product *job, int first, Scratch *scratch) {
     int count = least(job->strip_width, m->outputs - first), groups = pieces(m->outputs, GROUP);
     if (job->y) return multiply(m, first, first + count, job->x, job->rows, job->y, m->outputs);
     Matrix part = from_output(*m, first);
-    multiply(&part, 0, count, job->x, job->rows, scratch->scores, GROUP);
-    for (int row = 0; row < job->rows; row++)
-        quantise(scratch->scores + row * GROUP, count, job->levels, job->groups + row * groups + first / GROUP);
+    multiply(&part, 0, count, job->x, job->rows, scratch->strip, job->strip_width);
+    for (int row = 0; row < job->rows; row++) {
+        Group *own = job->groups + row * groups + first / GROUP;
+        quantise(scratch->strip + row * job->strip_width, count, job->rounding, own);
+    }
 }
 
 // A thread takes its own share in order, since each strip fetches the next one's weights. Then it helps the others.
@@ -95,9 +96,10 @@ static void share_columns(
 ) {
     Product job;
     job.matrix = matrix, job.x = x, job.rows = rows, job.y = y, job.groups = groups;
-    job.levels = next ? levels_for(next) : 0;
+    job.rounding = next ? rounding_for(next) : FINEST;
     job.shares = least(pool->threads, MOST_SHARES);
-    job.strip_width = rows > BLOCK || groups ? GROUP : pieces(matrix->outputs, job.shares * COLUMNS) * COLUMNS;
+    int whole_share = pieces(matrix->outputs, job.shares * COLUMNS) * COLUMNS;
+    job.strip_width = rows > BLOCK || groups ? job.rounding.run : whole_share;
     for (int share = 0; share < job.shares; share++) atomic_init(&job.taken[share].strips, 0);
     in_parallel(pool, some_strips, &job, job.shares);
 }

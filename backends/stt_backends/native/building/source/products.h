@@ -10,7 +10,7 @@ enum { REPLACE, ADD, MULTIPLY };  // how a result merges with what the output ho
 typedef struct {
     int32_t fours[STEPS];  // GROUP bytes
     float scale;
-    int32_t sum;
+    int32_t sum;  // of all the groups that share the scale
 } Group;
 
 typedef struct {
@@ -22,30 +22,51 @@ typedef struct {
     int32_t activation, merge;
     const float *row_bias;  // for each row of activations, or null
     int32_t takes_7_bits;   // of activations. Its weights are then stored plus 128.
+    int32_t extra_groups;   // that share the scale of a group of activations, which spares conversions to float
 } Matrix;
 
-INLINE float levels_for(const Matrix *m) { return m->takes_7_bits ? 63 : 127; }
+// How a matrix takes its activations: the largest whole number, and how many values share a scale.
+typedef struct {
+    float levels;
+    int run;
+} Rounding;
+
+enum { LONGEST_RUN = 4 * GROUP };
+#define FINEST ((Rounding){127, GROUP})
+
+INLINE Rounding rounding_for(const Matrix *m) {
+    return (Rounding){m->takes_7_bits ? 63 : 127, (1 + m->extra_groups) * GROUP};
+}
 
 typedef struct {
     const int8_t *rows;  // [entries][width]
     const float *scales;
 } Table;
 
-static void quantise(const float *x, int count, float levels, Group *groups) {
-    for (int start = 0; start < count; start += GROUP, groups++) {
-        floats values[GROUP / LANES], peaks = splat(1e-30f), total = {0};
+// So many whole groups of the `count` values, from `start`, with one scale.
+INLINE void quantise_run(const float *x, int start, int count, int whole_groups, float levels, Group *groups) {
+    floats peaks = splat(1e-30f), total = {0};
+    for (int at = start; at < start + whole_groups * GROUP; at += GROUP)
+        UNROLLED for (int v = 0; v < GROUP / LANES; v++)
+            peaks = larger(peaks, magnitude(load(x, at + v * LANES, count)));
+    float peak = largest_of(peaks), factor = levels / peak;
+    for (int group = 0; group < whole_groups; group++)
         UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
-            values[v] = load(x, start + v * LANES, count);
-            peaks = larger(peaks, magnitude(values[v]));
-        }
-        float peak = largest_of(peaks), factor = levels / peak;
-        UNROLLED for (int v = 0; v < GROUP / LANES; v++) {
-            ints whole = rounded(values[v] * factor);
-            ((bytes *)groups->fours)[v] = __builtin_convertvector(whole, bytes);
+            ints whole = rounded(load(x, start + group * GROUP + v * LANES, count) * factor);
+            ((bytes *)groups[group].fours)[v] = __builtin_convertvector(whole, bytes);
             total += to_floats(whole);
         }
-        groups->scale = peak * (1 / levels);
-        groups->sum = (int16_t)rounded(splat(sum_of(total)))[0];
+    int32_t sum = (int16_t)rounded(splat(sum_of(total)))[0];
+    for (int group = 0; group < whole_groups; group++) {
+        groups[group].scale = peak * (1 / levels);
+        groups[group].sum = sum;
+    }
+}
+
+static void quantise(const float *x, int count, Rounding rounding, Group *groups) {
+    for (int start = 0; start < count; start += rounding.run) {
+        int whole_groups = pieces(least(rounding.run, count - start), GROUP);
+        quantise_run(x, start, count, whole_groups, rounding.levels, groups + start / GROUP);
     }
 }
 
@@ -79,8 +100,8 @@ INLINE void group_dots(
 }
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
-// The same for a whole tile of INT8 weights, into `dots` that are zero. SMMLA takes eight inputs of two rows and two
-// columns, which is twice the work of a dot product, and gives their four sums.
+// The same for a whole tile of INT8 weights. SMMLA takes eight inputs of two rows and two columns,
+// which is twice the work of a dot product, and gives their four sums.
 INLINE void group_dots_by_pairs(const ints *w, const Group *x, int groups, Wanted *wanted, ints dots[ROWS][VECTORS]) {
     int32x4_t squares[ROWS / 2][VECTORS][2] = {0};
     _Pragma("GCC unroll 2") for (int step = 0; step < STEPS; step += 2) {
@@ -104,30 +125,32 @@ INLINE void group_dots_by_pairs(const ints *w, const Group *x, int groups, Wante
     UNROLLED for (int pair = 0; pair < ROWS / 2; pair++)
         UNROLLED for (int v = 0; v < VECTORS; v++) {
             int64x2_t left = (int64x2_t)squares[pair][v][0], right = (int64x2_t)squares[pair][v][1];
-            dots[2 * pair][v] = (ints)vzip1q_s64(left, right);
-            dots[2 * pair + 1][v] = (ints)vzip2q_s64(left, right);
+            dots[2 * pair][v] += (ints)vzip1q_s64(left, right);
+            dots[2 * pair + 1][v] += (ints)vzip2q_s64(left, right);
         }
 }
 #endif
 
 // `rows`, `bits` and `offset` are constants wherever this is inlined, so the sums stay in registers.
 INLINE void tile_sums(
-    const ints *w, const Group *x, int groups, int rows, int bits, int offset, Wanted wanted,
+    const ints *w, const Group *x, int groups, int run, int rows, int bits, int offset, Wanted wanted,
     floats sums[ROWS][VECTORS]
 ) {
     UNROLLED for (int row = 0; row < rows; row++)
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[row][v] = splat(0);
-    for (int group = 0; group < groups; group++, w += STEPS * VECTORS * bits / 8) {
+    for (int group = 0; group < groups; group += run) {
         ints dots[ROWS][VECTORS];
         UNROLLED for (int row = 0; row < rows; row++) {
             int32_t sum = x[row * groups + group].sum, excess = bits == 8 ? offset * sum : 3 * sum / 2;
             UNROLLED for (int v = 0; v < VECTORS; v++) dots[row][v] = (ints){0} - excess;
         }
+        for (int each = group; each < least(groups, group + run); each++, w += STEPS * VECTORS * bits / 8) {
 #if defined(__ARM_FEATURE_MATMUL_INT8)
-        if (rows == ROWS && bits == 8) group_dots_by_pairs(w, x + group, groups, &wanted, dots);
-        else
+            if (rows == ROWS && bits == 8) group_dots_by_pairs(w, x + each, groups, &wanted, dots);
+            else
 #endif
-        group_dots(w, x + group, groups, rows, bits, offset, &wanted, dots);
+            group_dots(w, x + each, groups, rows, bits, offset, &wanted, dots);
+        }
         __asm__ volatile("" ::: "memory");  // or the compiler keeps a second copy of `sums` on the stack
         UNROLLED for (int row = 0; row < rows; row++) {
             float scale = x[row * groups + group].scale;
@@ -139,11 +162,13 @@ INLINE void tile_sums(
 static __attribute__((noinline)) void any_tile_sums(
     const Matrix *m, const ints *w, const Group *x, int groups, int rows, Wanted wanted, floats sums[ROWS][VECTORS]
 ) {
+    int run = 1 + m->extra_groups;
 #define WITH(ROW_COUNT) \
     if (ROW_COUNT <= ROWS && rows == ROW_COUNT) { \
-        if (m->bits == 2) tile_sums(w, x, groups, ROW_COUNT, 2, 0, wanted, sums); \
-        else if (GAINS_FROM_7_BITS && m->takes_7_bits) tile_sums(w, x, groups, ROW_COUNT, 8, 128, wanted, sums); \
-        else tile_sums(w, x, groups, ROW_COUNT, 8, WEIGHT_OFFSET, wanted, sums); \
+        if (m->bits == 2) tile_sums(w, x, groups, 1, ROW_COUNT, 2, 0, wanted, sums); \
+        else if (GAINS_FROM_7_BITS && m->takes_7_bits) tile_sums(w, x, groups, 1, ROW_COUNT, 8, 128, wanted, sums); \
+        else if (run == 1) tile_sums(w, x, groups, 1, ROW_COUNT, 8, WEIGHT_OFFSET, wanted, sums); \
+        else tile_sums(w, x, groups, run, ROW_COUNT, 8, WEIGHT_OFFSET, wanted, sums); \
     }
     WITH(1) WITH(2) WITH(3) WITH(4) WITH(5) WITH(6)
 #undef WITH

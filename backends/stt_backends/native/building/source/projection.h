@@ -24,7 +24,7 @@ static void screen_tokens(Pool *pool, const Vocabulary *vocabulary, const float 
     for (int row = 0; row < rows; row++, hidden += width) {
         shared[row] = dot(hidden, vocabulary->means, width);
         spread_out(vocabulary, hidden, pool->scratch->row);
-        quantise(pool->scratch->row, width, 127, pool->scratch->groups + row * pieces(width, GROUP));
+        quantise(pool->scratch->row, width, FINEST, pool->scratch->groups + row * pieces(width, GROUP));
     }
     Matrix screen = vocabulary->screen;
     screen.row_bias = shared;
