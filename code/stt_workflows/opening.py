@@ -8,9 +8,10 @@ from pathlib import Path
 
 from stt_workflows.audio.folders import AUDIO_SUFFIXES
 from stt_workflows.errors import InputError
-from stt_workflows.loading.loaded_model import LoadedModel
+from stt_workflows.loading.loaded_model import LoadedModel, Recogniser
 from stt_workflows.loading.packages import accelerator_for, device_named, load_model, open_package
-from stt_workflows.model.folder import MANIFEST_FILE
+from stt_workflows.loading.speaker_encoder import has_speaker_encoder, load_speaker_encoder, speaker_encoder_in
+from stt_workflows.model.folder import MANIFEST_FILE, Model
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)  # OWNER/MODEL
 
@@ -29,8 +30,26 @@ def load(package: ModelName, device: str | None = None, threads: int | None = No
 
     With no `device`, take the workflow's target, then its fallback.
     """
-    model = open_package(find_package(package, device, threads).folder)
-    return load_model(model, accelerator_for(model, device), threads)
+    return load_package(open_package(find_package(package, device, threads).folder), device, threads)
+
+
+def load_package(model: Model, device: str | None, threads: int | None) -> LoadedModel:
+    loaded = load_model(model, accelerator_for(model, device), threads)
+    if isinstance(loaded, Recogniser) and (has_speaker_encoder(model) or can_build()):
+        placement = loaded.placement
+        loaded.load_speaker_encoder = lambda: load_speaker_encoder(_speaker_encoder_for(model), placement)
+    return loaded
+
+
+def _speaker_encoder_for(package: Model) -> Model:
+    """Its own or, for a package that has none, the default, which is built into the cache on first use."""
+    own = speaker_encoder_in(package)
+    if own:
+        return own
+    from stt_workflows.building.runs.chain.cache import Cache
+    from stt_workflows.building.runs.default_speaker_encoder import default_speaker_encoder
+
+    return default_speaker_encoder(Cache())
 
 
 def find_package(

@@ -14,6 +14,7 @@ __all__ = [
     "Decoder",
     "DefaultModel",
     "Device",
+    "Embeddings",
     "Encoded",
     "EncoderDecoder",
     "Family",
@@ -21,6 +22,7 @@ __all__ = [
     "Graph",
     "InputError",
     "LoadedModel",
+    "Manifest",
     "Model",
     "NpuCompiler",
     "Pass",
@@ -38,8 +40,11 @@ __all__ = [
     "Sequences",
     "Session",
     "Sizes",
+    "Source",
     "SourceModel",
     "Span",
+    "SpeakerEncoder",
+    "SpeakerThresholds",
     "Steps",
     "StrongModel",
     "Tensor",
@@ -103,14 +108,16 @@ if TYPE_CHECKING:
     from stt_workflows.hearing.speech_model import BatchDecoder, Decoder
     from stt_workflows.loading.family import DefaultModel, Family, PinGraphs, Sizes, SourceModel, StrongModel
     from stt_workflows.loading.loaded_model import LoadedModel, Recogniser
+    from stt_workflows.loading.speaker_encoder import SpeakerEncoder
     from stt_workflows.memory import return_freed_memory
     from stt_workflows.model.folder import Model
-    from stt_workflows.model.manifest import Device, Graph, Port
+    from stt_workflows.model.manifest import Device, Graph, Manifest, Port, Source
     from stt_workflows.model.openvino_files import openvino_core, read_openvino, save_openvino
     from stt_workflows.model.tensors import Feeds, Tensor, random_feeds, relative_difference
     from stt_workflows.progress import track
     from stt_workflows.records import Record
     from stt_workflows.review.common_words import written_language
+    from stt_workflows.speakers.embedder import Embeddings, SpeakerThresholds
     from stt_workflows.transcript.languages import language_code
     from stt_workflows.transcript.records import ScoredToken, Segment, Word
     from stt_workflows.transcript.text import is_unspaced
@@ -145,14 +152,16 @@ else:
             "hearing.speech_model": "BatchDecoder Decoder",
             "loading.family": "DefaultModel Family PinGraphs Sizes SourceModel StrongModel",
             "loading.loaded_model": "LoadedModel Recogniser",
+            "loading.speaker_encoder": "SpeakerEncoder",
             "memory": "return_freed_memory",
             "model.folder": "Model",
-            "model.manifest": "Device Graph Port",
+            "model.manifest": "Device Graph Manifest Port Source",
             "model.openvino_files": "openvino_core read_openvino save_openvino",
             "model.tensors": "Feeds Tensor random_feeds relative_difference",
             "progress": "track",
             "records": "Record",
             "review.common_words": "written_language",
+            "speakers.embedder": "Embeddings SpeakerThresholds",
             "transcript.languages": "language_code",
             "transcript.records": "ScoredToken Segment Word",
             "transcript.text": "is_unspaced",

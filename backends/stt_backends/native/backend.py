@@ -33,7 +33,7 @@ from stt_workflows.plugin import (
 
 _UNKNOWN_GRAPH = (UnsupportedError, LookupError, ValueError)  # a missing output, or a node with other inputs
 _TRANSFORMER_ROLES = {"encoder", "decoder", "head"}
-_KNOWN_ROLES = (_TRANSFORMER_ROLES, {"conformer"}, {"conformer", "predictor", "joint"})
+_KNOWN_ROLES = (_TRANSFORMER_ROLES, {"conformer"}, {"conformer", "predictor", "joint"}, {"lstm_step"})
 _WITHOUT_KERNELS = (
     'sys_platform not in "linux win32 darwin" or platform_machine not in "x86_64 AMD64 aarch64 ARM64 arm64"'
 )

@@ -35,6 +35,7 @@ def add_decoding(parser: ArgumentParser) -> None:
     add("--keywords", type=Path, metavar="FILE", help="names and terms to expect, one word or phrase a line")
     add("--beams", type=positive, metavar="N", help="beam search in place of greedy decoding")
     add("--word-times", action="store_true", help="give the time of every word, in json")
+    add("--speakers", metavar="auto|N", help="say who said what; give the number of speakers if you know it")
     add("--split-channels", action="store_true", help="transcribe each channel apart, as for a phone call")
     add("--track", type=positive, metavar="N", help="the audio track, from 1; default: the one that a player takes")
     add("--max-new-tokens", type=positive, metavar="N", help="for each segment; default: all that the model holds")
@@ -43,7 +44,10 @@ def add_decoding(parser: ArgumentParser) -> None:
 def decoding_from(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `transcribe` that were given."""
     from stt_workflows.hearing.keywords import read_keywords
+    from stt_workflows.transcript.speakers import checked_speakers
 
     names = ("task", "prompt", "beams", "word_times", "split_channels", "track", "max_new_tokens")
     given = {name: getattr(arguments, name) for name in names if getattr(arguments, name)}
+    if arguments.speakers is not None:
+        given["speakers"] = checked_speakers(arguments.speakers)
     return given | ({"keywords": read_keywords(arguments.keywords)} if arguments.keywords else {})

@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--task", choices=("transcribe", "translate"), help="translate gives English")
     add("--keywords", type=Path, metavar="FILE", help="names and terms to expect, one word or phrase a line")
     add("--format", type=str.lower, choices=("txt", "json"), default="txt", help="json has provisional captions too")
+    add("--speakers", nargs="?", const="auto", help=SUPPRESS)  # to refuse it with a reason
     add_device(parser)
 
 
@@ -30,12 +31,14 @@ def execute(arguments: Namespace) -> None:
     from stt_workflows.audio.live_sources import PIPE_FORM, Microphone, piped
     from stt_workflows.hearing.keywords import read_keywords
     from stt_workflows.hearing.request import Request
-    from stt_workflows.live.listener import Listener
+    from stt_workflows.live.listener import NO_LIVE_SPEAKERS, Listener
     from stt_workflows.opening import load
     from stt_workflows.writers.caption_display import CaptionDisplay
 
     if arguments.file or (arguments.is_piped and arguments.microphone):
         raise InputError("`listen` takes the microphone, or - for standard input. For a file, use `transcribe`.")
+    if arguments.speakers:
+        raise InputError(NO_LIVE_SPEAKERS)
     if arguments.is_piped and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("Nothing is piped to standard input. Pipe samples in, or leave out - for the microphone.")
     pipe: Any = sys.stdin and sys.stdin.buffer

@@ -65,10 +65,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from stt_workflows.loading.packages import accelerator_for, load_model
     from stt_workflows.model.folder import Model
     from stt_workflows.model.integrity import check_files_present
-    from stt_workflows.opening import find_package
+    from stt_workflows.opening import find_package, load_package
 
     try:
         from stt_workflows.serve.health import transcribe_once
@@ -90,7 +89,7 @@ def execute(arguments: Namespace) -> None:
         wyoming_languages = offered_languages(package, arguments.wyoming_language)
     elif arguments.wyoming_language:
         raise InputError("--wyoming-language is for Wyoming's clients. Add --wyoming-port, or leave it out.")
-    recogniser = load_model(package, accelerator_for(package, arguments.device), arguments.threads).as_recogniser()
+    recogniser = load_package(package, arguments.device, arguments.threads).as_recogniser()
     transcribe_once(recogniser)
     logging.getLogger("stt_workflows.runtime").addFilter(_Once())
     next_port = arguments.port and arguments.port + 1

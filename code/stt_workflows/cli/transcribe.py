@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     others = add("others", nargs="+", metavar="AUDIO", help="files or folders; - is standard input")
     others.required = False  # with nargs="*", argparse would refuse a file that comes after an option
     add("--language", metavar="CODE", help="such as en, or en,de to detect among those; default: detect it")
-    add("--format", type=str.lower, choices=("txt", "json", "srt", "vtt"), default="txt")
+    add("--format", type=str.lower, choices=("txt", "json", "srt", "vtt", "rttm"), default="txt")
     add("--output-dir", type=Path, metavar="DIR", help="write one file for each input here")
     add(
         "--skip-existing",
@@ -34,6 +34,8 @@ def execute(arguments: Namespace) -> int:
     options: Any = decoding_from(arguments)
     options["language"] = arguments.language
     options["timestamps"] = arguments.format != "txt"
+    if arguments.format == "rttm":
+        options.setdefault("speakers", "auto")
     split_channels = options.pop("split_channels", False)
     track = options.pop("track", None)
     model, audio_names = split_names(arguments.first, arguments.others or [])

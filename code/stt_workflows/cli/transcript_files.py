@@ -149,9 +149,10 @@ class FileTranscriber:
             total_s = declared_duration_s(audio) if sys.stderr.isatty() else None  # for the bar
             transcription = job.transcription or self.recogniser.stream(audio, track=self.track, **self.options)
             with TerminalBar(total=total_s and round(total_s), desc=Path(job.name).name, unit="s") as bar:
-                for segment in transcription.segments(others):
-                    bar.update(int(segment.end) - bar.n)
-                    write(renderer.segment(segment))
+                while not transcription.is_finished:
+                    for segment in transcription.step(others):
+                        write(renderer.segment(segment))
+                    bar.update(int(transcription.seconds_heard) - bar.n)
         transcript = transcription.finish()
         write(renderer.ending(transcript))
         return transcript

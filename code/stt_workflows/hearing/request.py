@@ -8,6 +8,7 @@ from stt_workflows.errors import InputError
 from stt_workflows.hearing.keywords import checked_keywords
 from stt_workflows.transcript.chinese import Script, script_of
 from stt_workflows.transcript.languages import word_separator
+from stt_workflows.transcript.speakers import Speakers, checked_speakers
 
 Effort = Literal["quick", "usual", "careful"]
 
@@ -23,6 +24,7 @@ class Options(TypedDict, total=False):
     timestamps: bool
     word_times: bool
     max_new_tokens: int | None
+    speakers: Speakers | None
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Request:
     keywords: tuple[str, ...] = ()
     chinese_script: Script | None = None
     """The characters that the language's region writes, as in zh-TW."""
+    speakers: Speakers | None = None
+    """The core labels the words afterwards, so a family has nothing to do for it."""
 
     # The rest are hints from the core for one hearing. A family may pass over them.
     effort: Effort = "usual"
@@ -58,6 +62,7 @@ class Request:
             fields["languages"] = tags
         fields["chinese_script"] = script_of(tags)
         fields["keywords"] = checked_keywords(fields.get("keywords"))
+        fields["speakers"] = checked_speakers(fields.get("speakers"))
         return cls(**fields)
 
     @property

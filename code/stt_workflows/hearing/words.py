@@ -31,6 +31,7 @@ class HeardWord:
     """It stands in for the word's own where there are no tokens."""
     language: str | None = None
     flag: str | None = None
+    speaker: str | None = None
 
 
 def text_of(words: Iterable[HeardWord]) -> str:

@@ -16,6 +16,7 @@ from stt_workflows.audio.reading import checked_samples
 from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.cutting.chunk import Chunk, tone
 from stt_workflows.cutting.endpointer import Endpointer
+from stt_workflows.errors import InputError
 from stt_workflows.hearing.request import Request
 from stt_workflows.hearing.speech_model import SpeechModel
 from stt_workflows.live.live_decoder import LiveDecoder, Reading
@@ -24,6 +25,9 @@ from stt_workflows.transcript.notices import Notice
 from stt_workflows.transcript.records import Caption
 from stt_workflows.writers.spacing import joined_text
 
+NO_LIVE_SPEAKERS = (
+    "Live captions have no speakers, since those are found from a whole recording. Record it, and use `transcribe`."
+)
 MOST_BEHIND_S = 20
 _PART = RATE // 10  # samples: audio is taken in parts of this length, so that no step is late
 _FIRST_UPDATE_AFTER = RATE // 2  # samples of speech
@@ -64,6 +68,8 @@ class Listener:
 
     def use(self, request: Request) -> None:
         """Sets the options for what is read from now on."""
+        if request.speakers:
+            raise InputError(NO_LIVE_SPEAKERS)
         self.request = self._model.checked(request)
         self._decoder = LiveDecoder(self._model, self.request)
         self._early_final = None

@@ -73,6 +73,8 @@ class Family(FamilyTraits[Settings], ABC):
     strong_model: StrongModel | None = None
     """What it offers as a referee. That is built by its workflow for the CPU."""
     default_models: tuple[DefaultModel, ...] = ()
+    speaker_models: tuple[str, ...] = ()
+    """Names that a workflow's `speaker_model` may give, and that `download_speaker_model` knows."""
     usage: str | None = None
     """The "Use" section of a package's README, where that for a recogniser does not fit."""
 
@@ -91,6 +93,14 @@ class Family(FamilyTraits[Settings], ABC):
 
     def read_graph_file(self, file: Path, graph: Graph, vocabulary: Path | None) -> tuple[Graph, Settings]:
         raise self._lacks("read_graph_file")
+
+    def download_speaker_model(self, name: str, folder: Path) -> Model[Settings]:
+        """Writes it there as a checkpoint, with its licence. Raises WorkError if it cannot be had."""
+        raise self._lacks("download_speaker_model")
+
+    def read_speaker_graph(self, file: Path, graph: Graph) -> tuple[Graph, Settings] | None:
+        """For a user's own speaker encoder, if it is in this family's layout."""
+        return None
 
     def export(self, model: Model[Settings], context: Any, opset: int) -> Model[Settings]:
         """Writes a checkpoint's ONNX graphs and its assets, as a pass does. `context` is the `PassContext`."""

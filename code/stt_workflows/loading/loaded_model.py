@@ -1,8 +1,9 @@
 """What `load` returns: a model that is ready to run. A recogniser transcribes, and a plain graph runs."""
 
 import os
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -24,10 +25,17 @@ from stt_workflows.live.listener import Listener
 from stt_workflows.model.folder import Model
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.resources import resource_folder
+from stt_workflows.speakers.embedder import Embedder
+from stt_workflows.speakers.labeller import SpeakerLabeller
 from stt_workflows.transcribing.transcription import Transcription, merged_channels
 from stt_workflows.transcript.notices import Notices
 from stt_workflows.transcript.records import Caption, Transcript
+from stt_workflows.transcript.speakers import checked_speakers
 
+_NO_SPEAKER_ENCODER = (
+    'This package has no speaker encoder. Run its workflow again with a "speaker_model", as in whisper_cpu.json, or '
+    "leave out the speakers."
+)
 _PROBE_SAMPLES = 15_000  # under a second, so that it fits any bucket and needs padding
 
 
@@ -57,11 +65,9 @@ class LoadedModel(ABC):
         if not split_channels:
             return self.stream(audio, track=track, **options).finish()
         notices = Notices(file_name(audio))
-        channels = []
-        for channel in range(channel_count(audio, track)):
-            blocks = stream_audio(audio, notices, track=track, channel=channel)
-            channels.append(self.as_recogniser().stream_samples(blocks, notices, **options))
-        return merged_channels(channels)
+        numbers = range(channel_count(audio, track))
+        channels = [stream_audio(audio, notices, track=track, channel=number) for number in numbers]
+        return self.as_recogniser().transcribe_channels(channels, notices, **options)
 
     def stream(self, audio: Audio, *, track: int | None = None, **options: Unpack[Options]) -> Transcription:
         """Like `transcribe`, but iterating over the result yields each segment as soon as it is recognised."""
@@ -110,6 +116,10 @@ class Recogniser(LoadedModel, SpeechModel):
     def __init__(self, model: Model, placement: Placement) -> None:
         LoadedModel.__init__(self, model, placement)
         SpeechModel.__init__(self, model.manifest.batch_size)
+        self.load_speaker_encoder: Callable[[], Embedder] | None = None
+        """Whoever opens the package sets it, if there is one to be had."""
+        self._speaker_encoder: Embedder | None = None
+        self._speaker_encoder_lock = threading.Lock()
 
     @abstractmethod
     def logits(self, chunk: Chunk) -> NDArray[Any]:
@@ -130,7 +140,33 @@ class Recogniser(LoadedModel, SpeechModel):
         self, blocks: Iterable[Samples], notices: Notices | None = None, **options: Unpack[Options]
     ) -> Transcription:
         notices = notices or Notices()
-        return Transcription(self, self._cutter(notices), blocks, Request.of(options), notices)
+        request = Request.of(options)
+        labeller = SpeakerLabeller(self.speaker_encoder(), request.speakers) if request.speakers else None
+        return Transcription(self, self._cutter(notices), blocks, request, notices, labeller)
+
+    def transcribe_channels(
+        self, channels: Sequence[Iterable[Samples]], notices: Notices, **options: Unpack[Options]
+    ) -> Transcript:
+        """If speakers are asked for, each channel is one."""
+        speakers = checked_speakers(options.pop("speakers", None))
+        if speakers and len(channels) == 1:
+            return self.stream_samples(channels[0], notices, **(options | {"speakers": speakers})).finish()
+        if speakers not in (None, "auto", len(channels)):
+            raise InputError(
+                f"With split channels, each channel is one speaker, and this recording has {len(channels)}, not "
+                f'{speakers}. Give "auto" for the speakers, or leave the channels together.'
+            )
+        transcriptions = [self.stream_samples(blocks, notices, **options) for blocks in channels]
+        return merged_channels(transcriptions, are_speakers=speakers is not None)
+
+    def speaker_encoder(self) -> Embedder:
+        """It is loaded on first use."""
+        with self._speaker_encoder_lock:
+            if self._speaker_encoder is None:
+                if self.load_speaker_encoder is None:
+                    raise InputError(_NO_SPEAKER_ENCODER)
+                self._speaker_encoder = self.load_speaker_encoder()
+            return self._speaker_encoder
 
     def chunks(self, blocks: Iterable[Samples]) -> Iterator[Chunk]:
         """One recording, cut as transcribing would cut it."""

@@ -123,6 +123,8 @@ class Manifest(Record):
     segmentation: Segmentation = Segmentation()
     batch_size: int = Field(1, ge=1, le=MOST_IN_A_BATCH)
     """How many segments of a recording are decoded together, where shapes are not static."""
+    separation: float | None = Field(None, gt=0, le=10, exclude_if=lambda separation: separation is None)
+    """For a speaker encoder: the workflow's threshold, in place of its family's."""
     target: Accelerator = CPU
     files: dict[FileName, Annotated[int, Field(ge=0)]] = {}
     """In a delivered package: the size in bytes of every other file."""

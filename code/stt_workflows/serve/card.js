@@ -61,6 +61,13 @@ export class Card {
     this.part(".lines").append(time, line);
   }
 
+  addSpeaker(name) {
+    const heading = document.createElement("strong");
+    heading.className = "speaker";
+    heading.textContent = `Speaker ${name}`;
+    this.part(".lines").append(heading);
+  }
+
   addNotice(text) {
     const item = document.createElement("li");
     item.textContent = text;

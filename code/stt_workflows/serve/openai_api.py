@@ -1,5 +1,6 @@
 """The routes of OpenAI's audio API, and the fields of its form."""
 
+import itertools
 import json
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -14,12 +15,14 @@ from stt_workflows.hearing.keywords import MOST_KEYWORDS, keywords_in
 from stt_workflows.hearing.request import Options
 from stt_workflows.loading.family import Family
 from stt_workflows.serve import openai_replies as replies
-from stt_workflows.serve.service import HasLeft, RefusalError, Service, Work, warnings_in_a_line
+from stt_workflows.serve.service import HasLeft, RefusalError, Service, Work, clients_mistakes, warnings_in_a_line
 from stt_workflows.transcript.records import Transcript
+from stt_workflows.transcript.speakers import Speakers, checked_speakers
 from stt_workflows.writers.formats import renderer_for
 from stt_workflows.writers.spacing import space_between
 
-_FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
+_FORMATS = ("json", "text", "srt", "vtt", "verbose_json", "diarized_json")
+_STREAMED_FORMATS = ("json", "text", "diarized_json")
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,11 @@ class _Extras:
     languages: bool
     logprobs: bool
     details: bool
-    """For a stream: progress, times and subtitles."""
+    """For a stream: progress, times, and the files that `transcribe` would write."""
 
     def whole(self, transcript: Transcript) -> dict[str, Any]:
-        subtitles = {form: renderer_for(form).whole(transcript) for form in ("srt", "vtt") if self.details}
-        return replies.plain(transcript, self.languages or self.details, self.logprobs) | subtitles
+        files = {form: renderer_for(form).whole(transcript) for form in ("txt", "srt", "vtt") if self.details}
+        return replies.plain(transcript, self.languages or self.details, self.logprobs) | files
 
 
 def router(service: Service) -> APIRouter:
@@ -41,6 +44,7 @@ def router(service: Service) -> APIRouter:
     model: dict[str, Any] = {"id": service.name, "object": "model", "created": 0, "owned_by": "stt-workflows"}
     model["max_upload_mib"] = service.limits.upload_mib
     model["audio_suffixes"] = sorted(AUDIO_SUFFIXES)
+    model["labels_speakers"] = service.recogniser.load_speaker_encoder is not None
     model["languages"] = list(Family.of(service.recogniser.model).languages(service.recogniser.model))
 
     @routes.get("/models")
@@ -81,7 +85,7 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
         shape = _text(form, "response_format") or "json"
         options = _options(form, shape, task)
         extras = _extras(service, form, shape)
-        if _is_on(form, "stream") and shape not in ("json", "text"):
+        if _is_on(form, "stream") and shape not in _STREAMED_FORMATS:
             raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
         work = await service.start(upload.file, options, _track(form))
         is_streaming = _is_on(form, "stream")
@@ -94,11 +98,16 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
             await form.close()
     if shape == "verbose_json":
         return JSONResponse(replies.verbose(transcript, work.transcription.request))
+    if shape == "diarized_json":
+        return JSONResponse(replies.diarized(transcript, work.transcription.request))
     if shape == "json":
         return JSONResponse(extras.whole(transcript))
     line = warnings_in_a_line(transcript)
     headers = {"X-Transcript-Notices": line} if line else None
-    text = transcript.text + "\n" if shape == "text" else renderer_for(shape).whole(transcript)
+    if shape == "text" and not options["speakers"]:
+        text = transcript.text + "\n"
+    else:
+        text = renderer_for("txt" if shape == "text" else shape).whole(transcript)
     return PlainTextResponse(text, headers=headers, media_type="text/vtt" if shape == "vtt" else None)
 
 
@@ -139,11 +148,21 @@ def _keywords(form: FormData) -> list[str]:
     return fields
 
 
+def _speakers(form: FormData, shape: str) -> Speakers | None:
+    if _texts(form, "known_speaker_names") or _texts(form, "known_speaker_references"):
+        raise RefusalError(400, "This server does not recognise known speakers. Leave them out, to get A, B and so on.")
+    with clients_mistakes():
+        speakers = checked_speakers(_text(form, "speakers"))
+    if speakers and shape == "json":
+        raise RefusalError(400, "json has no place for speakers. Ask for the response_format diarized_json.")
+    return speakers or ("auto" if shape == "diarized_json" else None)
+
+
 def _options(form: FormData, shape: str, task: str) -> Options:
     if shape not in _FORMATS:
         raise RefusalError(400, f'There is no response_format "{shape}". Choose from: {", ".join(_FORMATS)}.')
     granularities = set(_texts(form, "timestamp_granularities"))
-    if granularities - {"word", "segment"} or (granularities and shape in ("json", "text")):
+    if granularities - {"word", "segment"} or (granularities and shape in _STREAMED_FORMATS):
         raise RefusalError(
             400, 'timestamp_granularities takes "word" and "segment", and needs verbose_json, srt or vtt.'
         )
@@ -154,6 +173,7 @@ def _options(form: FormData, shape: str, task: str) -> Options:
         "task": task,
         "timestamps": shape not in ("json", "text") or _is_on(form, "details"),
         "word_times": "word" in granularities,
+        "speakers": _speakers(form, shape),
     }
 
 
@@ -165,13 +185,19 @@ async def _events(
 
     transcription = work.transcription
     last = None
+    numbers = itertools.count()
     try:
         async for segments in service.segments(transcription, has_left):
             for segment in segments:
                 delta: dict[str, Any] = {"delta": space_between(last, segment, transcription.request) + segment.text}
                 delta |= {"logprobs": replies.logprobs([segment])} if extras.logprobs else {}
                 delta |= {"start": segment.start, "end": segment.end} if extras.details else {}
-                yield event({"type": "transcript.text.delta"} | delta)
+                if segment.speaker:
+                    labelled = replies.diarized_segment(next(numbers), segment)
+                    yield event({"type": "transcript.text.delta", "segment_id": labelled["id"]} | delta)
+                    yield event(labelled)
+                else:
+                    yield event({"type": "transcript.text.delta"} | delta)
                 last = segment
             if extras.details:
                 yield event({"type": "progress", "read": transcription.seconds_read, "duration": work.declared_s})

@@ -52,9 +52,31 @@ def verbose(transcript: Transcript, request: Request) -> dict[str, Any]:
     return body | {"words": timed} if request.word_times else body
 
 
+def diarized(transcript: Transcript, request: Request) -> dict[str, Any]:
+    return {
+        "task": request.task or "transcribe",
+        "duration": transcript.duration,
+        "text": transcript.text,
+        "segments": [diarized_segment(index, each) for index, each in enumerate(transcript.segments)],
+        "usage": {"type": "duration", "seconds": math.ceil(transcript.duration)},
+        "notices": warnings_of(transcript),
+    }
+
+
+def diarized_segment(index: int, segment: Segment) -> dict[str, Any]:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{index}",
+        "start": segment.start,
+        "end": segment.end,
+        "text": segment.text,
+        "speaker": segment.speaker,
+    }
+
+
 def _segment(index: int, segment: Segment, request: Request) -> dict[str, Any]:
     content = segment.text.encode()
-    return {
+    fields = {
         "id": index,
         "seek": round(100 * segment.start),  # in frames of 10 ms
         "start": segment.start,
@@ -67,3 +89,4 @@ def _segment(index: int, segment: Segment, request: Request) -> dict[str, Any]:
         "no_speech_prob": 0.0,  # text over what is not speech has been dropped already
         "language": segment.language,
     }
+    return fields | {"speaker": segment.speaker} if segment.speaker else fields

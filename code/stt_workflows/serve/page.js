@@ -1,4 +1,4 @@
-// The page's controls: the key, the language, the microphone, and files that are chosen or dropped.
+// The page's controls: the key, the language, the speakers, the microphone, and files that are chosen or dropped.
 import {Card, UNREACHABLE, element, languageName, onSingleClick, say, showCards} from "./card.js";
 import {hasUnsavedDictation, isDictating, restoreDictations, toggleDictation} from "./dictation.js";
 import {Upload, isUploading} from "./upload.js";
@@ -26,6 +26,8 @@ async function connect() {
     select.append(...options.sort((one, other) => one.text.localeCompare(other.text)));
   }
   select.parentElement.hidden = server.model.languages.length < 2;
+  element("speakers").parentElement.hidden = !server.model.labels_speakers;
+  if (!server.model.labels_speakers) element("speakers").value = "";  // a browser restores an earlier choice
   element("unlock").hidden = true;
   element("controls").hidden = false;
   say(element("status"), `With ${server.model.id}`);

@@ -42,6 +42,8 @@ export class Upload extends Card {
 
   enqueue() {
     this.language = element("language").value;
+    this.speakers = element("speakers").value;
+    this.lastSpeaker = null;
     this.heardUntil = 0;
     this.request = null;
     const hadFocus = this.root.contains(document.activeElement);
@@ -78,6 +80,8 @@ export class Upload extends Card {
     body.append("stream", "true");
     body.append("details", "true");
     body.append("language", this.language);
+    body.append("response_format", this.speakers ? "diarized_json" : "json");
+    body.append("speakers", this.speakers);
     body.append("track", this.part(".tracks select").value);
     body.append("file", this.file);
     return body;
@@ -124,14 +128,18 @@ export class Upload extends Card {
     else if (event.type === "progress") {
       const done = Math.max(this.heardUntil, event.read - READ_AHEAD_S);
       this.progress(`Transcribing: ${clock(done)}${event.duration ? ` of ${clock(event.duration)}` : ""}`, done / event.duration);
-    } else {
+    } else if (event.type === "transcript.text.segment") {
+      if (event.speaker !== this.lastSpeaker) this.addSpeaker(event.speaker);
+      this.lastSpeaker = event.speaker;
+      this.addLine(event.start, event.text);
+    } else if (!event.segment_id) {  // with one, the whole segment follows
       this.addLine(event.start, event.delta);
       this.heardUntil = event.end;
     }
     return Boolean(event.error) || event.type === "transcript.text.done";
   }
 
-  finish({text, srt, vtt, languages, tracks, track, notices = []}) {
+  finish({text, txt, srt, vtt, languages, tracks, track, notices = []}) {
     const warnings = notices.filter(notice => notice.kind !== "other_tracks");  // the list of tracks says that
     for (const {start, end, message} of warnings) {
       const times = [...new Set([start, end].map(clock))].join(" to ");
@@ -142,7 +150,7 @@ export class Upload extends Card {
     this.part(".tracks").hidden = tracks.length < 2;
     const spoken = languages.map(({code}) => languageName(code)).join(", ");
     const outcome = !text ? "No speech was found" : warnings.length ? "Transcribed, with warnings" : "Done";
-    this.offerToSave(text ? {txt: `${text}\n`, srt, vtt} : {});
+    this.offerToSave(text ? {txt: this.speakers ? txt : `${text}\n`, srt, vtt} : {});
     this.end(`${outcome}.${text && spoken ? ` Language: ${spoken}.` : ""}`, false);
   }
 }

@@ -30,6 +30,10 @@ class Planner:
         return bool(self._waiting)
 
     @property
+    def chunk_count(self) -> int:
+        return len(self._waiting)
+
+    @property
     def wants_more(self) -> bool:
         """Whether it could plan better after more of the recording."""
         if len(self._waiting) < self._model.batch_size + _CHUNKS_AHEAD:

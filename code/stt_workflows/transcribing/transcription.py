@@ -7,15 +7,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from stt_workflows.audio.samples import RATE, STILL_READING, Samples
+from stt_workflows.cutting.chunk import Chunk
 from stt_workflows.cutting.cutter import Cutter
 from stt_workflows.hearing.request import Request
 from stt_workflows.hearing.speech_model import SpeechModel, failures_of_the_model
 from stt_workflows.hearing.words import HeardWord
+from stt_workflows.speakers.labeller import SpeakerLabeller
 from stt_workflows.transcribing.planner import Planner
 from stt_workflows.transcribing.scheduler import Scheduler
 from stt_workflows.transcribing.shared_batches import Waiting, companions_for, may_share, short_ones
 from stt_workflows.transcript.notices import Notice, Notices
 from stt_workflows.transcript.records import Segment, Transcript
+from stt_workflows.transcript.speakers import speaker_name
 from stt_workflows.writers.sentences import SentenceWriter
 from stt_workflows.writers.spacing import joined_text
 
@@ -26,8 +29,15 @@ class Transcription:
     """Iterating over it yields the segments as they are recognised."""
 
     def __init__(
-        self, model: SpeechModel, cutter: Cutter, blocks: Iterable[Samples], request: Request, notices: Notices
+        self,
+        model: SpeechModel,
+        cutter: Cutter,
+        blocks: Iterable[Samples],
+        request: Request,
+        notices: Notices,
+        labeller: SpeakerLabeller | None = None,
     ) -> None:
+        """With a `labeller`, all segments come at the end, since the last words may change who said the first."""
         self.request = model.checked(request)
         self._model = model
         self._notices = notices
@@ -37,16 +47,16 @@ class Transcription:
         self._cutter = cutter
         self._planner = Planner(model, self.request)
         self._scheduler = Scheduler(model)
+        self._labeller = labeller
         self._writer = SentenceWriter(self.request)
         self._segments: list[Segment] = []
         self._segments_yielded = 0
         self._failure: Exception | None = None
         self.is_finished = False
+        self.seconds_heard = 0.0
+        """Where the last settled word ends."""
 
     def __iter__(self) -> Iterator[Segment]:
-        return self.segments()
-
-    def segments(self, others: Sequence[Waiting] = ()) -> Iterator[Segment]:
         while True:
             if self._segments_yielded < len(self._segments):
                 self._segments_yielded += 1
@@ -54,7 +64,7 @@ class Transcription:
             elif self.is_finished:
                 return
             else:
-                self.step(others)
+                self.step()
 
     @property
     def seconds_read(self) -> float:
@@ -77,7 +87,9 @@ class Transcription:
             raise
         self.is_finished = self._has_read_all and not self._planner.has_chunks and not self._scheduler.has_work
         self._planner.difficulty.record_words(words)
-        segments = self._writer.feed(words)
+        if words:
+            self.seconds_heard = words[-1].span.end
+        segments = self._writer.feed(self._labelled(words, self._labeller) if self._labeller else words)
         if self.is_finished:
             segments += self._writer.finish()
         for segment in segments:
@@ -110,13 +122,27 @@ class Transcription:
         while self._needs_audio and self._samples_read <= limit:
             block = next(self._blocks, None)
             if block is None:
-                self._planner.add(self._cutter.finish())
+                self._add_chunks(self._cutter.finish())
                 self._has_read_all = True
             elif block is STILL_READING:
                 return
             else:
                 self._samples_read += len(block)
-                self._planner.add(self._cutter.feed(block))
+                self._add_chunks(self._cutter.feed(block))
+
+    def _add_chunks(self, chunks: Sequence[Chunk]) -> None:
+        self._planner.add(chunks)
+        if self._labeller:
+            self._labeller.add_chunks(chunks)
+
+    def _labelled(self, words: Sequence[HeardWord], labeller: SpeakerLabeller) -> list[HeardWord]:
+        """No words until the recording has ended, and then all."""
+        labeller.add_words(words)
+        if self.is_finished:
+            return labeller.finish()
+        if not self._scheduler.has_work:
+            labeller.settle(unheard_chunks=self._planner.chunk_count)
+        return []
 
     @property
     def _needs_audio(self) -> bool:
@@ -167,13 +193,13 @@ class Transcription:
         return [item for item in settled if isinstance(item, HeardWord)]
 
 
-def merged_channels(channels: Sequence[Transcription]) -> Transcript:
+def merged_channels(channels: Sequence[Transcription], are_speakers: bool = False) -> Transcript:
     """Channels that are transcribed apart, as one transcript in the order of time. They share their notices."""
     transcripts = [channel.finish() for channel in channels]
-    segments_by_channel = [
-        [replace(segment, channel=number) for segment in transcript.segments]
-        for number, transcript in enumerate(transcripts)
-    ]
+    segments_by_channel = []
+    for number, transcript in enumerate(transcripts):
+        speaker = speaker_name(number) if are_speakers else None
+        segments_by_channel.append([replace(each, channel=number, speaker=speaker) for each in transcript.segments])
     segments = list(heapq.merge(*segments_by_channel, key=lambda segment: segment.start))
     return _transcript(segments, channels[0].request, transcripts[0].duration, transcripts[-1].notices)
 

@@ -37,6 +37,8 @@ class Segment:
     """The one that is spoken, where it was given or detected."""
     tokens: tuple[ScoredToken, ...] = field(default=(), repr=False, compare=False)
     """Empty where a library does the search."""
+    speaker: str | None = None
+    """Such as "A", where speakers were asked for. A segment ends where the speaker changes."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,10 @@ class Cue:
     start: float
     end: float
     text: str
-    speaker: str = ""
+    label: str = ""
+    """What stands before the text to say whose it is, such as "Speaker A: "."""
+    speaker: str | None = None
+    channel: int | None = None
 
 
 class CueWriter:
@@ -43,8 +46,8 @@ class CueWriter:
             elif _should_join(self._held, cue):
                 self._held = _joined(self._held, cue)
             else:
-                is_same_speaker = cue.speaker == self._held.speaker
-                complete.append(_lengthened(self._held, cue.start if is_same_speaker else math.inf))
+                may_overlap = cue.channel != self._held.channel
+                complete.append(_lengthened(self._held, math.inf if may_overlap else cue.start))
                 self._held = cue
         return complete
 
@@ -59,10 +62,10 @@ def _should_join(first: Cue, second: Cue) -> bool:
     first_has_no_room = second.start - first.start < _SHORTEST_S
     is_second_brief = second.end - second.start < _SHORTEST_S / 2
     is_close = second.start - first.end < _LONGEST_JOINED_PAUSE_S
-    if first.speaker != second.speaker or not (first_has_no_room or (is_second_brief and is_close)):
+    if first.label != second.label or not (first_has_no_room or (is_second_brief and is_close)):
         return False
     both = _joined(first, second)
-    return display_width(both.speaker + both.text) <= _MOST_COLUMNS and both.end - both.start <= _LONGEST_S
+    return display_width(both.label + both.text) <= _MOST_COLUMNS and both.end - both.start <= _LONGEST_S
 
 
 def _joined(first: Cue, second: Cue) -> Cue:
@@ -78,13 +81,13 @@ def _lengthened(cue: Cue, latest_end: float) -> Cue:
 
 def _cues_of(segment: Segment) -> Iterator[Cue]:
     units = _timed_units(segment)
-    speaker = speaker_label(segment)
+    label = speaker_label(segment)
     while units:
-        count = _units_in_first_cue(units, _MOST_COLUMNS - display_width(speaker))
+        count = _units_in_first_cue(units, _MOST_COLUMNS - display_width(label))
         start = units[0].start
         end = min(units[count - 1].end, start + _LONGEST_S)
         text = "".join(unit.text for unit in units[:count])
-        yield Cue(start, end, text.strip(), speaker)
+        yield Cue(start, end, text.strip(), label, segment.speaker, segment.channel)
         units = units[count:]
 
 

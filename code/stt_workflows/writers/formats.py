@@ -1,4 +1,4 @@
-"""A transcript as plain text, JSON, SubRip or WebVTT. All four hold the same words."""
+"""A transcript as plain text, JSON, SubRip or WebVTT, which all hold the same words, or its turns as RTTM."""
 
 import dataclasses
 import html
@@ -6,12 +6,14 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import PurePath
 
 from stt_workflows.transcript.notices import Notice
 from stt_workflows.transcript.records import Segment, Transcript
 from stt_workflows.writers.cues import Cue, CueWriter
 from stt_workflows.writers.line_breaks import lines_of
 from stt_workflows.writers.paragraphs import ParagraphWriter
+from stt_workflows.writers.turns import turns_of
 
 
 class Renderer(ABC):
@@ -35,6 +37,8 @@ def renderer_for(form: str, name: str = "", is_labelled: bool = False, with_word
         return PlainText(f"{name}: " if is_labelled else "")
     if form == "json":
         return Json(name, with_words)
+    if form == "rttm":
+        return Rttm(name)
     return SubRip() if form == "srt" else WebVtt()
 
 
@@ -80,6 +84,23 @@ class Json(Renderer):
         return json.dumps({"audio": self._name, **fields}, ensure_ascii=False) + "\n"
 
 
+class Rttm(Renderer):
+    """NIST's format for who spoke when: one turn a line, in fields that hold no space."""
+
+    def __init__(self, name: str) -> None:
+        self._file_id = "stdin" if name == "-" else "_".join(PurePath(name).stem.split()) or "audio"
+
+    def segment(self, segment: Segment) -> str:
+        return ""
+
+    def ending(self, transcript: Transcript) -> str:
+        return "".join(
+            f"SPEAKER {self._file_id} 1 {turn.start:.3f} {turn.end - turn.start:.3f} "
+            f"<NA> <NA> {turn.speaker} <NA> <NA>\n"
+            for turn in turns_of(transcript.segments)
+        )
+
+
 class Subtitles(Renderer):
     decimal_mark: str
 
@@ -102,9 +123,12 @@ class Subtitles(Renderer):
         self._unwritten_header = ""
         for cue in cues:
             self._cue_count += 1
-            lines = self._escaped("\n".join(lines_of(cue.speaker + cue.text)))
-            text += f"{self._cue_count}\n{self._clock(cue.start)} --> {self._clock(cue.end)}\n{lines}\n\n"
+            times = f"{self._clock(cue.start)} --> {self._clock(cue.end)}"
+            text += f"{self._cue_count}\n{times}\n{self._lines(cue)}\n\n"
         return text
+
+    def _lines(self, cue: Cue) -> str:
+        return self._escaped("\n".join(lines_of(cue.label + cue.text)))
 
     def _clock(self, time_s: float) -> str:
         seconds, milliseconds = divmod(round(time_s * 1000), 1000)
@@ -131,6 +155,11 @@ class WebVtt(Subtitles):
     def ending(self, transcript: Transcript) -> str:
         notes = [f"NOTE {self._escaped(str(notice))}\n\n" for notice in warnings_in(transcript)]
         return super().ending(transcript) + "".join(notes)
+
+    def _lines(self, cue: Cue) -> str:
+        if cue.speaker is None:
+            return super()._lines(cue)
+        return f"<v {cue.speaker}>" + super()._lines(dataclasses.replace(cue, label=""))
 
     def _escaped(self, text: str) -> str:
         return html.escape(text, quote=False)

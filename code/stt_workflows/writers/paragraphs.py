@@ -35,7 +35,7 @@ class ParagraphWriter:
         last = self._last
         if last is None:
             return False
-        if segment.channel != last.channel:
+        if speaker_label(segment) != speaker_label(last):
             return True
         columns = display_width(self._text)
         is_punctuated = any(ends_sentence(word) for word in self._text.split())
@@ -56,4 +56,6 @@ def _ending_pause_s(columns: int) -> float:
 
 
 def speaker_label(segment: Segment) -> str:
+    if segment.speaker:
+        return f"Speaker {segment.speaker}: "
     return "" if segment.channel is None else f"Channel {segment.channel + 1}: "

@@ -57,7 +57,9 @@ class SentenceWriter:
 
     def _opens_segment(self, word: HeardWord) -> bool:
         last = self._sentence[-1]
-        if ends_sentence(last.text, word.text) or word.language != last.language:
+        if word.language != last.language or word.speaker != last.speaker:
+            return True
+        if ends_sentence(last.text, word.text):
             return True
         pause_s = word.span.start - last.span.end
         length_s = word.span.end - self._sentence[0].span.start
@@ -88,4 +90,5 @@ class SentenceWriter:
             flag=next((word.flag for word in words if word.flag), None),
             language=language,
             tokens=tuple(token for word in words for token in word.tokens),
+            speaker=words[0].speaker,
         )

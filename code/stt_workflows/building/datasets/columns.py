@@ -8,6 +8,7 @@ from typing import Any
 from stt_workflows.building.datasets.recording import Recording
 from stt_workflows.building.datasets.source import DataSource
 from stt_workflows.building.datasets.spans import Span, span_of, speechbrain_span, time_columns
+from stt_workflows.building.datasets.turns import turns_in_own_rttm, turns_in_row, within
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.files import read_text
 from stt_workflows.transcript.languages import language_code
@@ -17,6 +18,7 @@ _USUAL_NAMES = {
     "file_path file wav",
     "text": "text sentence transcript transcription reference raw_transcription normalized_text ref wrd words label",
     "text_file": "text_filepath",
+    "rttm": "rttm_filepath",
     "language": "language lang locale source_lang language_code lang_id",
     "speaker": "speaker speaker_id client_id spk spk_id",
 }
@@ -80,6 +82,13 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         raise InputError(f'{place}: "{columns["text"]}" should be text. Put it in quotation marks.')
     span = _span(row, columns, audio if isinstance(audio, Path) else None, place)
     language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))
+    rttm = _label(values.get("rttm"))
+    if rttm:
+        turns = turns_in_own_rttm(
+            _audio_path(folder, rttm.replace("\\", "/")), audio if isinstance(audio, Path) else None
+        )
+    else:
+        turns = turns_in_row(row, place)
     return Recording(
         name=f"{name}#t={span.offset_s:g}" if span.offset_s else name,
         place=place,
@@ -92,6 +101,7 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
         columns=_other_labels(row, columns),
         listed_in=(text_file,) if text_file else (),
         is_row=True,
+        turns=within(turns, span),
     )
 
 

@@ -12,6 +12,7 @@ from stt_workflows.building.datasets.columns import plain
 from stt_workflows.building.datasets.discovery import read_recordings
 from stt_workflows.building.datasets.false_references import without_false_references
 from stt_workflows.building.datasets.recording import Recording
+from stt_workflows.building.datasets.rttm_files import with_rttm_turns
 from stt_workflows.building.datasets.selection import splits_among
 from stt_workflows.building.datasets.source import SAMPLE, DataSource
 from stt_workflows.errors import InputError, suggest
@@ -68,7 +69,8 @@ class Dataset:
         files = _files_read(recordings, source)
         if purpose == "evaluation":
             recordings, of_references = without_false_references(recordings)
-            notices += of_references
+            recordings, of_turns = with_rttm_turns(recordings)
+            notices += [*of_references, *of_turns]
         said = tuple(f'In the data set "{name}", {each}' for each in notices)
         return cls(name, tuple(recordings), hashes, SAMPLE in source.names, origin, group_by, files, said, source)
 
@@ -79,6 +81,10 @@ class Dataset:
     @property
     def has_all_references(self) -> bool:
         return all(each.reference is not None for each in self.recordings)
+
+    @property
+    def has_turns(self) -> bool:
+        return any(each.turns for each in self.recordings)
 
     @property
     def distinct_recordings(self) -> list[Recording]:

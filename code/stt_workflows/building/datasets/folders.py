@@ -13,6 +13,7 @@ from stt_workflows.errors import InputError
 from stt_workflows.files import read_text
 
 REFERENCE_SUFFIXES = (".txt", ".srt", ".vtt")
+_OUR_LABEL = re.compile(r"(?<!\S)(Speaker [A-Z]|Channel \d): ")  # a corrected transcript of ours may keep them
 
 
 def read_audio_folder(
@@ -38,7 +39,7 @@ def read_audio_folder(
 def text_in(file: Path) -> str:
     """The words of a text or subtitle file, on one line."""
     text = read_text(file, limit_mib=16) if file.suffix.lower() == ".txt" else subtitle_text(file)
-    return " ".join(text.split())
+    return " ".join(_OUR_LABEL.sub("", text).split())
 
 
 def _references_in(folder: Path) -> dict[tuple[str, str], list[Path]]:

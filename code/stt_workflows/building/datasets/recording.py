@@ -8,6 +8,7 @@ from typing import Protocol
 
 from stt_workflows.audio.reading import channel_count, stream_audio
 from stt_workflows.audio.samples import Samples
+from stt_workflows.building.datasets.turns import Turn
 from stt_workflows.errors import InputError
 from stt_workflows.files import hash_file
 from stt_workflows.transcript.notices import Notices
@@ -39,6 +40,8 @@ class Recording:
     """What was read for it besides its audio."""
     is_row: bool = False
     """Whether it came from named columns."""
+    turns: tuple[Turn, ...] = ()
+    """Who spoke when, from the start of the part that it uses."""
 
     def blocks(
         self, channel: int | None = None, track: int | None = None, notices: Notices | None = None

@@ -109,7 +109,7 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
         return undecided.changed(next_step="write down what is said in more of the recordings")
     if reading.interval_with(1) is None:
         return undecided.changed(next_step="give more recordings with --data, since one short one cannot decide it")
-    if metric.type == "live":
+    if metric.type in ("live", "speakers"):
         return undecided.changed(next_step="give more recordings, since the figure varies too much")
     if metric.type != "accuracy":
         return undecided.changed(next_step="give more recordings, on an idle machine, since the times vary too much")
@@ -132,7 +132,8 @@ def _is_of_the_referenced_part(result: Result, reading: Reading, figure: str) ->
 
 
 def _finding(result: Result, reading: Reading, metric: Metric, figure: str, limit: float, is_relative: bool) -> str:
-    scale, unit = (100, " points" if is_relative else "%") if metric.type == "accuracy" else (1, "")
+    is_a_share = metric.type == "accuracy" or figure in ("wrong_speaker", "cpwer")
+    scale, unit = (100, " points" if is_relative else "%") if is_a_share else (1, "")
     scale, unit = {"live_wer": (100, "%"), "live_wer_increase": (100, " points")}.get(figure, (scale, unit))
     form = "+.2f" if is_relative else ".2f"
     verb = "is"
@@ -189,6 +190,8 @@ def _why_unmeasured(
     """With the step that would measure it."""
     if result.status != "ok":
         return "The package did not run.", f"run it on a machine with the {result.device_requested.upper()}"
+    if metric.type == "speakers":
+        return _why_speakers_are_unmeasured(result, figure, goal)
     is_disturbed = result.is_timing_disturbed or (baseline is not None and baseline.is_timing_disturbed)
     if is_disturbed and metric.needs_timings:
         return "Other programs kept the processor busy.", "close other programs, and run it again"
@@ -210,3 +213,15 @@ def _why_unmeasured(
     if figure == "disagreement":
         return "The original model heard no words.", "give recordings of speech to --data"
     return "It does not apply to this model.", None
+
+
+def _why_speakers_are_unmeasured(result: Result, figure: str, goal: Goal) -> tuple[str, str | None]:
+    if result.speakers is None:
+        step = 'give each recording an RTTM file, and the workflow a "speaker_model"'
+        return "It needs speakers' turns in the data, and a speaker encoder in the package.", step
+    if goal.type != "threshold" and result.speakers_of_original is None:
+        return "The original speaker encoder was not run.", None
+    if figure == "cpwer":
+        step = 'list "segments" with their "text" in the manifest, and install the extra "speakers"'
+        return "It needs each turn's words, and MeetEval.", step
+    return "No words were heard.", "give recordings of speech to --data"

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
+from pydantic import Field
 
 from stt_workflows.building.evaluation.records import INPUT_MODEL, Replay
 from stt_workflows.loading.family import Family
@@ -28,12 +29,20 @@ class ModelOnDevice:
     """On the vendor's emulator of the accelerator. Such a transcript has no timing."""
     is_replayed: bool = False
     """Each recording is also fed to `listen`."""
+    speaker_encoder: Model | None = None
+    """For options that ask for speakers."""
 
     @property
     def source_libraries(self) -> tuple[str, ...]:
         """What transcribes, for the row that is to share no code with the others."""
         is_checkpoint = self.name == INPUT_MODEL and self.model.manifest.format == "pytorch"
         return Family.of(self.model).source_libraries if is_checkpoint else ()
+
+
+class LabelledWord(NamedTuple):
+    text: str
+    middle_s: float
+    speaker: str
 
 
 class TimedTranscript(Record):
@@ -48,6 +57,8 @@ class TimedTranscript(Record):
     segments: tuple[tuple[float, float, int], ...] = ()
     """The start, the end and the number of characters of each or, where words were timed, of each word."""
     live: Replay | None = None
+    labelled_words: tuple[LabelledWord, ...] = Field((), exclude_if=lambda words: not words)
+    """Where speakers were asked for."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from stt_workflows.building.evaluation.figures import figure_of
 from stt_workflows.building.evaluation.live import live_interval
 from stt_workflows.building.evaluation.records import Interval, Result, Utterance
 from stt_workflows.building.evaluation.results import timings
+from stt_workflows.building.evaluation.speaker_figures import speaker_change
 from stt_workflows.building.evaluation.statistics import percentile_interval, ratio_interval
 from stt_workflows.building.evaluation.tally import Tally, clusters, measured_change
 from stt_workflows.building.workflow.spec import Goal, Metric, SubType
@@ -32,6 +33,8 @@ class Reading:
 
 def reading_of(result: Result, baseline: Result | None, metric: Metric, figure: SubType, goal: Goal) -> Reading | None:
     is_relative = goal.type != "threshold"
+    if metric.type == "speakers":
+        return _speaker_reading(result, figure.name, is_relative)
     if is_relative and baseline and metric.is_timed:
         own_timings = _timed_alike(result, baseline)
         baseline = _timed_alike(baseline, result)
@@ -52,6 +55,17 @@ def reading_of(result: Result, baseline: Result | None, metric: Metric, figure: 
         return Reading(value - origin, origin, _accuracy_interval(result, baseline, figure.name))
     interval = _other_interval(result, baseline, metric, figure.name, value, origin)
     return Reading(value - origin, origin, lambda _: interval)
+
+
+def _speaker_reading(result: Result, figure: str, is_relative: bool) -> Reading | None:
+    """A relative goal is about the change from the speaker encoder as it was before its passes."""
+    if is_relative:
+        change = speaker_change(result.utterances, figure)
+        if change is None:
+            return None
+        return Reading(change[0], getattr(result.speakers_of_original, figure), lambda _: change[1])
+    value = getattr(result.speakers, figure, None)
+    return None if value is None else Reading(value, 0, lambda _: getattr(result.speakers, f"{figure}_ci95"))
 
 
 def _timed_alike(result: Result, other: Result) -> Result:

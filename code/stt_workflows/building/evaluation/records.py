@@ -113,6 +113,31 @@ class LiveFigures(Record):
     dropped_s: float
 
 
+class SpeakerErrors(Record):
+    """One recording's speaker labels, against its turns."""
+
+    words: int
+    wrong_words: int
+    speakers: int
+    speakers_found: int
+    cp_words: int = 0
+    """In the turns' texts. It is 0 where cpWER was not counted."""
+    cp_errors: int = 0
+
+
+class SpeakerFigures(Record):
+    """docs/speakers.md says how each is measured."""
+
+    encoder: str
+    recordings: int
+    wrong_speaker: float | None
+    wrong_speaker_ci95: Interval | None
+    cpwer: float | None
+    cpwer_ci95: Interval | None
+    speaker_count_error: float | None
+    speaker_count_error_ci95: Interval | None
+
+
 class Utterance(CountedEdits):
     """One recording, with the edits from its reference."""
 
@@ -142,6 +167,9 @@ class Utterance(CountedEdits):
     vs_referee: CountedEdits | None = Field(None, exclude_if=lambda edits: edits is None)
     places: tuple[Place, ...] = Field((), exclude_if=lambda places: not places)
     live: Replay | None = Field(None, exclude_if=lambda replay: replay is None)
+    labels: SpeakerErrors | None = Field(None, exclude_if=lambda errors: errors is None)
+    labels_of_original: SpeakerErrors | None = Field(None, exclude_if=lambda errors: errors is None)
+    """Of the same words, with the speaker encoder as it was before its passes."""
 
     @property
     def yardstick(self) -> str | None:
@@ -294,6 +322,9 @@ class Result(Record):
     peak_rss_mib: float | None = None
     size_mib: float
     live: LiveFigures | None = Field(None, exclude_if=lambda figures: figures is None)
+    speakers: SpeakerFigures | None = Field(None, exclude_if=lambda figures: figures is None)
+    speakers_of_original: SpeakerFigures | None = Field(None, exclude_if=lambda figures: figures is None)
+    """With the speaker encoder as it was before its passes."""
     custom: dict[str, float] = {}
     utterances: tuple[Utterance, ...] = ()
 

@@ -1,5 +1,6 @@
 """The process that runs one model on one device. It takes pickled requests on standard input."""
 
+import functools
 import logging
 import os
 import pickle
@@ -15,7 +16,13 @@ import numpy as np
 from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.building.datasets.recording import Recording
 from stt_workflows.building.evaluation.machine import peak_rss_mib
-from stt_workflows.building.evaluation.messages import ModelOnDevice, ProcessStats, TimedOutputs, TimedTranscript
+from stt_workflows.building.evaluation.messages import (
+    LabelledWord,
+    ModelOnDevice,
+    ProcessStats,
+    TimedOutputs,
+    TimedTranscript,
+)
 from stt_workflows.building.evaluation.records import MEASURED_BY_US, Replay
 from stt_workflows.building.evaluation.replay import replay
 from stt_workflows.devices.placement import Placement
@@ -24,10 +31,11 @@ from stt_workflows.hearing.request import Request
 from stt_workflows.loading.family import Family, SourceModel
 from stt_workflows.loading.loaded_model import LoadedModel
 from stt_workflows.loading.packages import load_model, load_unchecked
+from stt_workflows.loading.speaker_encoder import load_speaker_encoder
 from stt_workflows.model.tensors import Feeds
-from stt_workflows.transcribing.transcription import merged_channels
 from stt_workflows.transcript.notices import Notices
-from stt_workflows.transcript.records import Transcript
+from stt_workflows.transcript.records import Segment, Transcript
+from stt_workflows.transcript.text import text_units
 from stt_workflows.version import __version__
 
 _WARM_UP_S = 5
@@ -105,12 +113,14 @@ class TimedModel:
                 for segment in transcript.segments
                 for each in segment.words or [segment]
             ),
+            labelled_words=tuple(word for segment in transcript.segments for word in _labelled_words(segment)),
             live=self._replayed(recording) if self._is_replayed else None,
         )
 
     def _replayed(self, recording: Recording) -> Replay:
         """The file is decoded first, which a microphone would not cost. A run that loaded a graph is made again."""
         options: Any = self._options | {"language": recording.language, "timestamps": False, "word_times": False}
+        options.pop("speakers", None)
         blocks = list(recording.blocks(None, self._track, Notices(is_quiet=True)))
         compiled_s = self._placement.compile_s
         found = replay(self._model.as_recogniser(), blocks, Request.of(options))
@@ -124,8 +134,9 @@ class TimedModel:
         if self._source:
             samples = np.concatenate([np.zeros(0, np.float32), *blocks[0]])
             return Transcript(*self._source(samples, Request.of(options)), (), len(samples) / RATE)
-        streams = [self._model.as_recogniser().stream_samples(each, notices, **options) for each in blocks]
-        return merged_channels(streams) if self._splits_channels else streams[0].finish()
+        if self._splits_channels:
+            return self._model.as_recogniser().transcribe_channels(blocks, notices, **options)
+        return self._model.as_recogniser().stream_samples(blocks[0], notices, **options).finish()
 
     def _off_the_clock(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
         """The file is streamed, as it is for users, but the clock runs from decoded samples to text.
@@ -148,7 +159,25 @@ def _loaded(measured: ModelOnDevice) -> LoadedModel:
     if measured.is_emulated:  # the known answer would cost it a minute, and its clips say more
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # an emulator prints its own settings
         return load_unchecked(model, Placement(model.folder, accelerator, threads, is_emulated=True))[0]
-    return load_model(model, accelerator, threads)
+    loaded = load_model(model, accelerator, threads)
+    if measured.speaker_encoder:
+        load = functools.partial(load_speaker_encoder, measured.speaker_encoder, loaded.placement)
+        loaded.as_recogniser().load_speaker_encoder = load
+    return loaded
+
+
+def _labelled_words(segment: Segment) -> list[LabelledWord]:
+    """Where the model times no words, they share the segment's time evenly."""
+    if segment.speaker is None:
+        return []
+    texts = text_units(segment.text)
+    if len(segment.words) == len(texts):
+        middles_s = [(word.start + word.end) / 2 for word in segment.words]
+    else:
+        word_s = (segment.end - segment.start) / len(texts)
+        middles_s = [segment.start + (index + 0.5) * word_s for index in range(len(texts))]
+    texts[0] = f" {texts[0]}"
+    return [LabelledWord(text, middle_s, segment.speaker) for text, middle_s in zip(texts, middles_s, strict=True)]
 
 
 def _idle_clock() -> float:

@@ -14,8 +14,8 @@ from stt_workflows.files import hash_files, read_text
 from stt_workflows.loading.installed import families
 
 ADAPTER_CONFIG = "adapter_config.json"
-_LICENCE_FILES = ["LICEN[CS]E*", "NOTICE*"]
-_DESCRIPTION = ["*.json", "merges.txt", "README.md", *_LICENCE_FILES]
+LICENCE_FILES = ["LICEN[CS]E*", "NOTICE*"]
+_DESCRIPTION = ["*.json", "merges.txt", "README.md", *LICENCE_FILES]
 _WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model.bin", "pytorch_model-*.bin"])
 
 
@@ -139,7 +139,7 @@ class Checkpoint:
 
 
 def licence_files(folder: Path) -> list[Path]:
-    return sorted(path for pattern in _LICENCE_FILES for path in folder.glob(pattern) if path.is_file())
+    return sorted(path for pattern in LICENCE_FILES for path in folder.glob(pattern) if path.is_file())
 
 
 def family_of_checkpoint(folder: Path, name: str) -> str:

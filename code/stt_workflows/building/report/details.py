@@ -111,7 +111,8 @@ def _group_row(label: str, group: Group) -> list[str]:
 
 def _pass_table(report: Report) -> Iterator[Table]:
     rows = []
-    for row in report.passes:
+    of_speakers = [row.changed(name=f"speaker encoder: {row.name}") for row in report.speaker_passes]
+    for row in [*report.passes, *of_speakers]:
         time = "cached" if row.cached else f"{row.seconds:.1f} s"
         notes = [
             _note(key, value) for key, value in row.notes.items() if key != "npu_compilation" and value is not None

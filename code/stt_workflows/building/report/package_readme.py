@@ -7,6 +7,7 @@ from stt_workflows.building.report.records import Report
 from stt_workflows.building.report.summary import FIGURES_HEADER, figures
 from stt_workflows.building.report.wording import Table, row_name
 from stt_workflows.loading.family import Family
+from stt_workflows.loading.speaker_encoder import SPEAKERS_FOLDER
 from stt_workflows.model.folder import Model
 
 _USE = """\
@@ -37,6 +38,12 @@ python -m stt_workflows serve .
 curl http://127.0.0.1:8000/v1/audio/transcriptions -F file=@speech.mp3
 ```"""
 
+_SPEAKERS = """\
+## Speakers
+
+The folder `speakers` holds the model that tells voices apart. To learn who said what, add `--speakers auto` to the
+command, or `speakers="auto"` in Python. Give their number in place of auto if you know it."""
+
 _SHARED_WEIGHTS = """\
 ## The graphs
 
@@ -57,6 +64,8 @@ def package_readme(package: Model, report: Report) -> str:
     ]
     if manifest.format == "openvino":
         parts.append(_SHARED_WEIGHTS.format(file=manifest.graphs[0].file, weights=manifest.graphs[0].weights))
+    if (package.folder / SPEAKERS_FOLDER).is_dir():
+        parts.append(_SPEAKERS)
     parts += Family.of(package).readme_sections(package)
     parts += _measured(report)
     return "\n\n".join(parts) + "\n"

@@ -151,6 +151,8 @@ class Report(Record):
     """The options that `evaluate` was given."""
     data: list[DataRow]
     passes: list[PassRow] = []
+    speaker_passes: list[PassRow] = Field([], exclude_if=lambda rows: not rows)
+    """Those that made the speaker encoder."""
     results: list[Result]
     goals: list[GoalResult] = []
     npu_compilation: list[Compilation] = []

@@ -48,6 +48,7 @@ class _Redaction:
             decoding=_without_text(report.decoding),
             data=[self._data_row(row) for row in report.data],
             passes=[self._pass_row(row) for row in report.passes],
+            speaker_passes=[self._pass_row(row) for row in report.speaker_passes],
             results=[self._result(result) for result in report.results],
             goals=self._goals(report.goals),
             npu_compilation=[_only(each, "graph vendor platform ok estimated_ms") for each in report.npu_compilation],
@@ -83,7 +84,7 @@ class _Redaction:
             "timed_recordings other_load_percent is_timing_disturbed wer wer_ci95 unit normalisers score by_language "
             "wer_vs_input cer disagreement disagreement_ci95 disagreement_score speed_vs_input difference_from_input "
             "rtfx latency_ms load_s peak_rss_mib size_mib live custom is_external estimated_wer_vs_input wer_vs_others "
-            "referee effect_of_long_places"
+            "referee effect_of_long_places speakers speakers_of_original"
         )
         return _only(
             result,
@@ -104,7 +105,7 @@ class _Redaction:
     def _utterance(self, utterance: Utterance) -> Utterance:
         safe = (
             "words substitutions deletions insertions audio_id language detected_language duration_s latency_ms flags "
-            "characters character_errors vs_input vs_referee unit errors_by_block scoring"
+            "characters character_errors vs_input vs_referee unit errors_by_block scoring labels labels_of_original"
         )
         return _only(
             utterance,

@@ -12,6 +12,7 @@ from stt_workflows.building.evaluation.tally import paired_change
 from stt_workflows.building.report.emulation import emulation_table
 from stt_workflows.building.report.live import live_tables
 from stt_workflows.building.report.records import CandidateRow, Report
+from stt_workflows.building.report.speakers import speaker_tables
 from stt_workflows.building.report.wording import (
     CHANGE,
     DIFFERING,
@@ -55,7 +56,7 @@ _MORE_OR_FEWER = {"dropped": "fewer", "added": "more"}
 
 
 def summary_tables(report: Report) -> list[Table]:
-    sections = (_search_table, result_tables, live_tables, emulation_table, _goal_table)
+    sections = (_search_table, result_tables, live_tables, speaker_tables, emulation_table, _goal_table)
     details = (_size_table, _effect_tables, _stretch_table)
     return [table for section in (*sections, *details) for table in section(report)]
 

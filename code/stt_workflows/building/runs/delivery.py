@@ -13,7 +13,8 @@ from stt_workflows.building.report.package_readme import package_readme
 from stt_workflows.building.report.records import Report
 from stt_workflows.building.runs.chain.running import Stage
 from stt_workflows.building.runs.emulation import with_emulation
-from stt_workflows.building.runs.package.assembly import build_package, record_files
+from stt_workflows.building.runs.package.assembly import build_package
+from stt_workflows.building.runs.package.hashes import record_files
 from stt_workflows.building.runs.package.licences import Terms
 from stt_workflows.building.runs.package.requirements import installed_size
 from stt_workflows.building.runs.preparation import Job
@@ -33,9 +34,10 @@ def deliver(job: Job, input_model: Model, stages: Sequence[Stage], staging: Path
 
 def make_package(job: Job, input_model: Model, shipped: Model, staging: Path) -> Model:
     terms = Terms.of(input_model, job.workflow.spec.input_model)
-    if terms.warning:
-        log.warning(terms.warning)
-    package = build_package(shipped, staging / PACKAGE, job.chain.threads, terms)
+    speakers = job.speaker_encoder
+    for warning in filter(None, (terms.warning, speakers and speakers.terms.warning)):
+        log.warning(warning)
+    package = build_package(shipped, staging / PACKAGE, job.chain.threads, terms, speakers)
     if ANSWER_FILE not in package.manifest.files:
         job.warn("The CPU gave no known answer for this model, so the package cannot check another device against it.")
     return package
@@ -78,6 +80,7 @@ def assemble_report(
         strict=job.workflow.spec.strict,
         data=job.data_rows(),
         passes=rows,
+        speaker_passes=list(job.speaker_encoder.rows) if job.speaker_encoder else [],
         results=list(results),
         goals=list(goals),
         npu_compilation=[each for row in rows for each in row.notes.get("npu_compilation", ())],

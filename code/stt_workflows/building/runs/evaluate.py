@@ -17,10 +17,12 @@ from stt_workflows.building.evaluation.measuring import measure
 from stt_workflows.building.evaluation.messages import ModelOnDevice
 from stt_workflows.building.evaluation.records import INPUT_MODEL
 from stt_workflows.building.evaluation.results import busy_machine_warning
+from stt_workflows.building.evaluation.speaker_bench import SpeakerBench
 from stt_workflows.building.report.records import DataRow, Report
 from stt_workflows.building.report.writing import write_report
 from stt_workflows.building.runs.chain.cache import Cache
 from stt_workflows.building.runs.chain.input_model import open_checkpoint
+from stt_workflows.building.runs.default_speaker_encoder import default_speaker_encoder
 from stt_workflows.building.runs.output_folder import staged_output
 from stt_workflows.building.runs.preparation import Warnings
 from stt_workflows.building.runs.referee import Referees
@@ -30,6 +32,7 @@ from stt_workflows.building.workflow.paths import absolute
 from stt_workflows.building.workflow.spec import Metric
 from stt_workflows.errors import InputError, WorkError
 from stt_workflows.loading.packages import accelerator_for, open_package
+from stt_workflows.loading.speaker_encoder import speaker_encoder_in
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Source
 
@@ -90,7 +93,11 @@ class Evaluation:
             models = [original, *models]
             if not any(GOAL_OPTIONS[name].metric == "accuracy" for name in goals):
                 goals["max_wer_increase"] = DEFAULT_MAX_WER_INCREASE
+        encoder = self._speaker_encoder(package, dataset, warnings)
+        models = [replace(each, speaker_encoder=encoder) if each.delivered else each for each in models]
         results = bench.evaluate(models, dataset)
+        if encoder and dataset.has_turns:
+            results = SpeakerBench(encoder, None, warnings.add).added_to(results, models, dataset)
         busy = busy_machine_warning(results)
         if busy:
             warnings.add(busy)
@@ -107,6 +114,13 @@ class Evaluation:
             goals=[goal for result in results if result.delivered for goal in judge_goals(result, results, metrics)],
             warnings=warnings,
         )
+
+    def _speaker_encoder(self, package: Model, dataset: Dataset, warnings: Warnings) -> Model | None:
+        if "speakers" in self.options and not dataset.has_turns:
+            warnings.add("The data has no speakers' turns, so the labels are timed and not scored. Add RTTM files.")
+        if "speakers" in self.options or any(GOAL_OPTIONS[name].metric == "speakers" for name in self.goals):
+            return speaker_encoder_in(package) or default_speaker_encoder(Cache(self.cache_dir))
+        return speaker_encoder_in(package) if dataset.has_turns else None
 
     def _title(self) -> str:
         if self.workflow:
@@ -138,7 +152,7 @@ class Evaluation:
             warnings.add("The input model's library takes no keywords, so only the package has them.")
         if original.manifest.source.sha256 != made_from.sha256:
             warnings.add(f"The files of {original.manifest.source.name} are not those that the package was made from.")
-        options = {name: value for name, value in self.options.items() if name != "keywords"}
+        options = {name: value for name, value in self.options.items() if name not in ("keywords", "speakers")}
         return ModelOnDevice(INPUT_MODEL, original, CPU, self.threads, options=options)
 
     def _open_input(self, made_from: Source) -> Model:

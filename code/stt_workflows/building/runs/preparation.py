@@ -13,11 +13,14 @@ from stt_workflows.building.evaluation.machine import Machine, describe_machine
 from stt_workflows.building.evaluation.measuring import Measure, measure
 from stt_workflows.building.evaluation.messages import ModelOnDevice
 from stt_workflows.building.evaluation.records import Result
+from stt_workflows.building.evaluation.speaker_bench import SpeakerBench
 from stt_workflows.building.report.records import DataRow
 from stt_workflows.building.runs.chain.cache import Cache
 from stt_workflows.building.runs.chain.input_model import open_input_model, takes_audio
 from stt_workflows.building.runs.chain.running import Calibration, Chain
+from stt_workflows.building.runs.chain.speaker_source import NotDownloadedError
 from stt_workflows.building.runs.package.assembly import as_shipped
+from stt_workflows.building.runs.package.speaker_encoder import BuiltSpeakerEncoder
 from stt_workflows.building.runs.referee import Referees
 from stt_workflows.building.user_code import load_attribute
 from stt_workflows.building.workflow.loading import Workflow
@@ -26,6 +29,7 @@ from stt_workflows.building.workflow.spec import DataConfig, InputModel, System
 from stt_workflows.errors import InputError
 from stt_workflows.files import read_text
 from stt_workflows.loading.family import Family
+from stt_workflows.loading.speaker_encoder import speaker_encoder_in
 from stt_workflows.model.folder import Model
 from stt_workflows.model.manifest import CPU, Accelerator
 
@@ -51,6 +55,7 @@ class Job:
     warnings: Warnings
     bench: Bench
     referees: Referees
+    speaker_encoder: BuiltSpeakerEncoder | None = None
 
     @classmethod
     def prepare(cls, workflow: Workflow, package: Model | None = None) -> "Job":
@@ -91,7 +96,17 @@ class Job:
                         f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
                         "calibration, which flatters the result. Calibrate on other recordings."
                     )
-        return job
+        if not spec.speaker_model:
+            return job
+        if not is_recogniser:
+            raise InputError(
+                "$.speaker_model: the input model is a plain graph, which gives no words. Remove this key."
+            )
+        try:
+            return replace(job, speaker_encoder=BuiltSpeakerEncoder.of(workflow, chain))  # it takes only seconds
+        except NotDownloadedError as error:
+            job.warn(f"{error} So the package has no speaker encoder.")
+            return job
 
     @property
     def calibrated_on(self) -> set[str]:
@@ -135,8 +150,16 @@ class Job:
         results: list[Result] = []
         for dataset in datasets:
             own = [self.for_data(each, dataset) if each.delivered else each for each in models]
-            results += self.bench.evaluate(own, dataset)
+            results += self._with_speakers(self.bench.evaluate(own, dataset), own, dataset)
         return [with_custom_metrics(result, self.workflow.spec.metrics) for result in results]
+
+    def _with_speakers(self, results: list[Result], models: Sequence[ModelOnDevice], dataset: Dataset) -> list[Result]:
+        package = next((each.model for each in models if each.delivered), None)
+        encoder = speaker_encoder_in(package) if package and dataset.has_turns else None
+        if encoder is None:
+            return results
+        built = self.speaker_encoder if self.workflow.spec.evaluate_input_model else None
+        return SpeakerBench(encoder, built.original if built else None, self.warn).added_to(results, models, dataset)
 
     def data_rows(self) -> list[DataRow]:
         calibrations = [DataRow.of(each.dataset, "calibration") for each in self.chain.calibrations.values()]

@@ -67,6 +67,10 @@ def _findings(old: Report, new: Report) -> Iterator[list[str]]:
     for each in old.passes:
         now = hashes.get(each.name, "absent")
         yield row(f"model after {each.name}", now == each.sha256, f"{each.sha256[:12]}, then {now[:12]}")
+    hashes = {each.name: each.sha256 for each in new.speaker_passes}
+    for each in old.speaker_passes:
+        now = hashes.get(each.name, "absent")
+        yield row(f"speaker encoder after {each.name}", now == each.sha256, f"{each.sha256[:12]}, then {now[:12]}")
     results = {(each.model, each.data, each.device_requested): each for each in new.results}
     for before in old.results:
         label = f"{before.model} on {before.data} ({before.device_requested})"
@@ -97,4 +101,8 @@ def _findings(old: Report, new: Report) -> Iterator[list[str]]:
                     yield [f"estimate for {label}", "not judged", f"{detail}; it rests on a listener's answers"]
                 else:
                     yield row(f"estimate for {label}", old_estimate.delta == new_estimate.delta, detail)
+            if before.speakers:
+                labels = [[each.labels for each in result.utterances] for result in (before, after)]
+                wrong = [sum(each.wrong_words for each in own if each) for own in labels]
+                yield row(f"speakers of {label}", labels[0] == labels[1], f"{wrong[0]} wrong words, then {wrong[1]}")
             yield [f"speed of {label}", "not judged", f"RTFx {before.rtfx or NOTHING}, then {after.rtfx or NOTHING}"]

@@ -19,6 +19,8 @@ from stt_workflows.building.workflow.spec import FIGURES
 from stt_workflows.errors import InputError, suggest
 from stt_workflows.registry import installed
 
+SPEAKER_PASSES = ("speaker_model", "passes")
+
 
 def find_problems(document: Document) -> list[Problem]:
     problems = list(
@@ -32,6 +34,7 @@ def find_problems(document: Document) -> list[Problem]:
         passes[name] = _checked_pass(("passes", name), document["passes"][name], entry, problems)
     problems += chain_problems(document, passes)
     problems += model_problems(document, passes)
+    problems += _speaker_model_problems(document)
     problems += _undefined_names(document)
     problems += _problems_without_passes(document)
     problems += _metric_problems(document)
@@ -60,6 +63,25 @@ def _checked_pass(path: JsonPath, written: Document, entry: Document, problems: 
                 Problem((*path, *each["loc"]), each["msg"].removeprefix("Value error, ")) for each in error.errors()
             )
         return pass_class.model_construct()
+
+
+def _speaker_model_problems(document: Document) -> Iterator[Problem]:
+    model = document.get("speaker_model")
+    if not isinstance(model, dict):
+        return
+    if choices_in({"passes": model.get("passes")}):
+        yield Problem(SPEAKER_PASSES, "these cannot be searched. Give each option one value.")
+        return
+    problems: list[Problem] = []
+    passes = {}
+    for name, entry in objects_in(model.get("passes")):
+        passes[name] = _checked_pass((*SPEAKER_PASSES, name), entry, entry, problems)
+        if entry.get("data_config"):
+            remedy = "Take a pass that quantises only the weights."
+            yield Problem((*SPEAKER_PASSES, name, "data_config"), f"a speaker encoder is not calibrated. {remedy}")
+    yield from problems
+    for problem in chain_problems({}, passes):
+        yield Problem(("speaker_model", *problem.path), problem.message)
 
 
 def _undefined_names(document: Document) -> Iterator[Problem]:
@@ -137,6 +159,8 @@ def _metric_problems(document: Document) -> Iterator[Problem]:
             place = (*path, "sub_types", index)
             if kind in FIGURES:
                 yield from _undefined((*place, "name"), figure.get("name"), f"{kind} figure", FIGURES[kind])
+            if kind == "speakers" and figure.get("priority"):
+                yield Problem((*place, "priority"), "a search does not measure its candidates' speakers. Remove it.")
             goal = figure.get("goal")
             is_relative = isinstance(goal, dict) and goal.get("type") != "threshold"
             is_relative |= bool(goal) and figure.get("name") == "disagreement" and "when" not in figure
@@ -157,6 +181,9 @@ def _missing_paths(document: Document) -> Iterator[Problem]:
         models = candidates_of(model.get("model_path")) if document.get("passes") else []
         named += [(("input_model", "model_path"), name) for name in models]
         named += [(("input_model", key), model.get(key)) for key in ("vocabulary", "adapter_path", "licence_file")]
+    speaker_model = document.get("speaker_model")
+    if isinstance(speaker_model, dict):
+        named += [(("speaker_model", key), speaker_model.get(key)) for key in ("model_path", "licence_file")]
     for index, config in objects_in(document.get("data_configs")):
         source = config.get("load_dataset_config")
         if isinstance(source, dict):

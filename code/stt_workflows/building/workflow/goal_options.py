@@ -24,6 +24,10 @@ GOAL_OPTIONS = {
     "max_disagreement": GoalOption(
         "accuracy", "disagreement", "threshold", "the share of the input model's words that differ"
     ),
+    "max_wrong_speaker": GoalOption(
+        "speakers", "wrong_speaker", "threshold", "the share of words with the wrong speaker: 0.05 is 5 in 100"
+    ),
+    "max_cpwer": GoalOption("speakers", "cpwer", "threshold", "the word error rate, speaker by speaker"),
     "min_rtfx": GoalOption("throughput", "rtfx", "threshold", "seconds of audio for each second of work"),
     "max_latency_ms": GoalOption("latency", "avg", "threshold", "the mean for one recording"),
     "max_size_mib": GoalOption("size", "size_mib", "threshold", "of the graphs and weights"),

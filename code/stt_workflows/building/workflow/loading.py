@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from stt_workflows.building.workflow.checks import find_problems
+from stt_workflows.building.workflow.checks import SPEAKER_PASSES, find_problems
 from stt_workflows.building.workflow.defaults import fill_defaults, fill_model_type
 from stt_workflows.building.workflow.olive.upgrade import upgrade
 from stt_workflows.building.workflow.overrides import Overrides, StrPath, set_value
 from stt_workflows.building.workflow.parsing import locate, parse
 from stt_workflows.building.workflow.passes import Pass
 from stt_workflows.building.workflow.paths import resolve_paths
-from stt_workflows.building.workflow.problems import Document, Problem, json_path
+from stt_workflows.building.workflow.problems import Document, JsonPath, Problem, json_path
 from stt_workflows.building.workflow.registry import find_pass, options_of
 from stt_workflows.building.workflow.space import first_candidate
 from stt_workflows.building.workflow.spec import WorkflowSpec
@@ -26,6 +26,8 @@ class Step:
     type: str
     action: Pass
     script_sha256: str | None = None
+    section: JsonPath = ("passes",)
+    """Where the workflow lists it."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Workflow:
     """With the first candidate wherever the document lists several."""
     steps: tuple[Step, ...]
     notices: tuple[str, ...] = ()
+    speaker_steps: tuple[Step, ...] = ()
 
 
 def load_workflow(workflow: StrPath, overrides: Overrides | None = None) -> Workflow:
@@ -77,7 +80,9 @@ def checked_workflow(
     standing_in = [step for step in steps if step.action.stands_in]
     stand_ins = [f"{json_path(('passes', step.name))}: {step.action.stands_in}" for step in standing_in]
     all_notices = (*(notices or []), *stand_ins, *ignored, *_unbuilt(spec))
-    return Workflow(Path(name).name, document, spec, steps, all_notices)
+    speaker_passes = spec.speaker_model.passes if spec.speaker_model else {}
+    speaker_steps = tuple(_step(step_name, entry, SPEAKER_PASSES) for step_name, entry in speaker_passes.items())
+    return Workflow(Path(name).name, document, spec, steps, all_notices, speaker_steps)
 
 
 def _unbuilt(spec: WorkflowSpec) -> list[str]:
@@ -89,7 +94,7 @@ def _unbuilt(spec: WorkflowSpec) -> list[str]:
     return [f"$.input_model.model_path: {path} does not exist yet. Build it before this runs."]
 
 
-def _step(name: str, entry: Document) -> Step:
+def _step(name: str, entry: Document, section: JsonPath = ("passes",)) -> Step:
     script = entry.get("user_script")
     action = find_pass(entry).model_validate(options_of(entry))
-    return Step(name, entry["type"], action, hash_file(Path(script)) if script else None)
+    return Step(name, entry["type"], action, hash_file(Path(script)) if script else None, section)

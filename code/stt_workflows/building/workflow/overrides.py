@@ -117,7 +117,7 @@ def set_value(document: Document, dotted_key: str, value: Any) -> None:
         key = _key(holder, step, dotted_key)
         holder = holder.setdefault(key, {}) if isinstance(holder, dict) else holder[key]
     key = _key(holder, last, dotted_key)
-    if steps == ["passes"] and value is None and key in holder:
+    if steps in (["passes"], ["speaker_model", "passes"]) and value is None and key in holder:
         del holder[key]
     else:
         holder[key] = value

@@ -18,6 +18,12 @@ def resolve_paths(document: Document, base: Path) -> None:
     holders += [(metric.get("user_config"), "user_script") for _, metric in metrics_in(document)]  # type: ignore[misc]
     model: Any = document.get("input_model")
     holders += [(model, "vocabulary"), (model, "licence_file")]
+    speaker_model = document.get("speaker_model")
+    if isinstance(speaker_model, dict):
+        holders.append((speaker_model, "licence_file"))
+        holders += [(entry, "user_script") for _, entry in objects_in(speaker_model.get("passes"))]
+        if "model_path" in speaker_model:
+            speaker_model["model_path"] = model_location(speaker_model["model_path"], base)
     for holder, key in holders:
         if isinstance(holder, dict) and key in holder:
             holder[key] = absolute(holder[key], base)

@@ -23,6 +23,7 @@ def frame_schema() -> dict[str, Any]:
     model["model_path"] = _searchable(model["model_path"])
     entry = {"type": "object", "required": ["type"], "properties": _ENTRY_PROPERTIES}
     schema["properties"]["passes"]["additionalProperties"] = entry
+    schema["$defs"]["SpeakerModel"]["properties"]["passes"]["additionalProperties"] = entry
     return schema
 
 
@@ -43,6 +44,8 @@ def workflow_schema(passes: Mapping[str, type[Pass]] | None = None) -> dict[str,
         options = pass_schema(pass_class)
         schema["$defs"] |= options.pop("$defs", {})
         entry["allOf"].append({"if": {"properties": {"type": {"const": name}}}, "then": options})
+    speaker_passes = schema["$defs"]["SpeakerModel"]["properties"]["passes"]
+    speaker_passes["additionalProperties"] = {"$ref": "#/properties/passes/additionalProperties"}
     return schema
 
 

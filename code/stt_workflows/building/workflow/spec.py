@@ -19,13 +19,23 @@ FIGURES = {
         *(f"{kind}_p{rank}_s" for kind in ("final_delay", "first_words") for rank in (50, 95)),
         *("taken_back", "core_share", "live_wer", "live_wer_increase"),
     ),
+    "speakers": ("wrong_speaker", "cpwer", "speaker_count_error"),
     "size": ("size_mib",),
     "memory": ("peak_rss_mib",),
     "agreement": ("difference_from_input",),
 }
 
 
-class InputModel(Record):
+class LicensedModel(Record):
+    licence: str | None = Field(None, max_length=200)
+    """That of a fine-tune, such as "apache-2.0". Default: what its model card states."""
+    licence_file: str | None = None
+    """A file with its text, which goes into the package. The usual open licences need none."""
+    credit: str | None = Field(None, max_length=4000)
+    """A copyright line or other credit, for the package's NOTICE.md."""
+
+
+class InputModel(LicensedModel):
     type: Literal["HfModel", "ONNXModel", "OpenVINOModel"] = "HfModel"
     model_path: str = Field(min_length=1)
     """A name on the Hugging Face Hub, a checkpoint's folder, an .onnx file or an OpenVINO .xml file."""
@@ -39,12 +49,21 @@ class InputModel(Record):
     """For MMS: the language whose adapter and vocabulary to take, such as "fra"."""
     vocabulary: str | None = None
     """A vocab.json, or its folder. With one, an ONNX or OpenVINO model is a CTC recogniser; else a plain graph."""
-    licence: str | None = Field(None, max_length=200)
-    """That of a fine-tune, such as "apache-2.0". Default: what its model card states."""
-    licence_file: str | None = None
-    """A file with its text, which goes into the package. The usual open licences need none."""
-    credit: str | None = Field(None, max_length=4000)
-    """A copyright line or other credit, for the package's NOTICE.md."""
+
+
+class SpeakerModel(LicensedModel):
+    """The speaker encoder that the package carries, for speaker labels."""
+
+    model_path: str = Field(min_length=1)
+    """"resemblyzer", an .onnx file in WeSpeaker's layout, or the name of a repository on the Hub that holds one."""
+    revision: str | None = None
+    """A branch, tag or commit on the Hub."""
+    file: str | None = None
+    """Which .onnx file to take, where the repository or folder holds several."""
+    separation: float | None = Field(None, gt=0, le=10)
+    """How far apart two voices must be to count as two speakers. Less finds more speakers. Default: the family's."""
+    passes: dict[str, dict[str, Any]] = {}
+    """They run in the order written. An export is passed over for a model that is in ONNX already."""
 
 
 class System(Record):
@@ -98,7 +117,7 @@ class MetricScript(Record):
 
 class Metric(Record):
     name: str
-    type: Literal["accuracy", "latency", "throughput", "live", "size", "memory", "agreement", "custom"]
+    type: Literal["accuracy", "latency", "throughput", "live", "speakers", "size", "memory", "agreement", "custom"]
     data_config: str | None = None
     """Default: another metric's, else the first that no pass calibrates on, else the embedded sample."""
     sub_types: tuple[SubType, ...] = ()
@@ -152,6 +171,8 @@ class WorkflowSpec(Record):
     evaluators: dict[str, Evaluator] = {}
     passes: dict[str, dict[str, Any]] = {}
     """They run in the order written. Without any, the input model is only measured: it may then be a package."""
+    speaker_model: SpeakerModel | None = None
+    """Default: the package has none."""
     target: str | None = None
     """A name in `systems`. Default: the only one, or the CPU."""
     evaluator: str | None = None
@@ -181,6 +202,11 @@ class WorkflowSpec(Record):
     @property
     def metrics(self) -> tuple[Metric, ...]:
         return self.evaluators[self.evaluator].metrics if self.evaluator else ()
+
+    @property
+    def searched_metrics(self) -> tuple[Metric, ...]:
+        """Those that a search's candidates are judged by. Speakers are measured only on the package."""
+        return tuple(metric for metric in self.metrics if metric.type != "speakers")
 
     def is_live(self, data_config: str) -> bool:
         return any(metric.type == "live" and metric.data_config == data_config for metric in self.metrics)

@@ -20,7 +20,7 @@ def starter_text(family: Family[Any], model: str, device: str, vendor: str | Non
         others = ", ".join(target.replace(".", " from ") for target in targets) or "none"
         raise InputError(f"{model}: its family has no workflow for {target}. It has these: {others}.")
     text = (resource_folder("workflows") / name).read_text("utf-8")
-    text = re.sub(r'(?<="model_path": )"[^"]*"', lambda _: json.dumps(model, ensure_ascii=False), text)
+    text = re.sub(r'(?<="model_path": )"[^"]*"', lambda _: json.dumps(model, ensure_ascii=False), text, count=1)
     if not fitting:  # the NPU's workflow serves, without the passes that only an NPU needs
         text = text.replace('"device": "npu", "fallback": "cpu"', f'"device": "{device}"')
         text = text.replace("an Intel NPU", f"a {device.upper()}")

@@ -67,7 +67,7 @@ def add_goals(parser: ArgumentParser) -> None:
     for name, option in GOAL_OPTIONS.items():
         add(
             f"--{name.replace('_', '-')}",
-            type=fraction if option.metric == "accuracy" else amount,
+            type=fraction if option.metric in ("accuracy", "speakers") else amount,
             metavar="X",
             help=option.about,
         )

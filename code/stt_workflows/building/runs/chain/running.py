@@ -4,7 +4,7 @@ import functools
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,6 +18,7 @@ from stt_workflows.building.runs.chain.input_model import open_checkpoint
 from stt_workflows.building.workflow.loading import Step
 from stt_workflows.building.workflow.model_checks import family_problems
 from stt_workflows.building.workflow.passes import Pass, PassContext
+from stt_workflows.building.workflow.problems import json_path
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.files import hash_json
 from stt_workflows.memory import return_freed_memory
@@ -54,7 +55,7 @@ class Chain:
         manifest = model.manifest
         actions = {step.name: step.action for step in steps}
         for problem in family_problems(actions, manifest.family, manifest.source.name, manifest.graphs):
-            raise InputError(str(problem))
+            raise InputError(str(replace(problem, path=(*steps[0].section, *problem.path[1:]))))
         for step in steps:
             step.action.check_installed()
         content = hash_json(manifest.model_dump(mode="json"))
@@ -117,7 +118,7 @@ class Chain:
                     log.info("      checking the result against its input")
                 context.notes["difference_from_input"] = _checked_difference(model, result, context)
         except InputError as error:
-            raise InputError(f"$.passes.{step.name}: {error}") from None
+            raise InputError(f"{json_path(step.section)}.{step.name}: {error}") from None
         except OSError:
             raise
         except Exception as error:  # a pass calls libraries that raise anything

@@ -41,7 +41,9 @@ _TO_SERVE = (
 )
 
 
-def write_requirements(model: Model, folder: Path, runtime: str, markers: dict[str, str]) -> None:
+def write_requirements(
+    model: Model, folder: Path, runtime: str, markers: dict[str, str], speaker_encoder: Model | None = None
+) -> None:
     """`markers` has the systems that need a library, for each that the others do without."""
     start = [
         "# The runtime comes from this folder: an index cannot serve a version with a + in it.",
@@ -49,6 +51,8 @@ def write_requirements(model: Model, folder: Path, runtime: str, markers: dict[s
         runtime,
     ]
     needed = _of_the_model(model, markers) | _bounded(_ALWAYS)
+    if speaker_encoder:
+        needed |= _of_the_model(speaker_encoder, markers if _runs_alike(model, speaker_encoder) else {})
     for_files = _bounded(_FOR_FILES) if model.family.audio_role else set()
     files = {WITH_FILES: [*start, *sorted(needed | for_files)]}
     if for_files:
@@ -69,6 +73,11 @@ def _of_the_model(model: Model, markers: dict[str, str]) -> set[str]:
     libraries = {f"{_pinned(name)}; {markers[name]}" if name in markers else _pinned(name) for name in names}
     others_plug_ins = [each.dist for each in plug_ins if each.dist and not is_built_in(each)]
     return libraries | {f"{each.name}=={each.version}" for each in others_plug_ins}
+
+
+def _runs_alike(model: Model, other: Model) -> bool:
+    """Whether one backend runs both, so that a library which the first did without is not needed by the other."""
+    return backend_name_for(model, model.manifest.target) == backend_name_for(other, other.manifest.target)
 
 
 def _pinned(name: str) -> str:

@@ -115,7 +115,7 @@ class CandidateEvaluator:
             result = self._measure(measured, stages[-1].row.sha256, baseline)
             is_cut_short = result.status == "ok" and len(result.utterances) < len(self.dataset.recordings)
             status: Any = "stopped early" if is_cut_short else result.status
-            goals = list(judge_goals(result, baseline, self.job.workflow.spec.metrics))
+            goals = list(judge_goals(result, baseline, self.job.workflow.spec.searched_metrics))
             device = accelerator.device
             rows.append(row(device_requested=device, status=status, note=result.note, result=result, goals=goals))
         return Candidate(rows, workflow, stages)

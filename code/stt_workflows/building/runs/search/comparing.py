@@ -107,7 +107,7 @@ def _timed_in_turns(evaluator: CandidateEvaluator, candidates: Sequence[Candidat
             baseline = [retimed_input]
             in_turns = ([each.utterances[index] for index in sample] for each in (retimed_input, result))
             result = result.changed(speed_vs_input=speedup_between(*in_turns))
-        goals = list(judge_goals(result, baseline, spec.metrics))
+        goals = list(judge_goals(result, baseline, spec.searched_metrics))
         rows[result.model] = rows[result.model].changed(result=result, goals=goals)
     return list(rows.values())
 

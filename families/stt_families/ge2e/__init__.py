@@ -1,0 +1,1 @@
+"""Speaker encoders trained with the GE2E loss: an LSTM over mel spectra. Resemblyzer's is one."""

@@ -1,0 +1,1 @@
+"""Reads a Parakeet checkpoint, writes its graphs, and runs the original to compare them with."""

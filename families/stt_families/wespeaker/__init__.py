@@ -1,0 +1,1 @@
+"""Speaker encoders that users bring as an ONNX file in WeSpeaker's layout."""
