@@ -16,6 +16,7 @@ Floats = NDArray[np.floating]
 _LONGEST_COUNTED_S = 2.0  # one drawn-out word is no stronger evidence than a whole phrase
 _OWN_SHARE_LEFT_OUT = 0.9  # of a phrase, from its own group's mean, or a tiny group would always keep its phrases
 _CHANCE_S = 4 / 3  # two groups of one voice seem this far apart, over their seconds of speech
+_CHANCE_WITH_COUNT_S = 2  # where the number is given, a small group should give way before two large ones join
 _PRIOR_PHRASES = 4  # the encoder's usual scatter counts as so many phrases of the recording
 _TINY = 1e-9
 
@@ -30,11 +31,12 @@ def speakers_of(
     """A number for each phrase. There are `count` speakers if that is given, and the recording has enough phrases."""
     unit_length = embeddings / np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), _TINY)
     phrases = _Phrases(unit_length, durations_s, change_costs * thresholds.change_cost, at_least=count or 1)
+    chance_s = _CHANCE_WITH_COUNT_S if count else _CHANCE_S
     with one_blas_thread():
         numbers = first_groups(unit_length, durations_s, thresholds, phrases.at_least)
         numbers = phrases.reassigned(phrases.reassigned(numbers))
         while numbers.max() + 1 > phrases.at_least:
-            separations = phrases.separations(numbers, thresholds.usual_scatter)
+            separations = phrases.separations(numbers, thresholds.usual_scatter, chance_s)
             kept, gone = divmod(int(separations.argmin()), len(separations))
             is_few_enough = count is None and len(separations) <= MOST_SPEAKERS
             if is_few_enough and separations[kept, gone] >= thresholds.separation:
@@ -64,7 +66,7 @@ class _Phrases:
             return np.where(numbers == NO_GROUP, best, numbers)
         return _renumbered(best)
 
-    def separations(self, numbers: Numbers, usual_scatter: float) -> Floats:
+    def separations(self, numbers: Numbers, usual_scatter: float, chance_s: float) -> Floats:
         """For each two groups: their cosine distance over the scatter within groups, less what chance would give.
 
         A telephone line brings all voices closer together, and narrows the scatter alike.
@@ -76,7 +78,7 @@ class _Phrases:
         squares = max(0.0, float(spoken_s @ (1 - np.square(lengths))))  # about the means, since each row's length is 1
         scatter = (squares + _PRIOR_PHRASES * usual_scatter) / (len(numbers) - len(means) + _PRIOR_PHRASES)
         distances = 1 - means @ means.T / np.outer(lengths, lengths)
-        separations: Floats = distances / scatter - _CHANCE_S * np.add.outer(1 / spoken_s, 1 / spoken_s)
+        separations: Floats = distances / scatter - chance_s * np.add.outer(1 / spoken_s, 1 / spoken_s)
         np.fill_diagonal(separations, np.inf)
         return separations
 

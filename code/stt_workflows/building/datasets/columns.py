@@ -84,9 +84,8 @@ def recording_from(row: Mapping[str, Any], columns: dict[str, str], folder: Path
     language, speaker = (_label(values.get(role)) for role in ("language", "speaker"))
     rttm = _label(values.get("rttm"))
     if rttm:
-        turns = turns_in_own_rttm(
-            _audio_path(folder, rttm.replace("\\", "/")), audio if isinstance(audio, Path) else None
-        )
+        rttm_file = _audio_path(folder, rttm.replace("\\", "/"))
+        turns = turns_in_own_rttm(rttm_file, audio if isinstance(audio, Path) else None)
     else:
         turns = turns_in_row(row, place)
     return Recording(

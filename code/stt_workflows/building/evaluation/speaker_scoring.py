@@ -3,13 +3,18 @@
 import importlib.util
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stt_workflows.building.datasets.turns import Turn
 from stt_workflows.building.evaluation.messages import LabelledWord
 from stt_workflows.building.evaluation.records import SpeakerErrors
-from stt_workflows.building.evaluation.spelling.normalisers import Normaliser
+from stt_workflows.transcript.records import Segment, Transcript
+from stt_workflows.transcript.text import text_units
+
+if TYPE_CHECKING:  # the process that is measured imports this module, and its memory should not count the normalisers
+    from stt_workflows.building.evaluation.spelling.normalisers import Normaliser
 
 _MOST_FOR_MEETEVAL = 20  # speakers: it refuses more
 
@@ -22,7 +27,11 @@ def have_texts(turns: Sequence[Turn]) -> bool:
     return all(turn.text is not None for turn in turns)
 
 
-def speaker_errors(turns: Sequence[Turn], words: Sequence[LabelledWord], normaliser: Normaliser) -> SpeakerErrors:
+def labelled_words(transcript: Transcript) -> tuple[LabelledWord, ...]:
+    return tuple(word for segment in transcript.segments for word in _words_in(segment))
+
+
+def speaker_errors(turns: Sequence[Turn], words: Sequence[LabelledWord], normaliser: "Normaliser") -> SpeakerErrors:
     errors = SpeakerErrors(
         words=len(words),
         wrong_words=_wrong_words(turns, words),
@@ -39,6 +48,20 @@ def speaker_errors(turns: Sequence[Turn], words: Sequence[LabelledWord], normali
         return errors
     rate = cp_word_error_rate(said, heard or {"": ""}, reference_sort=False, hypothesis_sort=False)
     return errors.changed(cp_words=rate.length, cp_errors=rate.errors)
+
+
+def _words_in(segment: Segment) -> list[LabelledWord]:
+    """Where the model times no words, they share the segment's time evenly."""
+    if segment.speaker is None:
+        return []
+    texts = text_units(segment.text)
+    if len(segment.words) == len(texts):
+        middles_s = [(word.start + word.end) / 2 for word in segment.words]
+    else:
+        word_s = (segment.end - segment.start) / len(texts)
+        middles_s = [segment.start + (index + 0.5) * word_s for index in range(len(texts))]
+    texts[0] = f" {texts[0]}"
+    return [LabelledWord(text, middle_s, segment.speaker) for text, middle_s in zip(texts, middles_s, strict=True)]
 
 
 def _wrong_words(turns: Sequence[Turn], words: Sequence[LabelledWord]) -> int:
@@ -61,7 +84,7 @@ def _wrong_words(turns: Sequence[Turn], words: Sequence[LabelledWord]) -> int:
     return len(words) - int(right[linear_sum_assignment(right, maximize=True)].sum())
 
 
-def _by_speaker(parts: Iterable[tuple[str, str]], normaliser: Normaliser) -> dict[str, str]:
+def _by_speaker(parts: Iterable[tuple[str, str]], normaliser: "Normaliser") -> dict[str, str]:
     texts = defaultdict(list)
     for speaker, text in parts:
         texts[speaker].append(text)

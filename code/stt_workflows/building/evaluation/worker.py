@@ -17,7 +17,6 @@ from stt_workflows.audio.samples import RATE, Samples
 from stt_workflows.building.datasets.recording import Recording
 from stt_workflows.building.evaluation.machine import peak_rss_mib
 from stt_workflows.building.evaluation.messages import (
-    LabelledWord,
     ModelOnDevice,
     ProcessStats,
     TimedOutputs,
@@ -25,6 +24,7 @@ from stt_workflows.building.evaluation.messages import (
 )
 from stt_workflows.building.evaluation.records import MEASURED_BY_US, Replay
 from stt_workflows.building.evaluation.replay import replay
+from stt_workflows.building.evaluation.speaker_scoring import labelled_words
 from stt_workflows.devices.placement import Placement
 from stt_workflows.errors import InputError, WorkError, one_line
 from stt_workflows.hearing.request import Request
@@ -34,8 +34,7 @@ from stt_workflows.loading.packages import load_model, load_unchecked
 from stt_workflows.loading.speaker_encoder import load_speaker_encoder
 from stt_workflows.model.tensors import Feeds
 from stt_workflows.transcript.notices import Notices
-from stt_workflows.transcript.records import Segment, Transcript
-from stt_workflows.transcript.text import text_units
+from stt_workflows.transcript.records import Transcript
 from stt_workflows.version import __version__
 
 _WARM_UP_S = 5
@@ -113,7 +112,7 @@ class TimedModel:
                 for segment in transcript.segments
                 for each in segment.words or [segment]
             ),
-            labelled_words=tuple(word for segment in transcript.segments for word in _labelled_words(segment)),
+            labelled_words=labelled_words(transcript),
             live=self._replayed(recording) if self._is_replayed else None,
         )
 
@@ -164,20 +163,6 @@ def _loaded(measured: ModelOnDevice) -> LoadedModel:
         load = functools.partial(load_speaker_encoder, measured.speaker_encoder, loaded.placement)
         loaded.as_recogniser().load_speaker_encoder = load
     return loaded
-
-
-def _labelled_words(segment: Segment) -> list[LabelledWord]:
-    """Where the model times no words, they share the segment's time evenly."""
-    if segment.speaker is None:
-        return []
-    texts = text_units(segment.text)
-    if len(segment.words) == len(texts):
-        middles_s = [(word.start + word.end) / 2 for word in segment.words]
-    else:
-        word_s = (segment.end - segment.start) / len(texts)
-        middles_s = [segment.start + (index + 0.5) * word_s for index in range(len(texts))]
-    texts[0] = f" {texts[0]}"
-    return [LabelledWord(text, middle_s, segment.speaker) for text, middle_s in zip(texts, middles_s, strict=True)]
 
 
 def _idle_clock() -> float:

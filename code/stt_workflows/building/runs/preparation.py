@@ -96,17 +96,18 @@ class Job:
                         f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
                         "calibration, which flatters the result. Calibrate on other recordings."
                     )
-        if not spec.speaker_model:
-            return job
-        if not is_recogniser:
-            raise InputError(
-                "$.speaker_model: the input model is a plain graph, which gives no words. Remove this key."
-            )
+        return job._with_speaker_encoder(is_recogniser) if spec.speaker_model else job
+
+    def _with_speaker_encoder(self, is_recogniser: bool) -> "Job":
+        """It takes only seconds, so a mistake in it is found before the long work."""
+        if not is_recogniser or not self.workflow.steps:
+            self.warn("$.speaker_model has no effect, since the workflow builds no recogniser.")
+            return self
         try:
-            return replace(job, speaker_encoder=BuiltSpeakerEncoder.of(workflow, chain))  # it takes only seconds
+            return replace(self, speaker_encoder=BuiltSpeakerEncoder.of(self.workflow, self.chain))
         except NotDownloadedError as error:
-            job.warn(f"{error} So the package has no speaker encoder.")
-            return job
+            self.warn(f"{error} So the package has no speaker encoder.")
+            return self
 
     @property
     def calibrated_on(self) -> set[str]:
