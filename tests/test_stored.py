@@ -57,10 +57,16 @@ def test_a_stored_plain_graph_still_gives_pytorchs_outputs(tmp_path):
 
 @pytest.mark.parametrize("name", ["workflow.json", "search/best_workflow.json"])
 @pytest.mark.parametrize("release", [FORMAT_1, RELEASE_0_1], ids=lambda folder: folder.name)
-def test_a_stored_workflow_is_valid_and_keeps_every_value(release, name, cli):
-    outcome = cli("validate", release / name, "--print", "--model", "openai/whisper-base")
-    assert (outcome.status, outcome.err) == (0, "")
+def test_a_stored_workflow_is_valid_and_keeps_every_value(release, name, cli, tmp_path):
     stored = stored_json(release / name)
+    options = ["--print", "--model", "openai/whisper-base"]
+    for config in stored.get("data_configs", ()):
+        source = config.get("load_dataset_config", {})
+        if source.get("data_name", "").startswith("/"):  # a folder of the machine that stored it
+            source["data_name"] = str(tmp_path)
+            options += ["--set", f"data_configs.{config['name']}.load_dataset_config.data_name={tmp_path.as_posix()}"]
+    outcome = cli("validate", release / name, *options)
+    assert (outcome.status, outcome.err) == (0, "")
     stored["input_model"]["model_path"] = "openai/whisper-base"  # the search's was a folder
     assert holds(json.loads(outcome.out), stored)
 

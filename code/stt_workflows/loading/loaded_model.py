@@ -4,6 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -142,6 +143,8 @@ class Recogniser(LoadedModel, SpeechModel):
         notices = notices or Notices()
         request = Request.of(options)
         labeller = SpeakerLabeller(self.speaker_encoder(), request.speakers) if request.speakers else None
+        if labeller and not self.gives_word_times:
+            request = replace(request, timestamps=True)  # the times of its phrases are the next best
         return Transcription(self, self._cutter(notices), blocks, request, notices, labeller)
 
     def transcribe_channels(

@@ -30,7 +30,9 @@ def first_groups(
     embeddings: Embeddings, durations_s: NDArray[np.float64], thresholds: SpeakerThresholds, at_least: int
 ) -> NDArray[np.intp]:
     """For each phrase, the number of its group, or NO_GROUP. The embeddings have a length of 1."""
-    long_enough = np.flatnonzero(durations_s >= min(_SHORTEST_S, float(np.median(durations_s)))).tolist()
+    # Where several speakers must be found, one of them may say no more than "yes".
+    shortest_s = 0 if at_least > 1 else min(_SHORTEST_S, float(np.median(durations_s)))
+    long_enough = np.flatnonzero(durations_s >= shortest_s).tolist()
     groups: list[_Group] = []
     for first in range(0, len(long_enough), _PHRASES_AT_ONCE):
         for phrase in long_enough[first : first + _PHRASES_AT_ONCE]:

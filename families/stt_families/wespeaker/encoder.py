@@ -15,7 +15,7 @@ FRAMES = 200
 class GraphWeSpeaker(SpeakerEncoder):
     """Every clip is repeated or cut to one length, so a pinned graph gives what the original does."""
 
-    thresholds = SpeakerThresholds(alike=0.7, noise_s=0.8, usual_scatter=0.6, separation=0.35, change_cost=0.05)
+    thresholds = SpeakerThresholds(alike=0.8, noise_s=0.8, usual_scatter=0.4, separation=0.3, change_cost=0.03)
 
     def __init__(self, model: Model, backend: Backend) -> None:
         super().__init__(model, backend.placement)
