@@ -104,6 +104,14 @@ def test_a_package_carries_a_users_own_encoder_with_its_licence(tmp_path, random
         assert (outcome.status, f"{graph.name}: damaged" in outcome.err) == (2, True)
 
 
+def test_a_package_for_a_gpu_needs_no_second_onnx_runtime_for_its_encoder(tmp_path, random_parakeet):
+    gpu = {"device": "gpu", "execution_providers": ["CUDAExecutionProvider"]}
+    own = {"model_path": save_wespeaker(tmp_path / "own/voices.onnx")}
+    _, package = build(tmp_path, random_parakeet, EXPORT, speaker_model=own, systems={"s": {"accelerators": [gpu]}})
+    lines = (package / "requirements.txt").read_text("utf-8").splitlines()
+    assert [line[:15] for line in lines if line.startswith("onnxruntime")] == ["onnxruntime-gpu"]
+
+
 def test_an_encoder_on_the_hub_is_taken_with_its_cards_licence(tmp_path, random_parakeet, monkeypatch):
     snapshot = save_wespeaker(tmp_path / "0123abc/model.onnx").parent
     (snapshot / "README.md").write_text("---\nlicense: cc-by-4.0\n---\n")

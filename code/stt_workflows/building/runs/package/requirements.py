@@ -52,6 +52,9 @@ def write_requirements(
     ]
     needed = _of_the_model(model, markers) | _bounded(_ALWAYS)
     if speaker_encoder:
+        if speaker_encoder.manifest.format == model.manifest.format:
+            # ONNX Runtime's build for a GPU serves the CPU too, and the CPU's build would overwrite it.
+            speaker_encoder = speaker_encoder.changed(target=model.manifest.target)
         needed |= _of_the_model(speaker_encoder, markers if _runs_alike(model, speaker_encoder) else {})
     for_files = _bounded(_FOR_FILES) if model.family.audio_role else set()
     files = {WITH_FILES: [*start, *sorted(needed | for_files)]}
