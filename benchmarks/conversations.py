@@ -21,6 +21,16 @@ def clips_by_reader(bench_dir, half):
     return {reader: found[reader] for reader in sorted(found)[HALVES[half]]}
 
 
+def sentences_by_reader(bench_dir, model):
+    """Of the long audiobook chapters, whose readers have enough speech for a long conversation with no repeats."""
+    found = {}
+    for file in sorted((bench_dir / "speech" / "longform" / "audio").glob("[0-9]*")):
+        samples = read_audio(file)
+        segments = model.transcribe(samples, language="en").segments
+        found[file.stem] = np.split(samples, [round(segment.start * RATE) for segment in segments[1:]])
+    return found
+
+
 def conversation(generator, clips, speakers, duration_s):
     """The samples and the turns. Each turn is one clip, and no clip comes twice until its reader has run out."""
     readers = generator.choice(sorted(clips), speakers, replace=False).tolist()
@@ -39,3 +49,12 @@ def conversation(generator, clips, speakers, duration_s):
         turns.append(Turn(start_s, start_s + len(clip) / RATE, reader))
         start_s += (len(clip) + len(pause)) / RATE
     return np.concatenate(parts), turns
+
+
+def whole_conversation(generator, clips):
+    """The samples and the turns, with every clip once, and each reader's in their order."""
+    order = generator.permutation([reader for reader in clips for _ in clips[reader]]).tolist()
+    unused = {reader: iter(own) for reader, own in clips.items()}
+    parts = [next(unused[reader]) for reader in order]
+    edges_s = np.cumsum([0, *map(len, parts)]) / RATE
+    return np.concatenate(parts), [Turn(*turn) for turn in zip(edges_s[:-1], edges_s[1:], order, strict=True)]

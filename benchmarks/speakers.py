@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import stt_workflows
-from conversations import clips_by_reader, conversation
+from conversations import clips_by_reader, conversation, sentences_by_reader, whole_conversation
 from long_recordings import TRANSCRIBE
 from material import HALVES, parser_for, recordings_of
 from stt_workflows.audio.folders import audio_files
@@ -54,6 +54,16 @@ def joined(model, arguments):
     counts = [2, 3, 4, 5, 6] * (arguments.conversations // 5)
     made = (conversation(generator, clips, count, count * generator.uniform(15, 40)) for count in counts)
     show("joined conversations", [errors_in(model, *each) for each in made])
+
+
+def long(model, arguments):
+    samples, turns = whole_conversation(np.random.default_rng(1), sentences_by_reader(arguments.bench_dir, model))
+    errors = errors_in(model, samples, turns)
+    print(
+        f"{len(samples) / RATE / 60:.0f} min of {errors.speakers} readers: {errors.speakers_found} found, "
+        f"and {errors.wrong_words / errors.words:.1%} of the words have the wrong speaker.",
+        flush=True,
+    )
 
 
 def readers(model, arguments):
@@ -102,7 +112,7 @@ def growth(_, arguments):
 
 
 def main():
-    parts = {part.__name__: part for part in (real, joined, readers, cost, growth)}
+    parts = {part.__name__: part for part in (real, joined, long, readers, cost, growth)}
     parser = parser_for(__doc__)
     parser.add_argument("package", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
