@@ -44,6 +44,7 @@ def real(model, arguments):
     for condition in ("phone", "meeting"):
         own = [(read_audio(each.audio), each.turns) for each in with_turns if each.columns["condition"] == condition]
         show(f"{condition}, auto", [errors_in(model, *each) for each in own])
+        show(f"{condition}, all as one speaker", [errors_in(model, *each, 1) for each in own])
         counts = [len({turn.speaker for turn in turns}) for _, turns in own]
         show(f"{condition}, N", [errors_in(model, *each, count) for each, count in zip(own, counts, strict=True)])
 

@@ -40,7 +40,7 @@ def execute(arguments: Namespace) -> int:
     track = options.pop("track", None)
     model, audio_names = split_names(arguments.first, arguments.others or [])
     inputs = find_inputs(audio_names)
-    check_destination(len(inputs), arguments.format, arguments.output_dir, arguments.skip_existing)
+    check_destination(inputs, arguments.format, arguments.output_dir, arguments.skip_existing)
 
     if model is None:
         from stt_workflows.cli.building.default_model import choose_model

@@ -24,7 +24,7 @@ from stt_workflows.transcribing.transcription import Transcription
 from stt_workflows.transcript.notices import Notice
 from stt_workflows.transcript.records import Transcript
 from stt_workflows.writers.finished_work import FinishedWork, audio_hash
-from stt_workflows.writers.formats import Renderer, renderer_for, warnings_in
+from stt_workflows.writers.formats import Renderer, renderer_for, rttm_name, warnings_in
 
 STANDARD_INPUT = "-"
 
@@ -65,9 +65,13 @@ def find_inputs(names: Sequence[str]) -> list[Input]:
     return inputs
 
 
-def check_destination(input_count: int, form: str, output_dir: Path | None, skip_existing: bool) -> None:
-    if input_count > 1 and form in ("srt", "vtt") and not output_dir:
-        raise InputError(f"One .{form} file cannot hold {input_count} recordings. Add --output-dir.")
+def check_destination(inputs: Sequence[Input], form: str, output_dir: Path | None, skip_existing: bool) -> None:
+    if len(inputs) > 1 and form in ("srt", "vtt") and not output_dir:
+        raise InputError(f"One .{form} file cannot hold {len(inputs)} recordings. Add --output-dir.")
+    if form == "rttm" and not output_dir:
+        ((name, count),) = Counter(rttm_name(each.name).casefold() for each in inputs).most_common(1)
+        if count > 1:
+            raise InputError(f'One .rttm file cannot hold {count} recordings called "{name}". Add --output-dir.')
     if output_dir and output_dir.is_file():
         raise InputError(f"{output_dir}: this is a file. Give a folder to --output-dir.")
     if skip_existing and not output_dir:

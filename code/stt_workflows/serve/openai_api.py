@@ -86,7 +86,9 @@ async def _answer(service: Service, request: Request, task: str) -> Response:
         options = _options(form, shape, task)
         extras = _extras(service, form, shape)
         if _is_on(form, "stream") and shape not in _STREAMED_FORMATS:
-            raise RefusalError(400, f"{shape} cannot be streamed. Ask for json or text, or leave out stream.")
+            raise RefusalError(
+                400, f"{shape} cannot be streamed. Ask for json, text or diarized_json, or leave out stream."
+            )
         work = await service.start(upload.file, options, _track(form))
         is_streaming = _is_on(form, "stream")
         if is_streaming:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from stt_workflows.audio.samples import RATE, STILL_READING, Samples
 from stt_workflows.cutting.chunk import Chunk
 from stt_workflows.cutting.cutter import Cutter
+from stt_workflows.errors import InputError
 from stt_workflows.hearing.request import Request
 from stt_workflows.hearing.speech_model import SpeechModel, failures_of_the_model
 from stt_workflows.hearing.words import HeardWord
@@ -196,12 +197,23 @@ class Transcription:
 def merged_channels(channels: Sequence[Transcription], are_speakers: bool = False) -> Transcript:
     """Channels that are transcribed apart, as one transcript in the order of time. They share their notices."""
     transcripts = [channel.finish() for channel in channels]
+    if are_speakers and _are_copies(transcripts):
+        raise InputError(
+            "Every channel holds the same speech, so a channel is not a speaker. Leave the channels together, and the "
+            "speakers are told apart by their voices."
+        )
     segments_by_channel = []
     for number, transcript in enumerate(transcripts):
         speaker = speaker_name(number) if are_speakers else None
         segments_by_channel.append([replace(each, channel=number, speaker=speaker) for each in transcript.segments])
     segments = list(heapq.merge(*segments_by_channel, key=lambda segment: segment.start))
     return _transcript(segments, channels[0].request, transcripts[0].duration, transcripts[-1].notices)
+
+
+def _are_copies(transcripts: Sequence[Transcript]) -> bool:
+    """Many recorders write one microphone to both channels."""
+    first, *others = ([(round(each.start), each.text) for each in own.segments] for own in transcripts)
+    return bool(first and others) and all(other == first for other in others)
 
 
 def _transcript(

@@ -42,6 +42,10 @@ def renderer_for(form: str, name: str = "", is_labelled: bool = False, with_word
     return SubRip() if form == "srt" else WebVtt()
 
 
+def rttm_name(name: str) -> str:
+    return "stdin" if name == "-" else "_".join(PurePath(name).stem.split()) or "audio"
+
+
 def warnings_in(transcript: Transcript) -> list[Notice]:
     return [notice for notice in transcript.notices if notice.is_warning]
 
@@ -88,7 +92,7 @@ class Rttm(Renderer):
     """NIST's format for who spoke when: one turn a line, in fields that hold no space."""
 
     def __init__(self, name: str) -> None:
-        self._file_id = "stdin" if name == "-" else "_".join(PurePath(name).stem.split()) or "audio"
+        self._file_id = rttm_name(name)
 
     def segment(self, segment: Segment) -> str:
         return ""

@@ -105,6 +105,18 @@ def test_a_channel_is_a_speaker_and_needs_no_encoder(model, tmp_path):
         model.transcribe(file, speakers="auto")
 
 
+def test_two_copies_of_one_microphone_are_not_two_speakers(model, tmp_path):
+    file = write_wav(tmp_path / "call.wav", np.stack([talk(TURNS)] * 2, axis=1))
+    with pytest.raises(InputError, match="Every channel holds the same speech"):
+        model.transcribe(file, split_channels=True, speakers="auto")
+
+
+def test_one_rttm_file_cannot_hold_two_recordings_of_one_name(cli, tmp_path):
+    files = [write_wav(tmp_path / day / "call.wav", silence(1)) for day in ("monday", "tuesday")]
+    outcome = cli("transcribe", *files, "--format", "rttm")
+    assert (outcome.status, '2 recordings called "call"' in outcome.err) == (2, True)
+
+
 def test_silence_has_no_speakers(model):
     assert model.transcribe(silence(3), speakers="auto").segments == ()
 

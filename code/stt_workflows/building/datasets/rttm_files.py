@@ -1,7 +1,7 @@
 """Finds the RTTM files that lie with a data set's audio."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,21 +12,35 @@ from stt_workflows.writers.finished_work import FinishedWork
 
 
 def with_rttm_turns(recordings: Sequence[Recording]) -> tuple[list[Recording], list[str]]:
-    """With a notice if some of the files are a model's own labels, which would make it look flawless."""
+    """With notices of the recordings that those files lack, and of a model's own labels, which would look flawless."""
     near = functools.cache(_NearFiles)
     found = []
     drafts: set[Path] = set()
+    unlisted: set[Path] = set()
     for recording in recordings:
         if isinstance(recording.audio, Path) and not recording.turns and recording.channel is None:
             files = near(recording.audio.absolute().parent)
             drafts |= files.drafts
-            turns = within(files.turns_of(recording.audio), Span(recording.offset_s, recording.duration_s))
+            of_the_file = files.turns_of(recording.audio)
+            if files.has_any and not of_the_file:
+                unlisted.add(recording.audio)
+            turns = within(of_the_file, Span(recording.offset_s, recording.duration_s))
             recording = replace(recording, turns=turns) if turns else recording
         found.append(recording)
-    if not drafts:
-        return found, []
-    others = f" and {len(drafts) - 1:,} more" if len(drafts) > 1 else ""
-    return found, [f"the turns in {min(drafts).name}{others} are still as a model wrote them, so they are not used."]
+    notices = []
+    if drafts:
+        notices.append(f"the turns in {_named(drafts)} are still as a model wrote them, so they are not used.")
+    if unlisted:
+        notices.append(
+            f"the RTTM files have no turns for {_named(unlisted)}, so no speaker labels are measured there. Name an "
+            "RTTM file after its recording, or write the recording's name after SPEAKER."
+        )
+    return found, notices
+
+
+def _named(paths: Collection[Path]) -> str:
+    others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    return min(paths).name + others
 
 
 class _NearFiles:
@@ -38,6 +52,7 @@ class _NearFiles:
         finished = functools.cache(lambda parent: FinishedWork(parent, settings=""))
         self.drafts = {path for path in files if any(finished(each).is_unchanged(path) for each in path.parents)}
         self._by_stem = {path.stem: path for path in reversed(files) if path not in self.drafts}
+        self.has_any = bool(self._by_stem)
 
     def turns_of(self, audio: Path) -> list[Turn]:
         own = self._by_stem.get(audio.name) or self._by_stem.get(audio.stem)

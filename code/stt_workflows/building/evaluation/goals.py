@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Literal
 
-from stt_workflows.building.evaluation.figures import full_name, higher_is_better
+from stt_workflows.building.evaluation.figures import full_name, higher_is_better, short_name
 from stt_workflows.building.evaluation.readings import Reading, reading_of
 from stt_workflows.building.evaluation.records import GoalResult, Interval, Result, input_row
 from stt_workflows.building.evaluation.scoring import pooled
+from stt_workflows.building.evaluation.speaker_scoring import can_count_cpwer
 from stt_workflows.building.evaluation.tally import error_rate_interval
 from stt_workflows.building.workflow.spec import ACCURACY_FIGURES, FIGURES, Goal, Metric, SubType
 
@@ -110,7 +111,7 @@ def _judge(result: Result, baseline: Result | None, metric: Metric, figure: SubT
     if reading.interval_with(1) is None:
         return undecided.changed(next_step="give more recordings with --data, since one short one cannot decide it")
     if metric.type in ("live", "speakers"):
-        return undecided.changed(next_step="give more recordings, since the figure varies too much")
+        return undecided.changed(next_step=f"give more recordings, since the {short_name(figure.name)} varies too much")
     if metric.type != "accuracy":
         return undecided.changed(next_step="give more recordings, on an idle machine, since the times vary too much")
     step, needed = _what_would_decide(result, reading, decide, undecided.on_track)
@@ -176,7 +177,7 @@ def _what_would_decide(result: Result, reading: Reading, decide: _Decide, is_on_
     outcome = "met" if is_on_track else "missed"
     noun = "recording" if more == 1 else "recordings"
     step = f"add about {more:,} more {noun} like these ({minutes:,} min) to --data{then}"
-    return f"{step}; by a rough guess, that will show that the goal is {outcome}", needed
+    return f"{step}; by a rough guess, that will show that the goal for accuracy is {outcome}", needed
 
 
 def _recordings_needed(count: int, decides: Callable[[float], bool]) -> int | None:
@@ -217,11 +218,12 @@ def _why_unmeasured(
 
 def _why_speakers_are_unmeasured(result: Result, figure: str, goal: Goal) -> tuple[str, str | None]:
     if result.speakers is None:
-        step = 'give each recording an RTTM file, and the workflow a "speaker_model"'
+        step = 'give each recording an RTTM file or, if they have those, give the workflow a "speaker_model"'
         return "It needs speakers' turns in the data, and a speaker encoder in the package.", step
     if goal.type != "threshold" and result.speakers_of_original is None:
         return "The original speaker encoder was not run.", None
     if figure == "cpwer":
-        step = 'list "segments" with their "text" in the manifest, and install the extra "speakers"'
-        return "It needs each turn's words, and MeetEval.", step
+        if not can_count_cpwer():
+            return "It needs MeetEval.", 'install the extra "speakers"'
+        return "It needs each turn's words.", 'list "segments" with their "text" in the manifest'
     return "No words were heard.", "give recordings of speech to --data"

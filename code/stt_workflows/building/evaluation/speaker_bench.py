@@ -48,6 +48,8 @@ class SpeakerBench:
         own = self._errors(result, model, self.encoder, dataset)
         before = self._errors(result, model, self.original, dataset) if self.original else {}
         name = self.encoder.manifest.source.name
+        if model.options.get("split_channels"):
+            name = f"The channels or, for mono, {name}"
         return result.changed(
             speakers=speaker_figures(name, list(own.values())),
             speakers_of_original=speaker_figures(name, list(before.values())) if before else None,

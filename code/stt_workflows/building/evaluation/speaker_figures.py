@@ -1,5 +1,6 @@
 """The figures of speaker labels over a data set, and their intervals. Each recording is one observation."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,8 @@ def speaker_figures(encoder: str, errors: Sequence[SpeakerErrors]) -> SpeakerFig
         counts, sizes = _terms(errors, name)
         figures[name] = round(sum(counts) / sum(sizes), 5) if sizes else None
         found = _interval(counts, sizes, name)
-        figures[f"{name}_ci95"] = found and (max(0.0, found[0]), found[1])
+        most = 1.0 if name == "wrong_speaker" else math.inf
+        figures[f"{name}_ci95"] = found and (max(0.0, found[0]), min(most, found[1]))
     return SpeakerFigures.model_validate(figures)
 
 

@@ -102,6 +102,8 @@ def _steps(report: Report) -> Iterator[str]:
     for result in report.results:
         if result.delivered and result.status != "ok":
             yield _on_its_device(result)
+    if _other_goals(report) == list(report.goals):
+        yield from _steps_for_other_goals(report)  # what was asked comes before the advice to ask about accuracy
     for result in report.delivered:
         yield from _steps_for_accuracy(report, result)
     for result in report.delivered:
@@ -109,6 +111,10 @@ def _steps(report: Report) -> Iterator[str]:
             yield _on_its_device(result)
         elif result.device == result.device_requested and result.speed_vs_input and result.speed_vs_input.ratio < 1:
             yield f"try another workflow, since this package is slower than the original on the {result.device.upper()}"
+    yield from _steps_for_other_goals(report)
+
+
+def _steps_for_other_goals(report: Report) -> Iterator[str]:
     for goal in _other_goals(report):
         if goal.verdict == "undecided" and (report.strict or not is_only_the_sample(report)):
             yield _step_for(goal)

@@ -8,25 +8,26 @@ from stt_workflows.building.report.records import Report
 from stt_workflows.building.report.wording import NOTHING, Table, counted, rate_text
 
 _HEADER = ["Speaker encoder", "Device", "Words with the wrong speaker, %", "cpWER, %", "Speakers too many or too few"]
-_NOTE = (
-    "Each figure has its 95% interval. cpWER is the word error rate when each speaker's words are compared apart, so "
-    "it also counts misheard words. The last column is the mean for one recording."
-)
+_NOTE = "Each figure has its 95% interval. The last column is the mean for one recording."
+_ABOUT_CPWER = "cpWER is the word error rate when each speaker's words are compared apart. Misheard words count too."
 
 
 def speaker_tables(report: Report) -> Iterator[Table]:
     for data in dict.fromkeys(result.data for result in report.results if result.speakers):
         rows = []
         notes = []
+        explanations = [_NOTE]
         for result in (each for each in report.results if each.data == data):
             if not result.speakers:
                 continue
             title = f"Speakers on {data}: {counted(result.speakers.recordings, 'recording')} with turns"
             if result.speakers_of_original:
-                rows.append(["before its passes", "cpu", *_figures(result.speakers_of_original)])
+                rows.append(["The original, before its passes", "cpu", *_figures(result.speakers_of_original)])
             rows.append([result.speakers.encoder, str(result.device), *_figures(result.speakers)])
             notes += _effect_of_passes(result)
-        yield Table(title, _HEADER, rows, [*notes, _NOTE]).without_empty_columns()
+            if result.speakers.cpwer is not None:
+                explanations = [_NOTE, _ABOUT_CPWER]
+        yield Table(title, _HEADER, rows, [*notes, *explanations]).without_empty_columns()
 
 
 def _figures(figures: SpeakerFigures) -> list[str]:

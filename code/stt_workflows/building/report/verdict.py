@@ -156,7 +156,9 @@ def _speed(report: Report) -> Iterator[str]:
 
 def _other_goals(report: Report) -> Iterator[str]:
     others = [goal for goal in report.goals if goal.figure not in (*ACCURACY_FIGURES, EMULATED_FIGURE)]
-    yield from dict.fromkeys(goal.explanation for goal in others if goal.verdict == "missed")
+    in_doubt = [goal for goal in others if goal.verdict == "undecided" and not goal.on_track]
+    missed = [goal for goal in others if goal.verdict == "missed"]
+    yield from dict.fromkeys(goal.explanation for goal in (*missed, *in_doubt))
     names = dict.fromkeys(short_name(goal.figure) for goal in others if goal.verdict == "undecided")
     if names:
         yield f"The goal for {' and for '.join(names)} is undecided."

@@ -26,7 +26,7 @@ def _build(folder: Path, cache: Cache) -> PassRecord:
     from stt_workflows.building.workflow.loading import load_workflow
     from stt_workflows.resources import resource_folder
 
-    log.info("This package has no speaker encoder, so the default is built into the cache, once (a 15 MB download).")
+    log.info("This package has no speaker encoder, so the default is built into the cache. It may download 15 MB.")
     started = time.perf_counter()
     workflow = load_workflow(resource_folder("workflows") / _WORKFLOW_OF_THE_DEFAULT)
     built = BuiltSpeakerEncoder.of(workflow, Chain(cache, {}, None))

@@ -41,6 +41,12 @@ def test_an_rttm_file_gives_the_turns(folder, name, text):
     assert loaded(folder).recordings[0].turns == TURNS
 
 
+def test_a_recording_that_the_rttm_files_lack_is_named(folder):
+    assert not any("RTTM" in each for each in loaded(folder).warnings())
+    (folder / "all.rttm").write_text(RTTM.replace("call", "cal"))
+    assert "the RTTM files have no turns for call.wav" in loaded(folder).warnings()[0]
+
+
 def test_a_name_may_hold_a_space(folder):
     (folder / "call.rttm").write_text(RTTM.replace("ann", "Speaker 1").replace("bo", "Speaker 2"))
     assert [each.speaker for each in loaded(folder).recordings[0].turns] == ["Speaker 1", "Speaker 2"]

@@ -46,6 +46,11 @@ def test_turns_without_words_give_no_cpwer():
     assert (figures.wrong_speaker, figures.cpwer, figures.wrong_speaker_ci95) == (0.33333, None, None)
 
 
+def test_a_shares_interval_ends_at_all_the_words():
+    errors = [SpeakerErrors(words=100, wrong_words=each, speakers=2, speakers_found=1) for each in (0, 1, 45)]
+    assert speaker_figures("e", errors).wrong_speaker_ci95 == (0, 1)
+
+
 def judged(wrong, figure, goal, wrong_before=None):
     def counted(counts):
         return [SpeakerErrors(words=200, wrong_words=each, speakers=2, speakers_found=2) for each in counts]

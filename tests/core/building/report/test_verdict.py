@@ -78,6 +78,12 @@ CASES = {
         "of speech from calls.csv, the word error rate is 25.0%",
     ),
     "no goal": (lambda: report_of(results_of(SAME[:9], SAME[:9], SAME)), "unsure", "Next step: set a goal", "0.0%"),
+    "only another goal": (
+        lambda: report_of(results_of(None, SAME[:9], SAME), max_wrong_speaker=0.05),
+        "unsure",
+        "Next step: give each recording an RTTM file",
+        "It needs speakers' turns",
+    ),
     "useless": (lambda: report_of(results_of(["no"] * 9, ["no"] * 9, SAME)), "bad", "Do not ship: an error", "100.0%"),
     "slower": (lambda: report_of(slower(held()), **GOAL), "unsure", "Next step: try another", "at 60% of its speed"),
     "too large": (
