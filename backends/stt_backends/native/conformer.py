@@ -8,7 +8,7 @@ import numpy as np
 from stt_backends.native import conformer_structure as parts
 from stt_backends.native.depthwise import Depthwise
 from stt_backends.native.library import Activation, Merge, require
-from stt_backends.native.loading import ENCODER_GROUPS_PER_SCALE, floats_of, layer_of, norm_of, require_heads, table_of
+from stt_backends.native.loading import floats_of, layer_of, norm_of, require_heads, table_of
 from stt_backends.native.operations import Distances, Floats, Layer, Memory
 from stt_backends.native.patterns import Linear
 from stt_backends.native.workers import Workers
@@ -108,7 +108,7 @@ class _Block:
         self._workers = workers
         self._norm = norm_of(found.norm, width)
         self.heads = (heads, width // heads)
-        layer = functools.partial(layer_of, workers, may_take_7_bits=True, groups_per_scale=ENCODER_GROUPS_PER_SCALE)
+        layer = functools.partial(layer_of, workers, may_be_coarse=True)
 
         def added(linear: Linear, inputs: int = width) -> Layer:
             return layer([linear], inputs, outputs=width, merge=Merge.ADD)

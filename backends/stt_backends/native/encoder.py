@@ -6,7 +6,7 @@ import numpy as np
 
 from stt_backends.native import structure
 from stt_backends.native.library import Activation, require
-from stt_backends.native.loading import ENCODER_GROUPS_PER_SCALE, layer_of, layers_of, table_of
+from stt_backends.native.loading import layer_of, layers_of, table_of
 from stt_backends.native.operations import Floats, Memory
 from stt_backends.native.workers import Workers
 from stt_workflows.plugin import Feeds
@@ -24,7 +24,7 @@ class Encoder:
             width = layer.outputs
         self._positions = table_of(parts.positions, width, workers.library.layout.most_positions)
         self._blocks = [
-            (block.own.heads, layers_of(workers, block, width, ENCODER_GROUPS_PER_SCALE)) for block in parts.blocks
+            (block.own.heads, layers_of(workers, block, width, may_be_coarse=True)) for block in parts.blocks
         ]
         self._outputs = [layer_of(workers, pair, width, parts.norm, decoder_width) for pair in parts.keys_and_values]
 

@@ -11,8 +11,9 @@ from stt_backends.native.library import Activation, Merge, require
 from stt_backends.native.operations import Floats, Layer, Norm, Table
 from stt_backends.native.workers import Workers
 
-# With VNNI, one scale for 256 activations in place of 64 spares a sixth of a layer's time, and moved no error rate.
-ENCODER_GROUPS_PER_SCALE = 4
+# With VNNI, one scale for 256 activations in place of 64 spares a sixth of a layer's time. Without it, activations of
+# 7 bits spare as much. Neither moved an error rate in an encoder's blocks.
+_COARSE_GROUPS_PER_SCALE = 4
 
 
 def table_of(weights: patterns.Weights, width: int, most_entries: int | None = None) -> Table:
@@ -36,8 +37,7 @@ def layer_of(
     *,
     activation: Activation = Activation.LINEAR,
     merge: Merge = Merge.REPLACE,
-    may_take_7_bits: bool = False,
-    groups_per_scale: int = 1,
+    may_be_coarse: bool = False,
 ) -> Layer:
     """One layer for all of `linears`, each of so many `outputs`. A convolution's `inputs` are its channels."""
     weights = []
@@ -57,14 +57,14 @@ def layer_of(
         norm=norm_of(norm, inputs) if norm else None,
         activation=activation,
         merge=merge,
-        may_take_7_bits=may_take_7_bits,
-        groups_per_scale=groups_per_scale,
+        may_take_7_bits=may_be_coarse,
+        groups_per_scale=_COARSE_GROUPS_PER_SCALE if may_be_coarse else 1,
     )
 
 
-def layers_of(workers: Workers, block: structure.Block, width: int, groups_per_scale: int = 1) -> list[Layer]:
+def layers_of(workers: Workers, block: structure.Block, width: int, *, may_be_coarse: bool = False) -> list[Layer]:
     """In the order that they run: two for each attention, and two for the feed-forward network."""
-    layer = functools.partial(layer_of, workers, groups_per_scale=groups_per_scale)
+    layer = functools.partial(layer_of, workers, may_be_coarse=may_be_coarse)
     layers = []
     for attention in filter(None, (block.own, block.audio)):
         require(attention.heads == block.own.heads, "the attentions have different heads")
