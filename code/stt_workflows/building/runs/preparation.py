@@ -96,12 +96,17 @@ class Job:
                         f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
                         "calibration, which flatters the result. Calibrate on other recordings."
                     )
-        return job._with_speaker_encoder(is_recogniser) if spec.speaker_model else job
+        if spec.speaker_model and not job._builds_a_recogniser:
+            job.warn("$.speaker_model has no effect, since the workflow builds no recogniser.")
+        return job
 
-    def _with_speaker_encoder(self, is_recogniser: bool) -> "Job":
-        """It takes only seconds, so a mistake in it is found before the long work."""
-        if not is_recogniser or not self.workflow.steps:
-            self.warn("$.speaker_model has no effect, since the workflow builds no recogniser.")
+    @property
+    def _builds_a_recogniser(self) -> bool:
+        return bool(self.workflow.steps) and takes_audio(self.workflow.spec.input_model)
+
+    def with_speaker_encoder(self) -> "Job":
+        """It takes only seconds, so it comes before the long work, and a mistake in it is found early."""
+        if not self.workflow.spec.speaker_model or not self._builds_a_recogniser:
             return self
         try:
             return replace(self, speaker_encoder=BuiltSpeakerEncoder.of(self.workflow, self.chain))

@@ -80,8 +80,10 @@ def _build_and_measure(workflow: Workflow, staging: Path) -> Report:
         return measure_only(workflow)
     job = Job.prepare(workflow)
     if choices_in(workflow.document):
-        return run_search(job, staging)
+        return run_search(job.with_speaker_encoder(), staging)
     input_model = job.open_model(workflow.spec.input_model)
+    job.chain.check(input_model, workflow.steps)
+    job = job.with_speaker_encoder()
     stages = list(job.chain.run(input_model, workflow.steps))
     job.check_languages_left(stages[-1].model)
     return deliver(job, input_model, stages, staging)

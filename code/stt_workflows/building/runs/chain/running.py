@@ -51,14 +51,18 @@ class Chain:
     calibrations: Mapping[str, Calibration]
     threads: int | None
 
-    def run(self, model: Model, steps: Sequence[Step]) -> Iterator[Stage]:
+    def check(self, model: Model, steps: Sequence[Step]) -> None:
+        """Refuses passes that do not fit the model, or lack their libraries."""
         manifest = model.manifest
         actions = {step.name: step.action for step in steps}
         for problem in family_problems(actions, manifest.family, manifest.source.name, manifest.graphs):
             raise InputError(str(replace(problem, path=(*steps[0].section, *problem.path[1:]))))
         for step in steps:
             step.action.check_installed()
-        content = hash_json(manifest.model_dump(mode="json"))
+
+    def run(self, model: Model, steps: Sequence[Step]) -> Iterator[Stage]:
+        self.check(model, steps)
+        content = hash_json(model.manifest.model_dump(mode="json"))
         for number, step in enumerate(steps, 1):
             log.info("[%d/%d] %s (%s)", number, len(steps), step.name, step.type)
             started = time.perf_counter()
