@@ -20,7 +20,7 @@ from stt_workflows.building.runs.chain.input_model import open_input_model, take
 from stt_workflows.building.runs.chain.running import Calibration, Chain
 from stt_workflows.building.runs.chain.speaker_source import NotDownloadedError
 from stt_workflows.building.runs.package.assembly import as_shipped
-from stt_workflows.building.runs.package.speaker_encoder import BuiltSpeakerEncoder
+from stt_workflows.building.runs.package.speaker_encoder import BuiltSpeakerEncoder, SpeakerEncoderPlan
 from stt_workflows.building.runs.referee import Referees
 from stt_workflows.building.user_code import load_attribute
 from stt_workflows.building.workflow.loading import Workflow
@@ -55,6 +55,7 @@ class Job:
     warnings: Warnings
     bench: Bench
     referees: Referees
+    speaker_plan: SpeakerEncoderPlan | None = None
     speaker_encoder: BuiltSpeakerEncoder | None = None
 
     @classmethod
@@ -96,23 +97,21 @@ class Job:
                         f'{shared} of the {len(dataset.recordings)} recordings in "{dataset.name}" are also used for '
                         "calibration, which flatters the result. Calibrate on other recordings."
                     )
-        if spec.speaker_model and not job._builds_a_recogniser:
-            job.warn("$.speaker_model has no effect, since the workflow builds no recogniser.")
-        return job
+        return job._with_speaker_plan(is_recogniser) if spec.speaker_model else job
 
-    @property
-    def _builds_a_recogniser(self) -> bool:
-        return bool(self.workflow.steps) and takes_audio(self.workflow.spec.input_model)
-
-    def with_speaker_encoder(self) -> "Job":
-        """It takes only seconds, so it comes before the long work, and a mistake in it is found early."""
-        if not self.workflow.spec.speaker_model or not self._builds_a_recogniser:
+    def _with_speaker_plan(self, is_recogniser: bool) -> "Job":
+        """So a mistake in the speaker model is found before the recogniser is downloaded."""
+        if not is_recogniser or not self.workflow.steps:
+            self.warn("$.speaker_model has no effect, since the workflow builds no recogniser.")
             return self
         try:
-            return replace(self, speaker_encoder=BuiltSpeakerEncoder.of(self.workflow, self.chain))
+            return replace(self, speaker_plan=SpeakerEncoderPlan.of(self.workflow, self.chain))
         except NotDownloadedError as error:
             self.warn(f"{error} So the package has no speaker encoder.")
             return self
+
+    def with_speaker_encoder(self) -> "Job":
+        return replace(self, speaker_encoder=self.speaker_plan.build(self.chain)) if self.speaker_plan else self
 
     @property
     def calibrated_on(self) -> set[str]:

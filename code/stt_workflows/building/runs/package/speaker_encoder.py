@@ -9,7 +9,8 @@ from stt_workflows.building.runs.chain.running import Chain
 from stt_workflows.building.runs.chain.speaker_source import open_speaker_source
 from stt_workflows.building.runs.package.hashes import record_files
 from stt_workflows.building.runs.package.licences import Terms
-from stt_workflows.building.workflow.loading import Workflow
+from stt_workflows.building.workflow.loading import Step, Workflow
+from stt_workflows.building.workflow.spec import SpeakerModel
 from stt_workflows.errors import InputError
 from stt_workflows.loading.cpu_answer import answer_on_cpu
 from stt_workflows.model.folder import Model
@@ -18,14 +19,15 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class BuiltSpeakerEncoder:
+class SpeakerEncoderPlan:
+    """The speaker model, opened and checked against its passes, which have not run yet."""
+
+    spec: SpeakerModel
     original: Model
-    model: Model
-    rows: tuple[PassRow, ...]
-    terms: Terms
+    steps: tuple[Step, ...]
 
     @classmethod
-    def of(cls, workflow: Workflow, chain: Chain) -> "BuiltSpeakerEncoder":
+    def of(cls, workflow: Workflow, chain: Chain) -> "SpeakerEncoderPlan":
         spec = workflow.spec.speaker_model
         assert spec is not None
         original = open_speaker_source(spec, chain.cache)
@@ -38,14 +40,26 @@ class BuiltSpeakerEncoder:
                     f'{form}. Begin with {{"type": "OnnxConversion"}}.'
                 )
             del steps[0]
-        log.info("The speaker encoder, %s:", original.manifest.source.name)
-        stages = list(chain.run(original, steps))
-        model = stages[-1].model if stages else original
+        chain.check(original, steps)
+        return cls(spec, original, tuple(steps))
+
+    def build(self, chain: Chain) -> "BuiltSpeakerEncoder":
+        log.info("The speaker encoder, %s:", self.original.manifest.source.name)
+        stages = list(chain.run(self.original, self.steps))
+        model = stages[-1].model if stages else self.original
         if not model.manifest.graphs:
             raise InputError('$.speaker_model.passes: a package needs graphs. Add {"type": "OnnxConversion"}.')
         rows = tuple(stage.row for stage in stages)
-        original, model = (each.changed(separation=spec.separation) for each in (original, model))
-        return cls(original, model, rows, Terms.of(original, spec))
+        original, model = (each.changed(separation=self.spec.separation) for each in (self.original, model))
+        return BuiltSpeakerEncoder(original, model, rows, Terms.of(original, self.spec))
+
+
+@dataclass(frozen=True)
+class BuiltSpeakerEncoder:
+    original: Model
+    model: Model
+    rows: tuple[PassRow, ...]
+    terms: Terms
 
     def write(self, folder: Path, threads: int | None) -> Model:
         folder.mkdir(exist_ok=True)
